@@ -1,0 +1,20 @@
+"""Actors, memories, learned policies and model clients."""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "CaseBasedActor": ".model_free",
+    "LanguageModelActor": ".language_actor",
+    "load_memory": ".memories",
+    "load_model": ".models",
+    "make_memory": ".memories",
+    "train_selector": ".selector",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(_HOMES[name], __name__), name)

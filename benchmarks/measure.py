@@ -1,0 +1,37 @@
+"""What every benchmark shares. A benchmark module has `run()`, which yields `Figure`s."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    unit: str
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The shortest wall time of several runs."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def reference() -> Path:
+    folder = os.environ.get("JC_ENVS_REFERENCE")
+    if not folder:
+        raise SystemExit("This benchmark needs the reference data. Set JC_ENVS_REFERENCE.")
+    return Path(folder).resolve()
+
+
+def show(figures: Iterable[Figure]) -> None:
+    for figure in figures:
+        value = f"{figure.value:,.0f}" if figure.value >= 100 else f"{figure.value:.3g}"
+        print(f"{figure.name}: {value} {figure.unit}", flush=True)

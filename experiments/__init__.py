@@ -1,0 +1,15 @@
+"""The runner, its store, statistics, reports and studies."""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "compare": ".comparison",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(_HOMES[name], __name__), name)

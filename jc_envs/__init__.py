@@ -1,0 +1,51 @@
+"""Gymnasium environments for choosing an LLM agent's memory policy.
+
+Importing the package registers every environment id.
+"""
+
+from pathlib import Path as _Path
+
+from .errors import JcEnvsError, ModelUnavailableError, UsageError
+from .experience import (
+    Actor,
+    Decision,
+    Episode,
+    Memory,
+    Observation,
+    Origin,
+    Recall,
+    Step,
+    Task,
+)
+from .model import Message, Model
+from .records import Record
+from .registry import register_envs as _register_envs
+from .task_env import Scene, TaskEnv
+
+__version__ = "0.1.0"
+__all__ = [
+    "Actor",
+    "Decision",
+    "Episode",
+    "JcEnvsError",
+    "Memory",
+    "Message",
+    "Model",
+    "ModelUnavailableError",
+    "Observation",
+    "Origin",
+    "Recall",
+    "Record",
+    "Scene",
+    "Step",
+    "Task",
+    "TaskEnv",
+    "UsageError",
+]
+
+# In a checkout, the subpackages stand beside this folder and not inside it.
+_parent = _Path(__file__).parent.parent
+if not (_parent / "jc_envs" / "wrappers").is_dir():
+    __path__.append(str(_parent))
+
+_register_envs()

@@ -1,0 +1,168 @@
+"""What passes between an env, an actor and a memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypedDict
+
+from .records import Record
+
+
+class Observation(TypedDict):
+    """What every task env shows. It holds no ground truth."""
+
+    task: str
+    observation: str
+    actions: tuple[str, ...]
+    memory: tuple[Record, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """An actor's answer. Only `action` counts when two decisions are compared."""
+
+    action: str
+    thought: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What the actor saw, and what it did about it.
+
+    Attributes:
+        observation: The text seen before acting.
+        actions: The actions that were listed with it.
+        action: The action taken. Its result is the next step's observation.
+        thought: The reasoning given with the action, if any.
+        valid: Whether the env understood the action.
+    """
+
+    observation: str
+    actions: tuple[str, ...]
+    action: str
+    thought: str = ""
+    valid: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    """One finished attempt at a task, as a memory learns from it.
+
+    Attributes:
+        id: Unique for one memory, such as ``demo-3`` or ``r2-17``.
+        task_id: The env's id of the task. Attempts at one task share it.
+        task: The task's text.
+        steps: Every step, in order.
+        final_observation: The result of the last action.
+        success: The benchmark's own win flag.
+        score: The final score, in [0, 1].
+        round: The training round, from 1. Demonstrations have round 0.
+        demonstration: Whether the env's solver played it, and not the actor.
+        attempt: 0 for the first try at the task.
+        records: The env's own records that were shown at decision steps.
+        recalled: The memory's records that were shown at decision steps.
+        mode: The mode in which they were recalled, for memories that have modes.
+        synthesis_calls: The calls that recalling them took (κ).
+    """
+
+    id: str
+    task_id: str
+    task: str
+    steps: tuple[Step, ...]
+    final_observation: str
+    success: bool
+    score: float
+    round: int = 0
+    demonstration: bool = False
+    attempt: int = 0
+    records: tuple[Record, ...] = ()
+    recalled: tuple[Record, ...] = ()
+    mode: str | None = None
+    synthesis_calls: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """All that a memory is told when it recalls.
+
+    Attributes:
+        text: The task's text.
+        observation: The first observation.
+        seed: The source of any chance in the recall.
+        training: False in evaluation, where a memory must not explore.
+        mode: A mode that the caller has chosen in the memory's place.
+        failures: Earlier failed attempts at this very task, for memories that retry.
+    """
+
+    text: str
+    observation: str = ""
+    seed: int = 0
+    training: bool = False
+    mode: str | None = None
+    failures: tuple[Episode, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a record came from.
+
+    Attributes:
+        id: The record's id. A trajectory has its episode's id.
+        kind: ``trajectory``, ``abstraction``, ``guidance`` or a memory's own word.
+        text: The record's text.
+        sources: The ids of what it was made from.
+        shown: The ids of what was shown at the time.
+        round: The round in which it was made.
+    """
+
+    id: str
+    kind: str
+    text: str
+    sources: tuple[str, ...] = ()
+    shown: tuple[str, ...] = ()
+    round: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Recall:
+    """Recalled records, with how they were chosen.
+
+    Attributes:
+        records: What the agent is shown.
+        mode: The mode used, for memories that have modes.
+        made: The origin of each record that was made for this task only and is stored nowhere.
+    """
+
+    records: tuple[Record, ...]
+    mode: str | None = None
+    made: tuple[Origin, ...] = ()
+
+
+class Memory(Protocol):
+    """Experience across tasks. Two methods are enough.
+
+    The runner also uses these where they exist:
+
+    - ``log_outcomes(episodes)``: called after each batch of training episodes.
+    - ``save(path)``: called after the last round.
+    - ``provenance() -> Iterable[Origin]``: everything that is or was stored.
+    - ``train_attempts`` and ``test_attempts``: tries at a failed task, the first included.
+    - ``thoughts``: true if the language-model actor is to think before it acts.
+    """
+
+    def recall(self, task: Task) -> Sequence[Record] | Recall:
+        """The records to show for a task. It must not change the memory."""
+
+    def learn(self, episodes: Sequence[Episode]) -> None:
+        """Take in the demonstrations, or one round's episodes in task order."""
+
+
+class Actor(Protocol):
+    """A function of the observation and the episode so far.
+
+    `seed` is fixed for the episode. Chance must come from it and ``len(history)`` alone, so that
+    a step can be asked again with fewer records.
+    """
+
+    def __call__(
+        self, observation: Observation, history: Sequence[Step], seed: int
+    ) -> Decision | str: ...

@@ -1,0 +1,51 @@
+"""Progress on standard error: a bar in a terminal, and plain lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+SECONDS_BETWEEN_LINES = 10.0
+
+
+@contextmanager
+def progress(title: str, total: float, *, show: bool = True) -> Iterator[Callable[..., None]]:
+    """Yield ``advance(amount=1, note="")``. With ``timed=False``, work was done earlier."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(bar_width=20)
+    bar = Progress(
+        *columns,
+        TextColumn("{task.fields[status]}", markup=False),
+        console=console,
+        transient=True,
+        disable=not (show and console.is_terminal),
+    )
+    task = bar.add_task(title, total=total, status="")
+    started = last_update = time.monotonic()
+    interval = 0.1 if console.is_terminal else SECONDS_BETWEEN_LINES
+    done = done_now = 0.0
+
+    def advance(amount: float = 1, note: str = "", *, timed: bool = True) -> None:
+        nonlocal done, done_now, last_update
+        done += amount
+        done_now += amount * timed
+        now = time.monotonic()
+        if not show or not done_now or now - last_update < interval:
+            return
+        last_update = now
+        left = timedelta(seconds=round(max(total - done, 0) * (now - started) / done_now))
+        status = f"{done:,.0f}/{total:,.0f}, {left} left" + (f", {note}" if note else "")
+        if console.is_terminal:
+            bar.update(task, completed=done, status=status)
+        else:
+            print(f"{title}: {status}", file=sys.stderr, flush=True)
+
+    if bar.disable:
+        yield advance
+    else:
+        with bar:
+            yield advance

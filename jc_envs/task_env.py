@@ -1,0 +1,192 @@
+"""The base class of every task environment."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+
+from .errors import UsageError, unknown
+from .experience import Observation
+from .records import Record
+from .spaces import TextAction, observation_space
+
+SPLITS = ("train", "dev", "test")
+
+
+@dataclass(slots=True)
+class Scene:
+    """The state of a task after a reset or an action.
+
+    Attributes:
+        observation: What the agent sees now.
+        actions: The valid actions that can be listed.
+        memory: The env's own records, if it has any.
+        success: The benchmark's own win flag.
+        done: Whether the task is over. A step limit is Gymnasium's business, not this flag's.
+        score: The score so far, clipped to [0, 1]. Defaults to 1 on success and 0 otherwise.
+        valid: False if the last action was not understood.
+        decision: False if the next action is a formality, where memory is neither pruned nor paid.
+        info: Further entries for `info`.
+    """
+
+    observation: str
+    actions: Sequence[str] = ()
+    memory: Sequence[Record] = ()
+    success: bool = False
+    done: bool = False
+    score: float | None = None
+    valid: bool = True
+    decision: bool = True
+    info: Mapping[str, Any] = field(default_factory=dict)
+
+
+class TaskEnv(gym.Env[Observation, str], ABC):
+    """A set of text tasks. A subclass writes `list_tasks`, `start` and `act`.
+
+    Observation: ``{"task": str, "observation": str, "actions": tuple, "memory": tuple}``.
+
+    Action: a string. A wrong one is an ordinary step, with ``info["valid_action"]`` false.
+
+    Reward: the change in score, so rewards add up to the final score.
+
+    Info: ``task_id``, ``task_type``, ``success``, ``score``, ``valid_action``, and ``decision``
+    (whether the next action is a real decision).
+
+    Args:
+        split: ``"train"``, ``"dev"``, ``"test"`` or ``"all"``.
+        render_mode: ``"ansi"`` returns the state as text, and ``"human"`` prints it.
+    """
+
+    metadata = {"render_modes": ["ansi", "human"], "render_fps": 1}  # noqa: RUF012
+    action_syntax = "Reply with one of the listed actions, exactly as it is written."
+    """How actions are written, in words for a prompt."""
+
+    def __init__(self, split: str = "train", render_mode: str | None = None) -> None:
+        if split not in (*SPLITS, "all"):
+            raise unknown("split", split, (*SPLITS, "all"))
+        self.split = split
+        self.render_mode = render_mode
+        self.observation_space = observation_space()  # type: ignore[assignment]
+        actions = TextAction()
+        actions.valid = self.sample_actions
+        self.action_space = actions
+        self.task_id = ""
+        self.task = ""
+        self.scene: Scene | None = None
+        self._paid = 0.0
+
+    @abstractmethod
+    def list_tasks(self, split: str) -> Iterable[str]:
+        """The task ids of ``"train"``, ``"dev"`` or ``"test"``, in any order."""
+
+    @abstractmethod
+    def start(self, task_id: str) -> tuple[str, Scene]:
+        """Begin a task, and return its text and first scene. Chance comes from `np_random`."""
+
+    @abstractmethod
+    def act(self, action: str) -> Scene:
+        """Carry out any string, valid or not."""
+
+    def task_type(self, task_id: str) -> str:
+        """The kind of a task. Samples are balanced over kinds, and results are given by kind."""
+        return "all"
+
+    def demonstrate(self, task_id: str) -> Sequence[str] | None:
+        """Actions that solve a task from its start, or None. Reset the env afterwards."""
+        return None
+
+    def data_identity(self) -> Mapping[str, str]:
+        """What the tasks are made from, without paths. A run refuses to resume if it changes."""
+        return {}
+
+    def sample_actions(self) -> Sequence[str]:
+        """What `action_space.sample()` draws from. Override it where actions are not listed."""
+        return self.scene.actions if self.scene else ()
+
+    def list_all_tasks(self) -> Iterable[str]:
+        """The task ids of ``split="all"``. Override it where some tasks are in no split."""
+        return {task_id for split in SPLITS for task_id in self.list_tasks(split)}
+
+    @cached_property
+    def task_ids(self) -> tuple[str, ...]:
+        """The sorted ids of this env's split."""
+        found = self.list_all_tasks() if self.split == "all" else self.list_tasks(self.split)
+        return tuple(sorted(found))
+
+    @cached_property
+    def _known_ids(self) -> frozenset[str]:
+        return frozenset(self.task_ids)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.scene = None
+        self.task_id = self._pick_task(options or {})
+        self.task, scene = self.start(self.task_id)
+        self._paid = 0.0
+        return self._show(scene)
+
+    def step(self, action: str) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if self.scene is None or self.scene.done:
+            raise gym.error.ResetNeeded("No task is under way. Call reset() first.")
+        if not isinstance(action, str):
+            raise UsageError(f"An action is a string, such as one of obs['actions']: {action!r}.")
+        scene = self.act(str(action))
+        observation, info = self._show(scene)
+        reward, self._paid = info["score"] - self._paid, info["score"]
+        return observation, reward, bool(scene.done), False, info
+
+    def render(self) -> Any:
+        if self.scene is None or self.render_mode not in ("ansi", "human"):
+            return None
+        lines = [f"Task: {self.task}", "", self.scene.observation]
+        if self.scene.memory:
+            lines += ["", "Memory:"]
+            lines += [f"  [{r.id}] {r.text} (cost {r.cost:g})" for r in self.scene.memory]
+        if self.scene.actions:
+            lines += ["", "Actions: " + " | ".join(self.scene.actions)]
+        text = "\n".join(lines)
+        if self.render_mode == "ansi":
+            return text
+        print(text)
+        return None
+
+    def _pick_task(self, options: Mapping[str, Any]) -> str:
+        if options and (strays := options.keys() - {"task_id"}):
+            raise unknown("reset option", strays.pop(), ["task_id"])
+        if not self.task_ids:
+            raise UsageError(f"The {self.split!r} split has no tasks. Choose another split.")
+        task_id = options.get("task_id")
+        if task_id is None:
+            return self.task_ids[self.np_random.integers(len(self.task_ids))]
+        if task_id not in self._known_ids:
+            raise UsageError(
+                f"Task {task_id!r} is not in the {self.split!r} split. Take an id from "
+                f"env.unwrapped.task_ids, such as {self.task_ids[0]!r}, or pass another split."
+            )
+        return str(task_id)
+
+    def _show(self, scene: Scene) -> tuple[Observation, dict[str, Any]]:
+        self.scene = scene
+        if self.render_mode == "human":
+            self.render()
+        score = float(scene.success if scene.score is None else scene.score)
+        observation: Observation = {
+            "task": self.task,
+            "observation": scene.observation,
+            "actions": tuple(scene.actions),
+            "memory": tuple(scene.memory),
+        }
+        return observation, {
+            "task_id": self.task_id,
+            "task_type": self.task_type(self.task_id),
+            "success": bool(scene.success),
+            "score": min(max(score, 0.0), 1.0),
+            "valid_action": bool(scene.valid),
+            "decision": scene.decision and not scene.done,
+            **scene.info,
+        }
