@@ -60,7 +60,7 @@ class TextAction(AnyText):
 
     def sample(self, mask: Any = None, probability: Any = None) -> str:
         valid = self.valid()
-        return valid[self.np_random.integers(len(valid))] if valid else self._word()
+        return valid[int(self.np_random.integers(len(valid)))] if valid else self._word()
 
     def __getstate__(self) -> dict[str, Any]:
         # Vector envs copy spaces, and a copy must not drag its env along.

@@ -162,7 +162,7 @@ class TaskEnv(gym.Env[Observation, str], ABC):
             raise UsageError(f"The {self.split!r} split has no tasks. Choose another split.")
         task_id = options.get("task_id")
         if task_id is None:
-            return self.task_ids[self.np_random.integers(len(self.task_ids))]
+            return self.task_ids[int(self.np_random.integers(len(self.task_ids)))]
         if task_id not in self._known_ids:
             raise UsageError(
                 f"Task {task_id!r} is not in the {self.split!r} split. Take an id from "
