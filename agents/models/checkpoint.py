@@ -1,0 +1,125 @@
+"""Finding a Transformers checkpoint, and turning chats into its tokens."""
+
+import hashlib
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from jc_envs import Message, ModelUnavailableError, UsageError
+from jc_envs.errors import require
+
+Tokens = tuple[int, ...]
+
+# Some chat templates print today's date, which would change a model's replies from day to day.
+_TEMPLATE_DATE = date(2025, 1, 1)
+_MODEL_FILES = {".bin", ".jinja", ".json", ".model", ".safetensors", ".txt"}
+_loading = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Exactly one model.
+
+    Attributes:
+        source: Its Hub name, or its folder's full path.
+        name: Its Hub name, or its folder's own name.
+        revision: Its commit, or the hash of its folder's files.
+    """
+
+    source: str
+    name: str
+    revision: str
+
+    @classmethod
+    def find(cls, name: str, revision: str | None = None) -> Self:
+        transformers = require("transformers", "hf")
+        folder = Path(name).expanduser().resolve()
+        if folder.is_dir():
+            return cls(str(folder), folder.name, revision or _hash_files(folder))
+        with loading(name):
+            config = transformers.utils.cached_file(name, "config.json", revision=revision)
+            return cls(name, name, Path(config).parent.name)
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Load one thing at a time, as Transformers needs, and name the fix if that fails."""
+    with _loading:
+        try:
+            yield
+        except (OSError, ValueError) as error:
+            reason = str(error).strip().partition("\n")[0]
+            if "couldn't connect" in reason:
+                raise ModelUnavailableError(f"Cannot download {name!r}: {reason}") from error
+            raise UsageError(
+                f"Cannot load {name!r}: {reason}\nGive the Hub name or the folder of a causal "
+                "language model, and check --model-revision. A gated model needs `hf auth login`."
+            ) from error
+
+
+def _hash_files(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in _MODEL_FILES:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+class ChatTokenizer:
+    """A checkpoint's tokenizer and chat template, with thinking off where it can be."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        with loading(checkpoint.source):
+            self._tokenizer = require("transformers", "hf").AutoTokenizer.from_pretrained(
+                checkpoint.source, revision=checkpoint.revision
+            )
+        self.end_token: int | None = self._tokenizer.eos_token_id
+        added = self._tokenizer.added_tokens_decoder.values()
+        special = [re.escape(token.content) for token in added if token.special]
+        self._special = re.compile("|".join(special) or "(?!)")
+        self.encode = lru_cache(maxsize=16)(self._encode)
+
+    def render(self, messages: Sequence[Message]) -> str:
+        """The text that the model is to continue."""
+        chat = [{**turn, "content": self._as_plain_text(turn["content"])} for turn in messages]
+        if not self._tokenizer.chat_template:
+            start = self._tokenizer.bos_token or ""
+            return start + "".join(f"{turn['content']}\n" for turn in chat)
+        text: str = self._tokenizer.apply_chat_template(
+            chat,
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+            strftime_now=_TEMPLATE_DATE.strftime,
+        )
+        return text + "\n</think>\n\n" if text.rstrip().endswith("<think>") else text
+
+    def continuations(self, prompt: str, texts: Sequence[str]) -> list[Tokens]:
+        """Each text's tokens as they would follow `prompt`, which can differ from its own."""
+        tail = prompt[-32:]
+        start = self._encode(tail)
+        joined = [self._encode(tail + self._as_plain_text(text)) for text in texts]
+        return [
+            tokens[len(start) :] if tokens[: len(start)] == start else self._encode(text)
+            for text, tokens in zip(texts, joined, strict=True)
+        ]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(list(tokens), skip_special_tokens=True))
+
+    def _encode(self, text: str) -> Tokens:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def _as_plain_text(self, text: str) -> str:
+        """Split control tokens with a zero-width space, so that a record cannot end a turn."""
+        return self._special.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", text)
+
+
+chat_tokenizer = lru_cache(maxsize=8)(ChatTokenizer)

@@ -1,0 +1,154 @@
+"""The ``hf:`` back end: a model in this process, on Transformers."""
+
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from pydantic import JsonValue
+
+from jc_envs import Message, UsageError
+from jc_envs.errors import require
+
+from .backend import OPEN_ARGUMENT, Reply, Request
+from .checkpoint import Checkpoint, Tokens, chat_tokenizer, loading
+from .reply_text import final_text, until_stop, without_thinking
+from .settings import ModelSettings
+
+torch = require("torch", "hf")
+transformers = require("transformers", "hf")
+
+from .decoding import Decoder  # noqa: E402
+from .network import Network  # noqa: E402
+
+UNSTATED_CONTEXT = 8192
+_networks = lru_cache(maxsize=2)(Network)
+_networks_lock = threading.Lock()
+
+
+class LocalBackend:
+    """Copies in one process share the weights, which are read at the first call."""
+
+    concurrent = False
+    exact_tokens = True
+    enforces_allowed = True
+
+    def __init__(self, name: str, settings: ModelSettings) -> None:
+        if settings.base_url:
+            raise UsageError(
+                f"hf:{name} runs on this machine, so --base-url has no use. "
+                f"To use the server, write --model openai:{name}."
+            )
+        self._settings = settings
+        self._checkpoint = Checkpoint.find(name, settings.revision)
+        with loading(name):
+            config = transformers.AutoConfig.from_pretrained(
+                self._checkpoint.source, revision=self._checkpoint.revision
+            )
+        longest = getattr(config.get_text_config(), "max_position_embeddings", None)
+        self.context_size: int = settings.context_size or longest or UNSTATED_CONTEXT
+        if longest and self.context_size > longest:
+            raise UsageError(
+                f"--context-size is {self.context_size:,}, but {name} takes at most {longest:,} "
+                "tokens. Lower it, or leave it out."
+            )
+        self._dtype: str = settings.dtype
+        on_cpu = _device_map(settings.device) == "cpu"
+        if self._dtype == "auto":
+            self._dtype = str(torch.float32 if on_cpu else config.dtype or torch.float32)
+            self._dtype = self._dtype.removeprefix("torch.")
+        self.identity = {
+            "name": f"hf:{self._checkpoint.name}",
+            "revision": self._checkpoint.revision,
+            "dtype": self._dtype,
+        }
+        self.reply_settings: dict[str, JsonValue] = settings.model_dump(
+            include={"temperature", "thinking_tokens", "label_score"}
+        )
+        self._network: Network | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_network": None}
+
+    def count_tokens(self, messages: Sequence[Message]) -> int:
+        tokenizer = chat_tokenizer(self._checkpoint)
+        return len(tokenizer.encode(tokenizer.render(messages)))
+
+    def answer(self, request: Request, seed: int) -> Reply:
+        tokenizer = chat_tokenizer(self._checkpoint)
+        prompt = tokenizer.render(request.messages)
+        tokens = tokenizer.encode(prompt)
+        network = self._load()
+        decoder = Decoder(
+            network,
+            tokens,
+            network.end_tokens | ({tokenizer.end_token} if tokenizer.end_token else set()),
+            recheck=self._dtype == "float32",
+            temperature=self._settings.temperature,
+            seed=seed,
+        )
+        events: tuple[str, ...] = ()
+        with network.lock:
+            network.forget_beyond(self._settings.prefix_tokens)
+            if request.options:
+                labels = tokenizer.continuations(prompt, request.options)
+                index = decoder.best_label(labels, mean=self._settings.label_score == "mean")
+                text, written = request.options[index], labels[index]
+            elif request.allowed:
+                text, written = self._write_allowed(decoder, prompt, request)
+            else:
+                text, written, events = self._write_freely(decoder, request)
+        return Reply(text=text, prompt_tokens=len(tokens), reply_tokens=len(written), events=events)
+
+    def _write_allowed(self, decoder: Decoder, prompt: str, request: Request) -> tuple[str, Tokens]:
+        tokenizer = chat_tokenizer(self._checkpoint)
+        starts = [
+            text.removesuffix(OPEN_ARGUMENT) + "[" if text.endswith(OPEN_ARGUMENT) else text
+            for text in request.allowed
+        ]
+        replies = tokenizer.continuations(prompt, starts)
+        index = decoder.pick(replies)
+        if starts[index] == request.allowed[index]:
+            return starts[index], replies[index]
+        closers = ("]", "\n")
+        written, _ = decoder.write(
+            request.max_tokens - len(replies[index]),
+            lambda tokens: any(mark in tokenizer.decode(tokens) for mark in closers),
+            replies[index],
+        )
+        argument = until_stop(tokenizer.decode(written), closers).strip()
+        return f"{starts[index]}{argument}]", replies[index] + written
+
+    def _write_freely(
+        self, decoder: Decoder, request: Request
+    ) -> tuple[str, Tokens, tuple[str, ...]]:
+        decode = chat_tokenizer(self._checkpoint).decode
+
+        def finished(tokens: Tokens) -> bool:
+            raw = decode(tokens)
+            # The final dot keeps white space at the end, which may be a stop string.
+            visible = without_thinking(f"{raw}.")[:-1]
+            return any(mark in visible for mark in request.stop)
+
+        written, cut = decoder.write(request.max_tokens + self._settings.thinking_tokens, finished)
+        text, events = final_text(decode(written), request.stop, out_of_tokens=cut)
+        return text, written, events
+
+    def _load(self) -> Network:
+        with _networks_lock:
+            if self._network is None:
+                device = _device_map(self._settings.device)
+                self._network = _networks(self._checkpoint, device, self._dtype)
+            return self._network
+
+
+def _device_map(device: str) -> str:
+    """Where Transformers is to put the weights. Its ``auto`` spreads them over all GPUs."""
+    has_mps = torch.backends.mps.is_available()
+    gpus = torch.cuda.device_count()
+    if device == "auto":
+        return "auto" if gpus else "mps" if has_mps else "cpu"
+    kind, _, number = device.partition(":")
+    if not {"cpu": True, "mps": has_mps, "cuda": int(number or 0) < gpus}[kind]:
+        raise UsageError(f'PyTorch finds no device {device!r} here. Set device = "auto".')
+    return device

@@ -1,0 +1,91 @@
+"""A causal language model that never encodes a start that it has recently seen."""
+
+import copy
+import inspect
+import os
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import transformers
+from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
+
+from .checkpoint import Checkpoint, Tokens, loading
+
+MOST_PREFIXES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class _Prefix:
+    tokens: Tokens
+    cache: Any
+
+
+class Network:
+    """The weights, and the keys and values of recent prompts. Hold `lock` to use it."""
+
+    def __init__(self, checkpoint: Checkpoint, device: str, dtype: str) -> None:
+        transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        with loading(checkpoint.source):
+            self._model: Any = transformers.AutoModelForCausalLM.from_pretrained(
+                checkpoint.source, revision=checkpoint.revision, device_map=device, dtype=dtype
+            )
+        ends = self._model.generation_config.eos_token_id
+        self.end_tokens: set[int] = {ends} if isinstance(ends, int) else set(ends or ())
+        self.lock = threading.Lock()
+        # A recurrent layer has one state for all that it has read, which cannot be cut back.
+        self._can_rewind = all(
+            type(layer) in (DynamicLayer, DynamicSlidingWindowLayer)
+            for layer in DynamicCache(config=self._model.config).layers
+        )
+        # Transformers renamed the argument within version 5, and ignores a name it does not know.
+        takes = inspect.signature(self._model.forward).parameters
+        self._cache_name = "cache" if "cache" in takes else "past_key_values"
+        self._can_rewind &= self._cache_name in takes
+        self._prefixes: list[_Prefix] = []  # The most recently used comes last.
+
+    @torch.inference_mode()
+    def log_probabilities(self, tokens: Tokens, last: int = 1, *, reuse: bool) -> torch.Tensor:
+        """The distribution of the next token after each of the `last` tokens."""
+        shared, cache = self._take_start(tokens, last) if reuse else (0, None)
+        if cache is None and self._can_rewind:
+            cache = DynamicCache()  # With no config, sliding-window layers keep every token too.
+        output = self._model(
+            torch.tensor([tokens[shared:]], device=self._model.device),
+            use_cache=True,
+            logits_to_keep=last,
+            **{self._cache_name: cache},
+        )
+        self._prefixes = [p for p in self._prefixes if p.tokens != tokens[: len(p.tokens)]]
+        if (cache := output.get(self._cache_name)) is not None:
+            self._prefixes = [*self._prefixes[1 - MOST_PREFIXES :], _Prefix(tokens, cache)]
+        return torch.log_softmax(output.logits[0, -last:].float(), dim=-1).cpu()
+
+    def forget_beyond(self, most_tokens: int) -> None:
+        """Drop the prefixes that were used longest ago, until the rest are within the bound."""
+        while sum(len(prefix.tokens) for prefix in self._prefixes) > most_tokens:
+            del self._prefixes[0]
+
+    def _take_start(self, tokens: Tokens, last: int) -> tuple[int, Any]:
+        """The length and the cache of the longest known start that leaves `last` tokens to run."""
+        if not self._can_rewind:
+            if last == 1 and self._prefixes and self._prefixes[-1].tokens == tokens[:-1]:
+                return len(tokens) - 1, self._prefixes.pop().cache
+            return 0, None
+        lengths = {p: _shared_length(p.tokens, tokens[:-last]) for p in reversed(self._prefixes)}
+        if not any(lengths.values()):
+            return 0, None
+        best = max(lengths, key=lengths.__getitem__)
+        self._prefixes.remove(best)
+        self._prefixes.append(best)
+        # Layers replace their tensors and never write into them, so a shallow copy is enough.
+        cache = copy.copy(best.cache)
+        cache.layers = [copy.copy(layer) for layer in cache.layers]
+        if surplus := len(best.tokens) - lengths[best]:
+            cache.crop(-surplus)
+        return lengths[best], cache
+
+
+def _shared_length(first: Tokens, second: Tokens) -> int:
+    return len(os.path.commonprefix([first, second]))

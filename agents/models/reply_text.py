@@ -1,0 +1,41 @@
+"""Reading what a chat model wrote."""
+
+import re
+from collections.abc import Sequence
+
+from jc_envs import UsageError
+
+# Some chat templates open the tag themselves, so that a reply holds only the closing one.
+_THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.DOTALL | re.IGNORECASE)
+
+
+def without_thinking(text: str) -> str:
+    """What follows the thinking, and precedes any that was never closed."""
+    return _THINKING.sub("", text).strip()
+
+
+def until_stop(text: str, stop: Sequence[str]) -> str:
+    """The text before the first stop string."""
+    return text[: min((text.index(mark) for mark in stop if mark in text), default=len(text))]
+
+
+def final_text(
+    raw: str, stop: Sequence[str], *, out_of_tokens: bool
+) -> tuple[str, tuple[str, ...]]:
+    """The answer in a raw reply, and the events to count for it."""
+    visible = without_thinking(raw)
+    if out_of_tokens and not visible:
+        raise no_answer_error()
+    text = until_stop(visible, stop)
+    if not text:
+        return "", ("empty_replies",)
+    return text.strip(), ("cut_replies",) if out_of_tokens and text == visible else ()
+
+
+def no_answer_error() -> UsageError:
+    return UsageError(
+        "The model used up its reply without answering, most likely on thinking. In the model's "
+        "settings, give it room with thinking_tokens = 2048 or more, or turn thinking off on a "
+        "server with extra_body, such as {chat_template_kwargs = {enable_thinking = false}} or "
+        '{reasoning_effort = "none"}.'
+    )

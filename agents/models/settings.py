@@ -1,0 +1,73 @@
+"""The settings of a language model."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field, JsonValue
+
+from jc_envs.settings import Settings
+
+
+class ModelSettings(Settings):
+    """How a model is reached, asked and cached.
+
+    Attributes:
+        revision: A Hub branch, tag or commit. For a server or a folder, any label for the weights.
+        context_size: The most tokens in a prompt and its reply. By default a local model's own,
+            and 8192 for a server.
+        temperature: 0 takes the likeliest token. Labels are always chosen at 0.
+        thinking_tokens: Room added to every reply, for a model whose thinking cannot be turned off.
+        cache: Whether replies are kept on disk.
+        cache_dir: Where. By default ``replies`` in the package's cache.
+        max_calls: The most calls that may reach the model, over all workers.
+        device: Local: ``auto``, ``cpu``, ``mps``, ``cuda`` or ``cuda:N``.
+        dtype: Local: ``auto`` is float32 on a CPU, and the checkpoint's own type elsewhere.
+        label_score: Local: how the log-probabilities of a label's tokens add up. The JointCore
+            paper takes the mean, which favours labels of several tokens.
+        prefix_tokens: Local: the most tokens of earlier prompts whose keys and values are kept.
+            0 encodes every prompt afresh.
+        base_url: Server: its address. By default ``OPENAI_BASE_URL``, and then OpenAI's API.
+        api_key_env: Server: the environment variable that holds the key.
+        timeout: Server: seconds to wait for one try.
+        max_retries: Server: further tries after a time-out, a 429 or a 5xx.
+        max_tokens_field: Server: the name under which the reply's limit is sent.
+        omit_fields: Server: fields that are never sent, such as ``temperature`` or ``logprobs``.
+        extra_body: Server: further fields for every request.
+        tokenizer: Server: a Hub name or folder whose tokenizer gives exact token counts.
+    """
+
+    FREE_TO_CHANGE: ClassVar[frozenset[str]] = frozenset(
+        {
+            "api_key_env",
+            "base_url",
+            "cache",
+            "cache_dir",
+            "device",
+            "max_calls",
+            "max_retries",
+            "prefix_tokens",
+            "timeout",
+        }
+    )
+    """The keys that a resumed run may change."""
+
+    revision: str | None = None
+    context_size: int | None = Field(None, gt=0)
+    temperature: float = Field(0.0, ge=0)
+    thinking_tokens: int = Field(0, ge=0)
+    cache: bool = True
+    cache_dir: str | None = None
+    max_calls: int | None = Field(None, ge=0)
+
+    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    label_score: Literal["sum", "mean"] = "sum"
+    prefix_tokens: int = Field(16_384, ge=0)
+
+    base_url: str | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    timeout: float = Field(300.0, gt=0)
+    max_retries: int = Field(6, ge=0)
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    omit_fields: list[str] = Field(default_factory=list)
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    tokenizer: str | None = None
