@@ -1,0 +1,117 @@
+"""ExpeL: rules distilled from training tasks, kept by vote."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from jc_envs import Episode, Model, Recall, Record, Task
+from jc_envs.usage import count_event
+
+from .baselines import React
+from .settings import MemorySettings
+
+_FIRST_VOTES = 2
+_VOTES = TypeAdapter(dict[str, int])
+_CHANGE = re.compile(
+    r"^[\W\d]*(ADD|AGREE|EDIT|OPPOSE|REMOVE)\b"
+    r"[ *#<]*(?:rule *)?(\d{1,6})?[ *>]*(?:[:.–-][ *]*(.*))?$",
+    re.IGNORECASE,
+)
+
+
+class Expel(React):
+    name = "expel"
+    summary = "Baseline: retries training tasks, and distils rules that live or die by vote."
+    trains = True
+
+    def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
+        super().__init__(model, settings, seed)
+        self._votes: dict[str, int] = {}
+
+    @property
+    def train_attempts(self) -> int:
+        return 1 + self.settings.expel_retries
+
+    def recall(self, task: Task) -> Recall:
+        rules = (Record(id, self._text(id), relevance=1.0) for id in self._rules())
+        return self._with_lessons(Recall((*rules, *super().recall(task).records)), task)
+
+    def _text(self, id: str) -> str:
+        return self._lineage.origins[id].text
+
+    def _rules(self) -> list[str]:
+        """The rules in use, by votes, and the newer first."""
+        hidden = self._lineage.hidden()
+        in_use = [id for id in reversed(self._votes) if id not in hidden]
+        return sorted(in_use, key=lambda id: -self._votes[id])
+
+    def _learn(self, episodes: Sequence[Episode]) -> None:
+        usable = self._usable(episodes)
+        for episode in episodes:
+            self._enter_episode(episode, keep=episode.success)
+        for successes, failures in self._comparisons(usable):
+            rules = self._rules()
+            reply = self._writer.ask(
+                "expel",
+                successes,
+                failures,
+                rules="\n".join(f"{n}. {self._text(id)}" for n, id in enumerate(rules, 1)),
+                room=str(max(self.settings.expel_rules - len(rules), 0)),
+                changes=str(self.settings.expel_changes),
+            )
+            if not self._apply(reply, rules, [*successes, *failures]):
+                count_event("unusable_synthesis_replies")
+            for id in self._rules()[self.settings.expel_rules :]:
+                del self._votes[id]
+
+    def _comparisons(
+        self, episodes: Sequence[Episode]
+    ) -> Iterator[tuple[list[Episode], list[Episode]]]:
+        """Each failure beside a success at the same task, and then batches of successes."""
+        failures = defaultdict(list)
+        for episode in episodes:
+            if not episode.success:
+                failures[episode.task_id].append(episode)
+        successes = [episode for episode in episodes if episode.success]
+        for success in successes:
+            for failure in failures.pop(success.task_id, ()):
+                yield [success], [failure]
+        for start in range(0, len(successes), self.settings.batch):
+            yield successes[start : start + self.settings.batch], []
+
+    def _apply(self, reply: str, rules: list[str], episodes: list[Episode]) -> int:
+        """Carry out the changes in a reply, at most one for each rule, and count them."""
+        untouched = dict(enumerate(rules, 1))
+        done = 0
+        for change in filter(None, map(_CHANGE.match, reply.splitlines())):
+            if done == self.settings.expel_changes:
+                break
+            verb, number, text = change[1].upper(), int(change[2] or 0), (change[3] or "").strip()
+            if verb in ("ADD", "EDIT") and not text:
+                continue
+            if verb == "ADD":
+                same = [id for id in self._votes if self._text(id) == text]
+                if not same:
+                    self._votes[self._enter_abstraction("rule", text, episodes).id] = _FIRST_VOTES
+                    done += 1
+                    continue
+                verb, number = "AGREE", rules.index(same[0]) + 1 if same[0] in rules else 0
+            if id := untouched.pop(number, None):
+                done += 1
+                self._votes[id] += 1 if verb in ("AGREE", "EDIT") else -1
+                if verb == "EDIT":
+                    edited = self._enter_abstraction("rule", text, episodes, [id])
+                    self._votes[edited.id] = self._votes.pop(id)
+                elif self._votes[id] == 0:
+                    del self._votes[id]
+        return done
+
+    def _state(self) -> dict[str, Any]:
+        return {**super()._state(), "votes": self._votes}
+
+    def _load(self, state: dict[str, Any]) -> None:
+        super()._load(state)
+        self._votes = _VOTES.validate_python(state["votes"])

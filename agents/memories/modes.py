@@ -1,0 +1,141 @@
+"""The outcome log, and the policies that choose a mode from it."""
+
+import math
+import random
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from jc_envs import Task
+
+from ..retrieval import Floats
+from .settings import MODES, MemorySettings, Mode
+from .shelves import Shelf
+
+_NO_SUPPORT = 1e-12
+
+
+def reward(outcome: float, synthesis_calls: int, cost_weight: float) -> float:
+    """clip(y − λκ, −1, 1)."""
+    return min(max(outcome - cost_weight * synthesis_calls, -1.0), 1.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """One entry of the outcome log. Its place in the log is its timestamp.
+
+    Attributes:
+        episode: The episode's id.
+        task: The task's text.
+        mode: The mode that was used.
+        outcome: y, the success or the score.
+        synthesis_calls: κ.
+        reward: clip(y − λκ, −1, 1).
+    """
+
+    episode: str
+    task: str
+    mode: Mode
+    outcome: float
+    synthesis_calls: int
+    reward: float
+
+
+class Evidence(NamedTuple):
+    """For each mode, N = Σ wᵢ and Σ wᵢrᵢ."""
+
+    support: Floats
+    rewards: Floats
+
+    @property
+    def supported(self) -> list[int]:
+        return [int(mode) for mode in np.flatnonzero(self.support > _NO_SUPPORT)]
+
+
+class OutcomeLog(Shelf):
+    def __init__(self, settings: MemorySettings) -> None:
+        super().__init__(settings.retrieval)
+        self.settings = settings
+        self._entries: dict[str, Outcome] = {}
+        self._modes = array("b")
+        self._rewards = array("d")
+
+    def __iter__(self) -> Iterator[Outcome]:
+        return iter(self._entries.values())
+
+    def add(self, entry: Outcome) -> None:
+        """Append an entry, unless its episode is in the log already."""
+        if entry.episode not in self._entries:
+            self._enter(entry.episode, entry.task)
+            self._entries[entry.episode] = entry
+            self._modes.append(MODES.index(entry.mode))
+            self._rewards.append(entry.reward)
+
+    def evidence(self, task: str) -> tuple[Evidence, Evidence]:
+        """From the neighbours with wᵢ = similarityᵢ · γ^ageᵢ, and from all tasks with γ^ageᵢ."""
+        similarity = self.similarities(task)
+        in_use = similarity >= 0
+        # An entry in quarantine does not age the others.
+        age = np.count_nonzero(in_use) - np.cumsum(in_use)
+        recency = np.exp(np.maximum(age * math.log(self.settings.gamma), -100)) * in_use
+        near = similarity * (similarity >= self.settings.similarity_threshold)
+        modes, rewards = np.array(self._modes), np.array(self._rewards)
+
+        def by_mode(weights: Floats) -> Floats:
+            return np.bincount(modes, weights, len(MODES)).astype(np.float64)
+
+        def weigh(weights: Floats) -> Evidence:
+            return Evidence(by_mode(weights), by_mode(weights * rewards))
+
+        return weigh(near * recency), weigh(recency)
+
+
+class ModePolicy(Protocol):
+    def __call__(self, task: Task, log: OutcomeLog, chance: random.Random) -> Mode: ...
+
+
+def bandit(task: Task, log: OutcomeLog, chance: random.Random) -> Mode:
+    """The highest Σ wᵢrᵢ / N + c·√(ln(1 + ΣN) / N). In evaluation c is 0."""
+    settings = log.settings
+    if task.training and (
+        len(log) < settings.warmup or chance.random() < settings.exploration_rate
+    ):
+        return chance.choice(MODES)
+    evidence, overall = log.evidence(task.text)
+    if task.training and len(evidence.supported) < len(MODES):
+        return chance.choice([m for i, m in enumerate(MODES) if i not in evidence.supported])
+    if not evidence.supported:
+        evidence = overall
+    if not evidence.supported:
+        return settings.untrained_mode
+    bonus = settings.exploration_bonus if task.training else 0.0
+    log_total = math.log1p(evidence.support.sum())
+
+    def score(mode: int) -> float:
+        support = float(evidence.support[mode])
+        mean = float(evidence.rewards[mode]) / support
+        return round(mean + bonus * math.sqrt(log_total / support), 9)
+
+    return MODES[max(evidence.supported, key=score)]
+
+
+def random_mode(task: Task, log: OutcomeLog, chance: random.Random) -> Mode:
+    return chance.choice(MODES)
+
+
+@dataclass(frozen=True)
+class FixedMode:
+    mode: Mode
+
+    def __call__(self, task: Task, log: OutcomeLog, chance: random.Random) -> Mode:
+        return self.mode
+
+
+MODE_POLICIES: dict[str, ModePolicy] = {
+    "bandit": bandit,
+    "random": random_mode,
+    **{mode: FixedMode(mode) for mode in MODES},
+}

@@ -1,0 +1,114 @@
+"""The memories that show what they store: trajectories, abstractions, or both."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from jc_envs import Episode, Model, Origin, Recall, Record, Task, UsageError
+
+from ..language_synthesis import LanguageSynthesizer
+from ..synthesis import Synthesizer
+from .base import StoredMemory
+from .settings import MemorySettings
+from .shelves import similar_groups, slim
+
+
+def _synthesizer(model: Model | None, settings: MemorySettings) -> Synthesizer:
+    if model is None:
+        from ..model_free import ModelFreeSynthesizer
+
+        return ModelFreeSynthesizer()
+    return LanguageSynthesizer(model, settings.synthesis_tokens, settings.prompts)
+
+
+class ExperienceMemory(StoredMemory):
+    """The base of the four memories, which share one retrieval and one synthesizer."""
+
+    keeps_trajectories: ClassVar[bool] = True
+    keeps_abstractions: ClassVar[bool] = False
+
+    def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
+        super().__init__(model, settings, seed)
+        self.synthesizer = _synthesizer(model, settings)
+        self._planted: dict[str, Origin] = {}
+
+    def plant(self, text: str) -> str:
+        """Show a text for every task until it is quarantined, and return its id.
+
+        A memory that stores abstractions stores it as one. The others show it as guidance, and
+        keep only its id in their provenance and their file.
+        """
+        if not (isinstance(text, str) and text.strip()):
+            raise UsageError(f"Cannot plant {text!r}. Give the text of an abstraction.")
+        id = self._new_id("planted")
+        kind = "abstraction" if self.keeps_abstractions else "guidance"
+        self._planted[id] = Origin(id, kind, text, round=self._round)
+        stored = text if self.keeps_abstractions else ""
+        self._lineage.add(Origin(id, kind, stored, round=self._round))
+        return id
+
+    def recall(self, task: Task) -> Recall:
+        found = self._recall(task)
+        planted = [origin for id, origin in self._planted.items() if id not in self._hidden]
+        return Recall(
+            (
+                *(Record(origin.id, origin.text, relevance=1.0) for origin in planted),
+                *found.records,
+            ),
+            found.mode,
+            (*(() if self.keeps_abstractions else planted), *found.made),
+        )
+
+    def _recall(self, task: Task) -> Recall:
+        settings = self.settings
+        won, lost = self._trajectories.nearest(task.text, settings.successes, settings.failures)
+        abstractions = self._abstractions.nearest(task.text, settings.abstractions)
+        return Recall((*abstractions, *(match.record() for match in (*won, *lost))))
+
+    def _learn(self, episodes: Sequence[Episode]) -> None:
+        # The calls come first, so that a failing model leaves the memory as it was.
+        made = self._abstract(self._usable(episodes)) if self.keeps_abstractions else []
+        for episode in episodes:
+            self._enter_episode(episode, keep=self.keeps_trajectories)
+        for text, group in made:
+            origin = self._enter_abstraction("abstraction", text, group)
+            self._abstractions.add(origin, (episode.task for episode in group))
+
+    def _abstract(self, episodes: Sequence[Episode]) -> list[tuple[str, list[Episode]]]:
+        """One call for each group, which is as large as what one guidance is made from."""
+        settings = self.settings
+        size = settings.successes + settings.failures
+        made = []
+        for group in similar_groups(
+            episodes, size, settings.similarity_threshold, settings.retrieval
+        ):
+            won = sorted((slim(e) for e in group if e.success), key=lambda e: len(e.steps))
+            texts = self.synthesizer.abstract(won, [slim(e) for e in group if not e.success])
+            # Newer ones are retrieved first, so the synthesizer's first is stored last.
+            made += [(text, group) for text in reversed(texts) if text.strip()]
+        return made
+
+    def _state(self) -> dict[str, Any]:
+        planted = list(self._planted) if self.keeps_abstractions else []
+        return {**super()._state(), "planted": planted}
+
+    def _load(self, state: dict[str, Any]) -> None:
+        super()._load(state)
+        self._planted = {id: self._lineage.origins[id] for id in state["planted"]}
+
+
+class TrajectoryMemory(ExperienceMemory):
+    name = "trajectory"
+    summary = "Stores episodes, and shows the most similar ones."
+
+
+class AbstractionMemory(ExperienceMemory):
+    name = "abstraction"
+    summary = "Stores abstractions made from episodes, and shows those of similar tasks."
+    keeps_trajectories = False
+    keeps_abstractions = True
+
+
+class JointMemory(ExperienceMemory):
+    name = "joint"
+    summary = "Stores and shows both episodes and abstractions."
+    keeps_abstractions = True

@@ -1,0 +1,77 @@
+"""The settings of every memory and baseline."""
+
+from typing import Literal, get_args
+
+from pydantic import Field, field_validator
+
+from jc_envs.settings import Settings
+
+from ..retrieval import make_index
+
+Mode = Literal["none", "imitation", "strategic", "corrective"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+
+
+class MemorySettings(Settings):
+    """A memory reads the settings that apply to it.
+
+    Attributes:
+        retrieval: ``lexical`` or ``sentence-transformers:NAME``.
+        successes: Successful trajectories retrieved for a task.
+        failures: Failed trajectories retrieved for a task.
+        abstractions: Abstractions or skills retrieved for a task.
+        similarity_threshold: The least similarity at which two tasks are neighbours, in the
+            outcome log and in a group that is abstracted together.
+        keep_guidance: Whether anti-persistence stores its guidance, as an ablation.
+        outcome: The y of the reward clip(y − λκ, −1, 1).
+        cost_weight: λ, the price of one synthesis call.
+        gamma: γ, the factor by which each new log entry lowers the weight of the older ones.
+        exploration_bonus: c, the weight of the bandit's bonus for little-tried modes.
+        exploration_rate: The share of training tasks on which the bandit takes a random mode.
+        warmup: The log entries before which the bandit takes a random mode in training.
+        untrained_mode: The bandit's mode in evaluation while the log is empty.
+        synthesis_tokens: The longest reply to a synthesis prompt.
+        prompts: A folder whose NAME.txt files replace the built-in prompts.
+        examples: Worked examples shown by react, retry, reflexion and expel.
+        attempts: Tries at a test task for retry and reflexion, the first included.
+        lessons: The latest lessons that go into a retry.
+        expel_retries: Further tries at a failed training task.
+        expel_rules: The most rules kept.
+        expel_changes: The most changes to the rules in one call.
+        batch: The episodes from which expel and autorefine extract in one call.
+        autorefine_interval: The episodes between two rounds of maintenance.
+        autorefine_drop: The share of skills that maintenance drops.
+        autorefine_merge: The similarity from which two skills are merged.
+    """
+
+    retrieval: str = "lexical"
+    successes: int = Field(default=4, ge=0)
+    failures: int = Field(default=2, ge=0)
+    abstractions: int = Field(default=6, ge=0)
+    similarity_threshold: float = Field(default=0.2, ge=0, le=1)
+    keep_guidance: bool = False
+    outcome: Literal["success", "score"] = "success"
+    cost_weight: float = Field(default=0.05, ge=0)
+    gamma: float = Field(default=0.998, gt=0, le=1)
+    exploration_bonus: float = Field(default=0.3, ge=0)
+    exploration_rate: float = Field(default=0.05, ge=0, le=1)
+    warmup: int = Field(default=20, ge=0)
+    untrained_mode: Mode = "imitation"
+    synthesis_tokens: int = Field(default=256, ge=1)
+    prompts: str | None = None
+    examples: int = Field(default=2, ge=0)
+    attempts: int = Field(default=3, ge=1)
+    lessons: int = Field(default=3, ge=1)
+    expel_retries: int = Field(default=3, ge=0)
+    expel_rules: int = Field(default=10, ge=1)
+    expel_changes: int = Field(default=4, ge=1)
+    batch: int = Field(default=8, ge=1)
+    autorefine_interval: int = Field(default=30, ge=1)
+    autorefine_drop: float = Field(default=0.2, ge=0, le=1)
+    autorefine_merge: float = Field(default=0.8, gt=0, le=1)
+
+    @field_validator("retrieval")
+    @classmethod
+    def _known_retrieval(cls, retrieval: str) -> str:
+        make_index(retrieval)
+        return retrieval

@@ -1,0 +1,162 @@
+"""Stored trajectories and abstractions, found by the tasks that they came from."""
+
+import json
+import zlib
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from jc_envs import Episode, Origin, Record
+
+from ..retrieval import Floats, make_index
+from ..transcript import trajectory_text
+
+EPISODE = TypeAdapter(Episode)
+_OUT_OF_REACH = -1.0
+
+
+class Shelf:
+    """Entries with an id and a task, some of which are hidden."""
+
+    def __init__(self, retrieval: str) -> None:
+        self.ids: list[str] = []
+        self._index = make_index(retrieval)
+        self._hidden = np.zeros(0, dtype=np.intp)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def hide(self, ids: set[str]) -> None:
+        """Hide exactly these."""
+        self._hidden = np.flatnonzero([id in ids for id in self.ids] if ids else [])
+
+    def similarities(self, task: str) -> Floats:
+        """Each entry's similarity to the task, or a negative number if it is hidden."""
+        found = self._index.similarities(task)
+        found[self._hidden] = _OUT_OF_REACH
+        return found
+
+    def _enter(self, id: str, task: str) -> None:
+        self._index.add(task)
+        self.ids.append(id)
+
+
+class Match(NamedTuple):
+    """A retrieved trajectory."""
+
+    position: int
+    episode: Episode
+    similarity: float
+
+    def record(self) -> Record:
+        return Record(self.episode.id, trajectory_text(self.episode), relevance=self.similarity)
+
+
+def slim(episode: Episode) -> Episode:
+    """An episode without listed actions, which are large, and without the text of what was shown.
+
+    Thoughts go too: they may quote guidance that is to be discarded.
+    """
+    steps = tuple(replace(step, actions=(), thought="") for step in episode.steps)
+    return replace(episode, steps=steps, recalled=())
+
+
+def pack(fields: dict[str, Any]) -> bytes:
+    """An episode's fields as compressed JSON, which takes a tenth of the objects' room."""
+    return zlib.compress(json.dumps(fields).encode())
+
+
+class Trajectories(Shelf):
+    """Episodes. Among equally similar ones, a shorter success comes first, and then the newer."""
+
+    def __init__(self, retrieval: str) -> None:
+        super().__init__(retrieval)
+        self.packed: list[bytes] = []
+        self.positions: dict[str, int] = {}
+        self._successes = array("b")
+        self._tie_breaks = array("q")
+
+    def add(self, episode: Episode) -> None:
+        position = self.positions[episode.id] = len(self)
+        self._enter(episode.id, episode.task)
+        self.packed.append(pack(EPISODE.dump_python(slim(episode), exclude_defaults=True)))
+        self._successes.append(bool(episode.success))
+        brevity = max(4095 - len(episode.steps), 0) if episode.success else 0
+        self._tie_breaks.append(brevity << 30 | position)
+
+    def episode(self, position: int) -> Episode:
+        return unpack(self.packed[position])
+
+    def nearest(self, task: str, successes: int, failures: int) -> tuple[list[Match], list[Match]]:
+        """The most similar successes and failures, most similar first."""
+        found = self.similarities(task)
+        # One integer holds the whole order, so that ties cost no sort.
+        rank = np.rint(found * 1e6).astype(np.int64) << 42 | np.array(self._tie_breaks)
+        won = np.array(self._successes, dtype=bool)
+
+        def best(allowed: Any, count: int) -> list[Match]:
+            places = np.flatnonzero(allowed & (found >= 0))
+            if count < len(places):
+                places = places[np.argpartition(-rank[places], count)[:count]]
+            places = places[np.argsort(-rank[places])]
+            return [Match(int(p), self.episode(p), float(found[p])) for p in places]
+
+        return best(won, successes), best(~won, failures)
+
+
+def unpack(packed: bytes) -> Episode:
+    return EPISODE.validate_python(json.loads(zlib.decompress(packed)))
+
+
+class Abstractions(Shelf):
+    """Texts, each as similar to a task as the closest task that it was made from."""
+
+    def __init__(self, retrieval: str) -> None:
+        super().__init__(retrieval)
+        self.tasks: dict[str, tuple[str, ...]] = {}
+        self._texts: list[str] = []
+        self._number_of: dict[str, int] = {}
+        self._text_numbers = array("q")
+
+    def add(self, origin: Origin, tasks: Iterable[str]) -> None:
+        self.tasks[origin.id] = tuple(dict.fromkeys(tasks))
+        number = self._number_of.setdefault(origin.text, len(self._number_of))
+        for task in self.tasks[origin.id]:
+            self._enter(origin.id, task)
+            self._texts.append(origin.text)
+            self._text_numbers.append(number)
+
+    def nearest(self, task: str, count: int) -> list[Record]:
+        """The most similar distinct texts. Among equally similar ones, the newer comes first."""
+        found = self.similarities(task)
+        numbers = np.array(self._text_numbers)
+        records: list[Record] = []
+        while len(records) < count and found.max(initial=_OUT_OF_REACH) >= 0:
+            best = len(found) - 1 - int(found[::-1].argmax())
+            records.append(Record(self.ids[best], self._texts[best], relevance=float(found[best])))
+            found[numbers == numbers[best]] = _OUT_OF_REACH
+        return records
+
+
+def similar_groups(
+    episodes: Sequence[Episode], size: int, threshold: float, retrieval: str
+) -> list[list[Episode]]:
+    """Split episodes into groups: the first that is left, and its nearest neighbours."""
+    index = make_index(retrieval)
+    for episode in episodes:
+        index.add(episode.task)
+    left = np.ones(len(episodes), dtype=bool)
+    groups = []
+    for first, episode in enumerate(episodes):
+        if left[first]:
+            left[first] = False
+            found = index.similarities(episode.task)
+            near = np.flatnonzero(left & (found >= threshold))
+            near = near[np.argsort(-found[near], kind="stable")][: max(size - 1, 0)]
+            left[near] = False
+            groups.append([episode, *(episodes[place] for place in near)])
+    return groups
