@@ -48,6 +48,17 @@ def trajectory_text(episode: Episode) -> str:
     return "\n".join(f"{name}: " + text.replace("\n", "\n  ") for name, text in fields)
 
 
+def transcript_of(episode: Episode) -> Transcript:
+    """All that the text of an episode would say."""
+    seen = [*(step.observation for step in episode.steps), episode.final_observation]
+    turns = tuple(
+        Turn(step.action, result, step.valid)
+        for step, result in zip(episode.steps, seen[1:], strict=True)
+    )
+    records = tuple(record.text for record in episode.records)
+    return Transcript(episode.task, records, seen[0], turns, episode.success)
+
+
 def read_trajectory(text: str) -> Transcript | None:
     """Read `trajectory_text` back. Any other text gives None."""
     fields = [(name, value.replace("\n  ", "\n")) for name, value in _FIELD.findall(text)]

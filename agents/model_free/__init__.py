@@ -1,0 +1,23 @@
+"""Actors and synthesis that need no model. Their results say nothing about language models."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from jc_envs import Actor
+
+from .actor import CaseBasedActor
+from .synthesizer import ModelFreeSynthesizer
+
+__all__ = ["CaseBasedActor", "ModelFreeSynthesizer", "model_free_actor"]
+
+
+def model_free_actor(env: gym.Env[Any, Any]) -> Actor:
+    """The actor that runs when no model is given: a reader of stated rules, or of cases."""
+    from jc_envs.jointcore import JointCoreEnv
+
+    if isinstance(env.unwrapped, JointCoreEnv):
+        from ..rule_actor import RuleActor
+
+        return RuleActor()
+    return CaseBasedActor()

@@ -1,0 +1,81 @@
+"""An actor that reuses the cases and the advice that it is shown."""
+
+from collections.abc import Sequence
+
+from jc_envs import Observation, Step
+
+from .experience import experience
+from .plans import TASK
+from .progress import Progress, progress
+from .search import best_described, explore, search
+from .words import command, spaced, words
+
+
+class CaseBasedActor:
+    """Acts on any text task with no model, from the observation and the episode's history alone.
+
+    It aligns each shown success or plan with the task, swaps the words that differ, and follows
+    the best fit. Between goals it searches, first where the records saw what it seeks. With no
+    plan it explores, preferring new actions and those that the task names. It keeps no state.
+    """
+
+    def __call__(self, observation: Observation, history: Sequence[Step], seed: int) -> str:
+        task, actions = observation["task"], observation["actions"]
+        texts = tuple(record.text for record in observation["memory"])
+        known = experience(task, texts, True)
+        at = progress(known.plans, history)
+        if at is not None and TASK in at.goal.action:
+            return at.goal.action.replace(TASK, task)
+        if not actions:
+            return task
+        if at is None:
+            return explore(observation, history, seed, known)
+        return (
+            _tick(observation, history, at)
+            or _meet(actions, at)
+            or _retrace(observation, history, at)
+            or search(observation, history, seed, known, at)
+        )
+
+
+def _tick(observation: Observation, history: Sequence[Step], at: Progress) -> str | None:
+    """The next option that the task names, in the task's order, so that a later one prevails."""
+    if not at.plan.ticks:
+        return None
+    task = spaced(observation["task"])
+    spans = {}
+    for action in observation["actions"]:
+        parts = command(action)
+        if parts.verb in at.plan.ticks and words(parts.argument):
+            start = task.rfind(spaced(parts.argument))
+            if start >= 0:
+                spans[action] = (start, start + len(spaced(parts.argument)))
+    done = {step.action for step in history[at.since :]}
+    whole = [
+        action
+        for action, (start, end) in spans.items()
+        if not any(a <= start and end <= b and b - a > end - start for a, b in spans.values())
+    ]
+    return min((a for a in whole if a not in done), key=spans.__getitem__, default=None)
+
+
+def _meet(actions: Sequence[str], at: Progress) -> str | None:
+    """The action that meets the goal, and of several the one most like it."""
+    like = command(at.goal.action).names
+    return max(
+        filter(at.met_by, actions), key=lambda a: -len(command(a).names ^ like), default=None
+    )
+
+
+def _retrace(observation: Observation, history: Sequence[Step], at: Progress) -> str | None:
+    """The route's next step, or its counterpart on this page, as long as the route has held."""
+    route, actions = at.goal.route, observation["actions"]
+    walked = [step.action for step in history[at.since :]]
+    if len(walked) >= len(route) or command(route[0]).names & command(at.goal.action).names:
+        return None
+    if any(command(a).verb != command(b).verb for a, b in zip(walked, route, strict=False)):
+        return None
+    step = route[len(walked)]
+    alike = tuple(a for a in actions if command(a).verb == command(step).verb)
+    described = best_described(observation["task"], observation["observation"], alike)
+    return described or (step if step in actions else None)

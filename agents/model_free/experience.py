@@ -1,0 +1,100 @@
+"""What the shown records, taken together, say about the task at hand."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ..transcript import Transcript, Turn, read_trajectory
+from .advice import Advice, read_advice
+from .alignment import adapt
+from .plans import Plan, needs, plan_of
+from .words import command, content, pattern, scenery
+
+
+@dataclass(frozen=True, slots=True)
+class Experience:
+    """The records of one observation, adapted to its task.
+
+    Attributes:
+        plans: The distinct plans, the most promising first.
+        places: For each word of the task, a weight for each kind of place where it was seen.
+        routes: How often each pattern of action led up to a goal.
+        avoid: The patterns of action that the records warn of.
+        notes: The records that are neither trajectories nor advice.
+    """
+
+    plans: tuple[Plan, ...]
+    places: Mapping[str, Mapping[str, float]]
+    routes: Mapping[tuple[str, ...], int]
+    avoid: frozenset[tuple[str, ...]]
+    notes: tuple[str, ...]
+
+
+@lru_cache(maxsize=1024)
+def experience(task: str, texts: tuple[str, ...], listed: bool) -> Experience:
+    adapted: list[tuple[Plan, int]] = []
+    places: dict[str, dict[str, float]] = {word: {} for word in content(task)}
+    avoid: set[tuple[str, ...]] = set()
+    notes = []
+    for text in texts:
+        advice = _advice_in(text, listed)
+        if advice is None:
+            notes.append(text)
+            continue
+        adapted += [adapt(plan, task) for plan in advice.plans]
+        avoid.update(map(pattern, advice.avoid))
+        for word, kinds in advice.places:
+            for rank, kind in enumerate(kinds if word in places else ()):
+                places[word][kind] = places[word].get(kind, 0.0) + 2 / (2 + rank)
+    routes = Counter(pattern(a) for plan, _ in adapted for goal in plan.goals for a in goal.route)
+    plans = sorted(
+        ranked(adapted), key=lambda plan: any(pattern(g.action) in avoid for g in plan.goals)
+    )
+    return Experience(tuple(plans), places, routes, frozenset(avoid), tuple(notes))
+
+
+def ranked(adapted: Sequence[tuple[Plan, int]]) -> list[Plan]:
+    """One plan for each distinct list of needs: by fit, then by brevity, then by order."""
+    distinct: dict[object, Plan] = {}
+    for plan, _ in sorted(adapted, key=lambda pair: (pair[1], len(pair[0].goals))):
+        distinct.setdefault((needs(plan), plan.ticks), plan)
+    return list(distinct.values())
+
+
+def sightings(task: str, start: str, turns: Iterable[Turn]) -> dict[str, Counter[str]]:
+    """For each word, the kinds of places at which it first came into view."""
+    known = content(scenery(start, task))
+    seen: dict[str, Counter[str]] = {}
+    told: set[tuple[str, str]] = set()
+    handled: set[str] = set()
+    for turn in turns:
+        parts = command(turn.action)
+        if len(parts.things) > 1:
+            # Where the agent itself has put a thing says nothing of where such things lie.
+            handled |= parts.subject
+        elif parts.things and turn.valid and parts.subject <= known:
+            for word in sorted(content(turn.result) - known - handled):
+                if (word, parts.things[0]) not in told:
+                    told.add((word, parts.things[0]))
+                    seen.setdefault(word, Counter())[parts.kinds[0]] += 1
+    return seen
+
+
+@lru_cache(maxsize=2048)
+def transcript_in(text: str) -> Transcript | None:
+    return read_trajectory(text)
+
+
+@lru_cache(maxsize=2048)
+def _advice_in(text: str, listed: bool) -> Advice | None:
+    case = transcript_in(text)
+    if case is None:
+        advice = read_advice(text)
+        return None if advice == Advice() else advice
+    plan = plan_of(case, listed=listed) if case.success else None
+    seen = sightings(case.task, case.start, case.turns)
+    return Advice(
+        (plan,) if plan and plan.goals else (),
+        tuple((word, tuple(k for k, _ in kinds.most_common())) for word, kinds in seen.items()),
+    )

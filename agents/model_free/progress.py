@@ -1,0 +1,52 @@
+"""How far an episode has come through its plans, worked out from the history alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jc_envs import Step
+
+from .plans import TASK, Goal, Need, Plan, needs
+from .words import command
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """The pending goal.
+
+    Attributes:
+        plan: The plan that it belongs to.
+        goal: The goal.
+        need: What meets it.
+        since: The step from which it has been pending.
+        used: The things that this plan's earlier goals were done to.
+    """
+
+    plan: Plan
+    goal: Goal
+    need: Need
+    since: int
+    used: frozenset[str]
+
+    def met_by(self, action: str) -> bool:
+        parts, need = command(action), self.need
+        if parts.verb != need.verb or TASK in self.goal.action:
+            return parts.verb == need.verb
+        if not (need.names <= parts.names and need.subject <= parts.subject):
+            return False
+        return not (need.fresh and parts.things[0] in self.used)
+
+
+def progress(plans: Sequence[Plan], history: Sequence[Step]) -> Progress | None:
+    """A plan that has run to its end without ending the task gives way to the next."""
+    done = 0
+    for plan in plans:
+        used: frozenset[str] = frozenset()
+        for goal, need in zip(plan.goals, needs(plan), strict=True):
+            pending = Progress(plan, goal, need, done, used)
+            for done, step in enumerate(history[pending.since :], pending.since + 1):  # noqa: B007
+                if step.valid and pending.met_by(step.action):
+                    used = used.union(command(step.action).things[:1])
+                    break
+            else:
+                return pending
+    return None
