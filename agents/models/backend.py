@@ -8,6 +8,8 @@ from pydantic import BaseModel, JsonValue
 
 from jc_envs import Message, UsageError
 
+UNSTATED_CONTEXT = 8192
+PROMPT_CUT_BY_SERVER = "prompts_cut_by_server"
 OPEN_ARGUMENT = "[...]"
 """Ends an allowed reply whose bracket the model fills in, such as ``search[...]``."""
 

@@ -80,7 +80,7 @@ class ChatTokenizer:
             self._tokenizer = require("transformers", "hf").AutoTokenizer.from_pretrained(
                 checkpoint.source, revision=checkpoint.revision
             )
-        self.end_token: int | None = self._tokenizer.eos_token_id
+        self.end_tokens: set[int] = {self._tokenizer.eos_token_id} - {None}
         added = self._tokenizer.added_tokens_decoder.values()
         special = [re.escape(token.content) for token in added if token.special]
         self._special = re.compile("|".join(special) or "(?!)")
@@ -100,6 +100,9 @@ class ChatTokenizer:
             strftime_now=_TEMPLATE_DATE.strftime,
         )
         return text + "\n</think>\n\n" if text.rstrip().endswith("<think>") else text
+
+    def count(self, messages: Sequence[Message]) -> int:
+        return len(self.encode(self.render(messages)))
 
     def continuations(self, prompt: str, texts: Sequence[str]) -> list[Tokens]:
         """Each text's tokens as they would follow `prompt`, which can differ from its own."""

@@ -31,6 +31,7 @@ class LanguageModel:
         concurrent: Whether calls from several threads overlap, as they do on a server.
         exact_tokens: Whether `count_tokens` uses the model's tokenizer.
         enforces_allowed: Whether `generate` keeps to `allowed`.
+        samples: Whether the temperature is above 0.
     """
 
     def __init__(self, backend: Backend, settings: ModelSettings) -> None:
@@ -44,6 +45,7 @@ class LanguageModel:
         self.concurrent = backend.concurrent
         self.exact_tokens = backend.exact_tokens
         self.enforces_allowed = backend.enforces_allowed
+        self.samples = settings.temperature > 0
         self._backend = backend
         self._folder = Path(settings.cache_dir or cache_dir() / "replies").expanduser().absolute()
         limit = settings.max_calls

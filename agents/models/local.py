@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from jc_envs import Message, UsageError
 from jc_envs.errors import require
 
-from .backend import OPEN_ARGUMENT, Reply, Request
+from .backend import OPEN_ARGUMENT, UNSTATED_CONTEXT, Reply, Request
 from .checkpoint import Checkpoint, Tokens, chat_tokenizer, loading
 from .reply_text import final_text, until_stop, without_thinking
 from .settings import ModelSettings
@@ -21,7 +21,6 @@ transformers = require("transformers", "hf")
 from .decoding import Decoder  # noqa: E402
 from .network import Network  # noqa: E402
 
-UNSTATED_CONTEXT = 8192
 _networks = lru_cache(maxsize=2)(Network)
 _networks_lock = threading.Lock()
 
@@ -71,8 +70,7 @@ class LocalBackend:
         return {**self.__dict__, "_network": None}
 
     def count_tokens(self, messages: Sequence[Message]) -> int:
-        tokenizer = chat_tokenizer(self._checkpoint)
-        return len(tokenizer.encode(tokenizer.render(messages)))
+        return chat_tokenizer(self._checkpoint).count(messages)
 
     def answer(self, request: Request, seed: int) -> Reply:
         tokenizer = chat_tokenizer(self._checkpoint)
@@ -82,7 +80,7 @@ class LocalBackend:
         decoder = Decoder(
             network,
             tokens,
-            network.end_tokens | ({tokenizer.end_token} if tokenizer.end_token else set()),
+            network.end_tokens | tokenizer.end_tokens,
             recheck=self._dtype == "float32",
             temperature=self._settings.temperature,
             seed=seed,

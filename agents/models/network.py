@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import os
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -88,4 +87,5 @@ class Network:
 
 
 def _shared_length(first: Tokens, second: Tokens) -> int:
-    return len(os.path.commonprefix([first, second]))
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((place for place, (a, b) in pairs if a != b), min(len(first), len(second)))

@@ -14,10 +14,9 @@ from filelock import FileLock
 from jc_envs import UsageError
 from jc_envs.files import write_text
 
-from .backend import Reply
+from .backend import PROMPT_CUT_BY_SERVER, Reply
 
 FORMAT = Reply.model_fields["format"].default
-PROMPT_CUT_BY_SERVER = "prompts_cut_by_server"
 
 
 def decode_reply(text: str, source: object) -> Reply:

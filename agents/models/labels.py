@@ -1,0 +1,57 @@
+"""Finding which of some options a chat model's reply stands for."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+_DECORATION = " \t\r\n*_`\"'“”‘’#>([▁Ġ"
+_NEGATED = re.compile(r"(?:\bnot|n['’]t|\bnever|\bcannot)\W+(?:to\W+|be\W+)?\Z", re.IGNORECASE)
+
+
+def leading_option(text: str, options: Sequence[str]) -> str | None:
+    """The option that the text starts with, in any letter case."""
+    text = text.lstrip(_DECORATION)
+    for flags in (re.NOFLAG, re.IGNORECASE):
+        for option in sorted(options, key=len, reverse=True):
+            # "A good reason" does not start with the option A.
+            end = r"(?! *\w)" if len(option) == 1 else r"(?!\w)"
+            if re.match(re.escape(option.lstrip(_DECORATION) or option) + end, text, flags):
+                return option
+    return None
+
+
+def named_option(text: str, options: Sequence[str]) -> str | None:
+    """The only option that the text names and does not deny. Its own letter case counts first."""
+    longest_first = sorted(options, key=len, reverse=True)
+    for flags in (re.NOFLAG, re.IGNORECASE):
+        # The article "a" is not the option A.
+        sought = [option for option in longest_first if len(option) > 1 or not flags]
+        pattern = "|".join(f"({re.escape(option)})" for option in sought) or "(?!)"
+        named = {
+            sought[(found.lastindex or 1) - 1]
+            for found in re.finditer(rf"(?<!\w)(?:{pattern})(?!\w)", text, flags)
+            if not _NEGATED.search(text[max(found.start() - 20, 0) : found.start()])
+        }
+        if named:
+            return named.pop() if len(named) == 1 else None
+    return None
+
+
+def likeliest_option(first_tokens: Mapping[str, float], options: Sequence[str]) -> str | None:
+    """The option whose spellings have the most probability as the first token, if that settles it.
+
+    It does not where tokens that start several options weigh more than the winner's lead.
+    """
+    weights = dict.fromkeys(options, 0.0)
+    undecided = 0.0
+    for token, log_probability in first_tokens.items():
+        if start := token.strip(_DECORATION).casefold():
+            started = [option for option in options if option.casefold().startswith(start)]
+            if len(started) == 1:
+                weights[started[0]] += math.exp(log_probability)
+            elif started:
+                undecided += math.exp(log_probability)
+    first, second, *_ = [*sorted(weights.values(), reverse=True), 0.0]
+    if not first or first - second < undecided:
+        return None
+    return max(weights, key=weights.__getitem__)
