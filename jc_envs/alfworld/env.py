@@ -1,0 +1,156 @@
+"""ALFWorld-v0."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from ..errors import UsageError, unknown
+from ..task_env import SPLITS, Scene, TaskEnv
+from . import games
+from .pddl import UnknownRulesError
+from .reference import Package
+from .solver import solve
+from .syntax import describe_actions, grammar_name
+from .world import World
+
+BACKENDS = ("python", "reference")
+
+
+class ALFWorldEnv(TaskEnv):
+    """ALFWorld's household tasks in text (Shridhar et al., 2021), from the official game files.
+
+    Observation: ``observation`` is the game's text, byte for byte as the alfworld package gives
+    it, and ``actions`` its sorted admissible commands. ``task`` is what follows
+    "Your task is to: ". ``memory`` is empty.
+
+    Action: a command, such as ``take mug 1 from shelf 2``. Only white space around it is
+    forgiven; any other string gives "Nothing happens.". Old game files want ``put X in/on Y``
+    and new ones ``move X to Y``: `action_syntax` describes the games at hand.
+
+    Reward: 1 on the step that reaches the goal, and otherwise 0.
+
+    End: terminated when the goal holds. ``gym.make`` truncates after 50 steps.
+
+    Args:
+        split: ``"train"``, ``"dev"`` (valid_seen), ``"test"`` (valid_unseen) or ``"all"``.
+            A task id is ``valid_unseen/<task>/<trial>``.
+        data_dir: The folder that holds ``json_2.1.1``. By default ``ALFWORLD_DATA``, and then
+            what ``jc-envs data`` has put in the cache.
+        task_types: Names from `TASK_TYPES`, as a list or separated by commas. By default all six.
+        backend: ``"python"`` is our engine, which refuses a game whose rules it does not know.
+            ``"reference"`` drives the alfworld package, and needs the ``alfworld`` extra.
+        render_mode: ``"ansi"`` or ``"human"``.
+    """
+
+    def __init__(
+        self,
+        split: str = "train",
+        data_dir: str | os.PathLike[str] | None = None,
+        task_types: str | Iterable[str] | None = None,
+        backend: str = "python",
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__(split, render_mode)
+        if backend not in BACKENDS:
+            raise unknown("backend", backend, BACKENDS)
+        if not isinstance(data_dir, str | os.PathLike | None):
+            raise UsageError(f"data_dir is {data_dir!r}. Give a folder's path.")
+        self.backend = backend
+        self.task_types = _read_task_types(task_types)
+        self._root = games.find_games(data_dir)
+        self._scanned: dict[str, dict[str, int]] = {}
+        self.action_syntax = describe_actions(games.read_game(self._root, self._first_task()))
+        self._player: World | Package | None = Package() if backend == "reference" else None
+
+    def list_tasks(self, split: str) -> Iterable[str]:
+        return filter(self._is_wanted, self._games(split))
+
+    def task_type(self, task_id: str) -> str:
+        return games.type_of(task_id)
+
+    def start(self, task_id: str) -> tuple[str, Scene]:
+        game = games.read_game(self._root, task_id)
+        if self.backend == "reference":
+            if not isinstance(self._player, Package):
+                self._player = Package()
+            scene = self._player.start(game, task_id)
+        else:
+            try:
+                self._player = World(game)
+            except UnknownRulesError as error:
+                raise UsageError(
+                    f"The engine does not know the rules of {task_id}: {error}. Pass "
+                    'backend="reference" to play it with the alfworld package (the alfworld '
+                    f"extra). Is the file damaged? {games.MEND}"
+                ) from None
+            scene = self._player.opening()
+        self.action_syntax = describe_actions(game)
+        last_paragraph = scene.observation.rpartition("\n\n")[2]
+        return last_paragraph.removeprefix("Your task is to: "), scene
+
+    def act(self, action: str) -> Scene:
+        assert self._player is not None
+        return self._player.act(action)
+
+    def demonstrate(self, task_id: str) -> Sequence[str] | None:
+        """A direct solution, by a solver that knows where things are. None under unknown rules."""
+        if not any(task_id in self._games(split) for split in self._splits_of(task_id)):
+            raise UsageError(f"There is no task {task_id!r}. Take one of env.unwrapped.task_ids.")
+        try:
+            return solve(World(games.read_game(self._root, task_id)))
+        except UnknownRulesError:
+            return None
+
+    def data_identity(self) -> Mapping[str, str]:
+        """The grammar, and a digest of each game's id, size and end and each split's first game."""
+        digest = hashlib.sha256()
+        grammars = set()
+        for found in filter(None, map(self._games, SPLITS)):
+            first = games.read_game(self._root, next(iter(found)))
+            grammars.add(grammar_name(first))
+            digest.update(ascii((found, first.domain, first.grammar, first.problem)).encode())
+        return {
+            "grammar": " and ".join(sorted(grammars)),
+            "games": ", ".join(f"{len(self._games(split))} {split}" for split in SPLITS),
+            "digest": digest.hexdigest()[:16],
+        }
+
+    def close(self) -> None:
+        if isinstance(self._player, Package):
+            self._player.close()
+        self._player = self.scene = None
+
+    def _games(self, split: str) -> dict[str, int]:
+        if split not in self._scanned:
+            self._scanned[split] = dict(games.scan(self._root, split))
+        return self._scanned[split]
+
+    def _is_wanted(self, task_id: str) -> bool:
+        return games.type_of(task_id) in self.task_types
+
+    def _splits_of(self, task_id: str) -> Iterator[str]:
+        return (s for s, name in games.SPLIT_FOLDERS.items() if task_id.startswith(f"{name}/"))
+
+    def _first_task(self) -> str:
+        for split in SPLITS if self.split == "all" else [self.split]:
+            for task_id, _ in games.scan(self._root, split):
+                if self._is_wanted(task_id):
+                    return task_id
+        narrowed = self.task_types != games.TASK_TYPES
+        raise UsageError(
+            f"{self._root} has no ALFWorld games for split={self.split!r}"
+            + (f" and task_types={list(self.task_types)}" if narrowed else "")
+            + f". Choose another split, or get all the games. {games.MEND}"
+        )
+
+
+def _read_task_types(given: str | Iterable[str] | None) -> tuple[str, ...]:
+    if given is None:
+        return games.TASK_TYPES
+    if isinstance(given, str):
+        given = given.replace(",", " ").split()
+    names = list(given) if isinstance(given, Iterable) else [given]
+    for name in names or [""]:
+        if name not in games.TASK_TYPES:
+            raise unknown("task type", name, games.TASK_TYPES)
+    return tuple(name for name in games.TASK_TYPES if name in names)
