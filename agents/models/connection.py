@@ -128,7 +128,7 @@ class Connection:
         except openai.APITimeoutError:
             error = ModelUnavailableError(
                 f"{self._server} did not answer within {self._settings.timeout:g} s, in "
-                f"{self._tries}. If it is only slow, raise the timeout setting or use fewer workers."
+                f"{self._tries}. If it is only slow, raise timeout or use fewer workers."
             )
         except openai.APIConnectionError:
             error = ModelUnavailableError(

@@ -1,0 +1,138 @@
+"""An actor that asks a language model."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from jc_envs import Decision, Message, Model, Observation, Step
+from jc_envs.settings import Settings
+from jc_envs.usage import count_event, current_meter, metered
+
+from .action_parsing import Parsed, bracket_verbs, parse_reply
+from .actor_prompt import ActorPrompt
+from .models.backend import OPEN_ARGUMENT
+from .prompts import read_prompt
+
+__all__ = ["ActorSettings", "LanguageModelActor"]
+
+SHORT_LIST = 8
+_INVENTED_OBSERVATION = ("\nObservation",)
+
+
+class ActorSettings(Settings):
+    """How the language-model actor asks.
+
+    Attributes:
+        thoughts: Whether the model writes a thought before each action, as in ReAct.
+        enforce_actions: Whether a local model may only write what the env lists.
+        list_actions: Whether the prompt lists the actions. ``auto`` leaves out a list of more
+            than 8 that is enforced anyway, since it would be most of each step's new tokens.
+        action_tokens: The room for an action.
+        thought_tokens: The room for a thought.
+        prompts: A folder whose files replace the built-in prompts of the same name.
+    """
+
+    thoughts: bool = False
+    enforce_actions: bool = True
+    list_actions: Literal["auto", "always", "never"] = "auto"
+    action_tokens: int = Field(64, ge=1)
+    thought_tokens: int = Field(128, ge=1)
+    prompts: str | None = None
+
+
+class LanguageModelActor:
+    """An `Actor` for any task env. It keeps no state, so threads and processes can share it.
+
+    A step is one call. With thoughts, a second call asks for the action alone if the first gave
+    none, or gave one that is not allowed where actions are enforced.
+
+    Args:
+        model: Any `Model`.
+        action_syntax: ``env.unwrapped.action_syntax``. A ``verb[argument]`` in it for which the
+            env lists nothing, such as WebShop's search, stays possible under enforcement.
+        settings: Defaults to ``ActorSettings()``.
+        thoughts: If given, it takes the place of ``settings.thoughts``.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        action_syntax: str,
+        settings: ActorSettings | None = None,
+        thoughts: bool | None = None,
+    ) -> None:
+        self.model = model
+        self.settings = settings = settings or ActorSettings()
+        self.thoughts = settings.thoughts if thoughts is None else thoughts
+        self._enforces = settings.enforce_actions and getattr(model, "enforces_allowed", False)
+        self._verbs = bracket_verbs(action_syntax)
+        most_listed = {
+            "auto": SHORT_LIST if self._enforces else math.inf,
+            "always": math.inf,
+            "never": 0,
+        }[settings.list_actions]
+        self._prompt = ActorPrompt(
+            model, action_syntax, settings.prompts, thoughts=self.thoughts, most_listed=most_listed
+        )
+        self._follow_up = Message(
+            role="user", content=read_prompt("actor_follow_up", settings.prompts)
+        )
+
+    def __call__(self, observation: Observation, history: Sequence[Step], seed: int) -> Decision:
+        meter = current_meter()
+        # Without sampling, episodes that reach the same prompt can share its cached reply.
+        chance = f"/{seed}" if getattr(self.model, "samples", False) else ""
+        with metered(meter.purpose, repetition=meter.repetition + chance):
+            ask = self._think_and_act if self.thoughts else self._act
+            parsed = ask(observation, history)
+        if not parsed.found:
+            count_event("unparsed_actions")
+        return Decision(parsed.action, parsed.thought if self.thoughts else "")
+
+    def _act(self, observation: Observation, history: Sequence[Step]) -> Parsed:
+        room = self.model.context_size - self.settings.action_tokens
+        return self._ask_action(self._prompt.build(observation, history, room), observation)
+
+    def _think_and_act(self, observation: Observation, history: Sequence[Step]) -> Parsed:
+        model, listed = self.model, observation["actions"]
+        reply_tokens = self.settings.thought_tokens + self.settings.action_tokens
+        follow_up_tokens = model.count_tokens([self._follow_up]) + self.settings.action_tokens
+        room = model.context_size - reply_tokens - follow_up_tokens
+        chat = self._prompt.build(observation, history, room)
+        reply = model.generate(chat, max_tokens=reply_tokens, stop=_INVENTED_OBSERVATION)
+        parsed = parse_reply(reply, listed, self._verbs)
+        if parsed.found and self._permits(parsed.action, listed):
+            return parsed
+        count_event("follow_up_calls")
+        thought = parsed.thought
+        # A server's count of its own reply can be well below our estimate of it.
+        while model.count_tokens(thought) - model.count_tokens("") > reply_tokens:
+            thought = thought[: len(thought) * 3 // 4]
+        chat += [Message(role="assistant", content=f"Thought: {thought}"), self._follow_up]
+        second = self._ask_action(chat, observation)
+        return Parsed(second.action, thought, second.found)
+
+    def _ask_action(self, chat: Sequence[Message], observation: Observation) -> Parsed:
+        allowed = self._allowed(observation["actions"])
+        reply = self.model.generate(
+            chat,
+            max_tokens=self.settings.action_tokens,
+            stop=_INVENTED_OBSERVATION,
+            allowed=allowed,
+        )
+        if reply in allowed:
+            return Parsed(reply)
+        return parse_reply(reply, observation["actions"], self._verbs)
+
+    def _allowed(self, listed: Sequence[str]) -> tuple[str, ...]:
+        """What decoding is held to: the listed actions, and the verbs for which none is listed."""
+        if not self._enforces:
+            return ()
+        covered = {action.partition("[")[0] for action in listed}
+        return (*listed, *(verb + OPEN_ARGUMENT for verb in self._verbs if verb not in covered))
+
+    def _permits(self, action: str, listed: Sequence[str]) -> bool:
+        allowed = self._allowed(listed)
+        return not allowed or bool({action, action.partition("[")[0] + OPEN_ARGUMENT} & {*allowed})
