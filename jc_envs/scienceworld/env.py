@@ -100,12 +100,19 @@ class ScienceWorldEnv(TaskEnv):
         return self._scene(reply)
 
     def sample_actions(self) -> Sequence[str]:
+        """One random valid action, drawn without changing the episode.
+
+        The simulator's list names things in closed containers, which its parser then refuses.
+        Checking the whole list would take seconds, so candidates are checked one by one.
+        """
         if self.scene is None or self.scene.done:
             return ()
-        self._peeked = (
-            self.scene.actions or self._peeked or self._episode_simulator().peek_valid_actions()
-        )
-        return self._peeked
+        simulator = self._episode_simulator()
+        if simulator.ambiguous:
+            return self.scene.actions
+        listed = self._peeked = self.scene.actions or self._peeked or simulator.peek_valid_actions()
+        candidates = (listed[i] for i in self.action_space.np_random.permutation(len(listed)))
+        return [next(filter(simulator.understands, candidates), "look around")]
 
     def demonstrate(self, task_id: str) -> Sequence[str] | None:
         """The simulator's gold path up to the win, or None where it does not win.

@@ -1,14 +1,16 @@
 """ScienceWorld's simulator, in a JVM of its own because its state is global."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from ..errors import require
-from .jvm import Jvm, Ref, SimulatorError, static
+from .jvm import Jvm, SimulatorError, static
 
+_SEED_SCRAMBLE = 0x5DEECE66D  # java.util.Random.setSeed applies it, by its specification.
 _NOT_UNDERSTOOD = ("No known action matches that input.", "Unknown action.")
 
 
@@ -55,16 +57,13 @@ class Simulator:
     """One running simulator. After a `SimulatorError` it is closed."""
 
     def __init__(self, list_actions: bool) -> None:
-        import os
-
         self._list_actions = list_actions
-        self.jvm = jvm = Jvm(jar(), os.environ.get("SWF", "").split())
+        self.jvm = jvm = Jvm(jar())
         self._interface = jvm.new("scienceworld.runtime.pythonapi.PythonInterface")
-        self._parser: Ref | None = None
-        generator = jvm.call(jvm.scala_object("scala.util.Random"), "self")
-        field = jvm.call(jvm.call(generator, "getClass"), "getDeclaredField", "seed")
-        jvm.call(field, "setAccessible", True)
-        self._random_state = jvm.call(field, "get", generator)
+        self.ambiguous = False
+        self._random = jvm.call(jvm.scala_object("scala.util.Random"), "self")
+        self._seed_field = jvm.call(jvm.call(self._random, "getClass"), "getDeclaredField", "seed")
+        jvm.call(self._seed_field, "setAccessible", True)
 
     def start(self, task_type: str, variation: int, simplifications: Sequence[str]) -> Reply:
         """Load a task and look around, as the package's `reset` does."""
@@ -79,16 +78,29 @@ class Simulator:
         text = call(self._interface, "step", action)
         score = round(100 * call(self._interface, "getScore"))
         completed = call(self._interface, "getCompleted")
+        if self.ambiguous or text.startswith("Ambiguous request"):
+            self.ambiguous = self._is_ambiguous()
         # Listing an ambiguous request's choices draws no random number.
-        listed = self._list_actions or (self._parser and call(self._parser, "isInAmbiguousState"))
+        listed = self._list_actions or self.ambiguous
         return Reply(text, score, completed, self._valid_actions() if listed else ())
 
     def peek_valid_actions(self) -> tuple[str, ...]:
-        """List the valid actions, and put back the random numbers that listing draws."""
-        state = self.jvm.call(self._random_state, "get")
-        actions = self._valid_actions()
-        self.jvm.call(self._random_state, "set", state)
-        return actions
+        """List the valid actions without changing the episode."""
+        with self._keeping_chance():
+            return self._valid_actions()
+
+    def understands(self, action: str) -> bool:
+        """Whether the parser finds one meaning. Not to be asked while a request is ambiguous."""
+        jvm = self.jvm
+        with self._keeping_chance(), jvm.scope():
+            game = jvm.follow(self._interface, "agentInterface", "get")
+            room = jvm.follow(game, "agent", "getContainer", "get")
+            world = [jvm.call(game, part) for part in ("universe", "agent", "objMonitor")]
+            goals = jvm.follow(game, "task", "goalSequence")
+            parser = jvm.call(game, "inputParser")
+            result = jvm.call(parser, "parse", action, room, *world, goals, room)
+            jvm.call(parser, "clearAmbiguousState")
+            return bool(jvm.call(result, "_1"))
 
     def gold_path(
         self, task_type: str, variation: int, simplifications: Sequence[str]
@@ -96,7 +108,8 @@ class Simulator:
         """What the simulator's own solver does. It need not win when it is played again."""
         # The solver keeps random search routes from task to task.
         path_finder = static("scienceworld.goldagent.PathFinder")
-        self.jvm.follow(path_finder, "precomputedExhaustivePaths", "clear")
+        with self.jvm.scope():
+            self.jvm.follow(path_finder, "precomputedExhaustivePaths", "clear")
         self._load(task_type, variation, simplifications, gold_path=True)
         return self.jvm.strings(self._interface, "getGoldActionSequence")
 
@@ -108,9 +121,18 @@ class Simulator:
         )
         if error:
             raise SimulatorError(f"ScienceWorld cannot load {task_type}/{variation}: {error}")
-        if self._parser:
-            self.jvm.forget(self._parser)
-        self._parser = self.jvm.follow(self._interface, "agentInterface", "get", "inputParser")
+
+    @contextmanager
+    def _keeping_chance(self) -> Iterator[None]:
+        """Put back the random numbers that are drawn inside."""
+        state = self.jvm.call(self._seed_field, "get", self._random)
+        yield
+        self.jvm.call(self._random, "setSeed", state ^ _SEED_SCRAMBLE)
+
+    def _is_ambiguous(self) -> bool:
+        with self.jvm.scope():
+            path = "agentInterface", "get", "inputParser", "isInAmbiguousState"
+            return bool(self.jvm.follow(self._interface, *path))
 
     def _valid_actions(self) -> tuple[str, ...]:
         return self.jvm.strings(self._interface, "getValidActionObjectCombinations")
