@@ -1,0 +1,38 @@
+"""What makes a run's figures comparable with another's, in words. Every table carries it."""
+
+from typing import Any
+
+RECONSTRUCTED = {
+    "abstraction",
+    "anti-persistence",
+    "autorefine",
+    "expel",
+    "joint",
+    "react",
+    "reflexion",
+}
+
+
+def describe(summary: dict[str, Any]) -> str:
+    about = summary["about"]
+    memories = {(row["memory"] or "none").partition(":")[0] for row in summary["policies"].values()}
+    details = _pairs({**about["env_args"], **about["data"]})
+    actor = {"model-free": "model-free actor", "language model": ""}.get(
+        about["actor"], f"own actor {about['actor']}"
+    )
+    parts = [
+        ", ".join(filter(None, [actor, about["model"] and f"model {_pairs(about['model'])}"])),
+        f"{about['eval_tasks']:,} of {about['split_tasks']:,} {about['eval_split']} tasks",
+        f"{len(summary['seeds'])} seed{'s' * (len(summary['seeds']) > 1)}",
+        f"at most {about['max_steps']:,} steps",
+    ]
+    if memories - {"none"}:
+        parts.append(f"{about['demos']} demonstrations")
+        parts.append(f"{about['rounds']} rounds of {about['train_tasks']} training tasks")
+    if ours := sorted(memories & RECONSTRUCTED):
+        parts.append(f"our reconstruction of {', '.join(ours)}")
+    return f"{about['env']}{f' ({details})' if details else ''}: {'; '.join(parts)}."
+
+
+def _pairs(values: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in values.items())

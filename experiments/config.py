@@ -1,0 +1,83 @@
+"""The settings of a comparison, from a TOML file and from arguments."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from jc_envs import UsageError
+from jc_envs.agents.language_actor import ActorSettings
+from jc_envs.agents.memories import MemorySettings
+from jc_envs.agents.models import ModelSettings
+from jc_envs.settings import Settings
+
+ConfigSource = str | Path | Mapping[str, Any] | None
+
+
+class PruningSettings(Settings):
+    """Arguments of `prune`."""
+
+    max_queries: int = Field(256, ge=0)
+    k: int = Field(4, ge=1)
+
+
+class PolicySettings(Settings):
+    """One label's own spec, and its departures from the shared sections."""
+
+    spec: str | None = None
+    memory: dict[str, Any] = Field(default_factory=dict)
+    pruning: dict[str, Any] = Field(default_factory=dict)
+
+
+class Config(Settings):
+    """Everything that can be set. The manual's page on running studies explains each key."""
+
+    demos: int | None = Field(None, ge=0, le=100_000)
+    rounds: int = Field(10, ge=0, le=100_000)
+    train_tasks: int = Field(30, ge=1, le=1_000_000)
+    eval_tasks: int = Field(200, ge=1)
+    eval_split: Literal["dev", "test"] = "test"
+    eval_every: int | None = Field(None, ge=1)
+    seeds: int = Field(3, ge=1, le=10_000)
+    first_seed: int = Field(0, ge=0, lt=2**31)
+    batch_size: int = Field(5, ge=1)
+    max_steps: int | None = Field(None, ge=1)
+    env: dict[str, Any] = Field(default_factory=dict)
+    memory: MemorySettings = Field(default_factory=MemorySettings)
+    pruning: PruningSettings = Field(default_factory=PruningSettings)
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    actor: ActorSettings = Field(default_factory=ActorSettings)
+    policies: dict[str, PolicySettings] = Field(default_factory=dict)
+
+
+def load_config(source: ConfigSource, overrides: Mapping[str, Any]) -> Config:
+    """Read a file or a mapping, and lay over it each override that is not None."""
+    if isinstance(source, (str, Path)):
+        values = _read_toml(Path(source))
+        Config.parse(values, str(source))
+    else:
+        values = dict(source or {})
+    for key, value in overrides.items():
+        if key == "model" and isinstance(value, Mapping):
+            value = {name: given for name, given in value.items() if given is not None}
+        if isinstance(value, Mapping) and isinstance(values.get(key), Mapping):
+            value = {**values[key], **value}
+        if value is not None or key not in Config.model_fields:
+            values[key] = value
+    return Config.parse(values)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"Cannot read the settings in {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f"{path} is not valid TOML: {error}. Write key = value, with text in straight "
+            "quotes, decimals with a point, and true or false in lower case."
+        ) from None

@@ -1,0 +1,165 @@
+"""Where jobs run: here, in threads, in processes, or on Ray. Each gives standard futures."""
+
+import os
+import signal
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+import psutil
+
+from jc_envs import UsageError
+from jc_envs.errors import require, unknown
+
+from .playing import Job
+from .worker import Worker
+
+EXECUTORS = ("auto", "threads", "processes", "ray")
+
+
+def _at_once(work: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_result(work(*arguments))
+    return future
+
+
+@dataclass(frozen=True)
+class Executor:
+    """Two ways to start work.
+
+    Attributes:
+        submit: Starts `Worker.do`.
+        nearby: Starts a function in this process, where the memories are.
+        remote: Whether a job crosses to another process, so that quick ones are best sent together.
+    """
+
+    submit: Callable[[str, str, Sequence[Job]], Future[Any]]
+    nearby: Callable[..., Future[Any]] = _at_once
+    remote: bool = False
+
+
+def check_executor(name: str, workers: int, ray_address: str | None) -> None:
+    if name not in EXECUTORS:
+        raise unknown("executor", name, EXECUTORS)
+    if isinstance(workers, bool) or not isinstance(workers, int) or not 1 <= workers <= 1024:
+        raise UsageError(f"workers is {workers!r}. Give a whole number from 1 to 1024.")
+    if ray_address and name != "ray":
+        raise UsageError("A Ray address needs the Ray executor. Add --executor ray.")
+    if name == "ray":
+        require("ray", "ray")
+
+
+@contextmanager
+def start_executor(
+    worker: Worker, name: str, workers: int, ray_address: str | None, *, served: bool
+) -> Iterator[Executor]:
+    """`served` says that the model is a server's, so that threads do best: they only wait."""
+    threads = ThreadPoolExecutor(workers)
+    nearby = threads.submit if served and workers > 1 else _at_once
+    try:
+        if name == "ray":
+            with _ray(worker, workers, ray_address) as submit:
+                yield Executor(submit, nearby, remote=True)
+        elif name == "auto" and workers == 1:
+            yield Executor(lambda *job: _at_once(worker.do, *job))
+        elif name == "threads" or (name == "auto" and served):
+            yield Executor(lambda *job: threads.submit(worker.do, *job), nearby)
+        else:
+            with _processes(worker, workers) as submit:
+                yield Executor(submit, nearby, remote=True)
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        worker.close()
+
+
+@contextmanager
+def _processes(worker: Worker, count: int) -> Iterator[Callable[..., Future[Any]]]:
+    import loky
+
+    key = uuid.uuid4().hex
+    threads_each = os.environ.get("OMP_NUM_THREADS") or str(max(loky.cpu_count() // count, 1))
+    pool = loky.ProcessPoolExecutor(
+        count,
+        initializer=_start_process,
+        initargs=(key, _pickled(worker), os.getpid()),
+        env={"OMP_NUM_THREADS": threads_each},
+    )
+    try:
+        yield lambda *job: pool.submit(_do, key, b"", *job)
+    except BrokenExecutor as error:
+        raise ChildProcessError(
+            "A worker process died, perhaps for lack of memory. Try fewer --workers."
+        ) from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _ray(worker: Worker, count: int, address: str | None) -> Iterator[Callable[..., Future[Any]]]:
+    ray = require("ray", "ray")
+    ours = not ray.is_initialized()
+    handler = signal.getsignal(signal.SIGTERM)
+    if ours:
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        address = address or os.environ.get("RAY_ADDRESS")
+        local = {} if address else {"num_cpus": count, "include_dashboard": False}
+        ray.init(address or "local", logging_level="ERROR", **local)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)  # Ray's own would end the process at once.
+    try:
+        key, stored = uuid.uuid4().hex, ray.put(_pickled(worker))
+        do = ray.remote(max_retries=10)(_do)
+        yield lambda *job: do.remote(key, stored, *job).future()
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from None
+    except ray.exceptions.RayError as error:
+        raise ChildProcessError(f"Ray could not finish an episode: {error}") from error
+    finally:
+        if ours:
+            ray.shutdown()
+
+
+def _pickled(worker: Worker) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(worker))
+    except Exception as error:
+        raise UsageError(
+            f"The env, actor or pruner cannot be sent to another process ({error}). "
+            "Open files and connections inside it when first used, or use --executor threads."
+        ) from error
+
+
+_workers: dict[str, Worker] = {}
+
+
+def _do(key: str, pickled: bytes, verb: str, policy: str, jobs: Sequence[Job]) -> list[Any]:
+    return _worker(key, pickled).do(verb, policy, jobs)
+
+
+def _worker(key: str, pickled: bytes) -> Worker:
+    """One per process, for as long as the same run sends jobs."""
+    if key not in _workers:
+        while _workers:
+            _workers.popitem()[1].close()
+        _workers[key] = cloudpickle.loads(pickled)
+    return _workers[key]
+
+
+def _start_process(key: str, pickled: bytes, parent: int) -> None:
+    # The terminal sends Ctrl-C to every process, and only the parent is to act on it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(psutil.Process(parent),), daemon=True).start()
+    _worker(key, pickled)
+
+
+def _end_with(parent: psutil.Process) -> None:
+    """A parent that gets SIGKILL cannot stop its workers."""
+    while os.getppid() == parent.pid and parent.is_running():
+        time.sleep(0.2)
+    os._exit(1)

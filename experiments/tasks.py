@@ -1,0 +1,90 @@
+"""Opening an env by its id, and choosing the tasks of a run."""
+
+import dataclasses
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from jc_envs import Observation, UsageError
+from jc_envs.errors import unknown
+from jc_envs.plugins import load_object
+from jc_envs.registry import ENVS
+from jc_envs.seeding import stable_seed
+
+Env = gym.Env[Observation, str]
+FALLBACK_STEP_LIMIT = 1000
+
+
+@dataclass(frozen=True)
+class EnvMaker:
+    """Makes the env in any process, also where its id was never registered."""
+
+    spec: EnvSpec
+    arguments: Mapping[str, Any]
+
+    @classmethod
+    def find(cls, env_id: str, arguments: Mapping[str, Any]) -> "EnvMaker":
+        """`env_id` is a registered id, or ``module:id`` where the module registers it."""
+        module, _, name = env_id.rpartition(":")
+        if module:
+            load_object(module)
+        if name not in gym.registry:
+            ours = [known for known in ENVS if "-Select-" not in known]
+            raise unknown("env", env_id, [*ours, "your_module:YourEnv-v0"])
+        spec = gym.registry[name]
+        if isinstance(spec.entry_point, str):
+            spec = dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
+        return cls(spec, dict(arguments))
+
+    @property
+    def step_limit(self) -> int:
+        """An env with no limit of its own gets one, or an actor could loop for ever."""
+        limit = self.arguments.get("max_episode_steps") or self.spec.max_episode_steps
+        if limit is not None and not (isinstance(limit, int) and limit > 0):
+            raise UsageError(f"max_episode_steps is {limit!r}. Give a whole number above 0.")
+        return limit or FALLBACK_STEP_LIMIT
+
+    def __call__(self, split: str) -> Env:
+        arguments = {**self.arguments, "max_episode_steps": self.step_limit, "split": split}
+        advice = (
+            "Check the env's arguments. A plain text env needs the adapter, and a -Select- env is "
+            "for training only: see docs/extending.md."
+        )
+        try:
+            env = gym.make(self.spec, disable_env_checker=True, **arguments)
+        except TypeError as error:
+            cause = str(error).partition(" was raised from")[0]
+            raise UsageError(f"Cannot make {self.spec.id}: {cause}. {advice}") from error
+        if not hasattr(env.unwrapped, "task_ids") or "-Select-" in self.spec.id:
+            env.close()
+            raise UsageError(f"{self.spec.id} is not a task env. {advice}")
+        return env
+
+
+def tasks_by_type(env: Env, without: Collection[str] = ()) -> dict[str, list[str]]:
+    """The ids of the env's split, by task type."""
+    task_env: Any = env.unwrapped
+    task_type = getattr(task_env, "task_type", lambda task_id: "all")
+    groups = defaultdict(list)
+    for task_id in task_env.task_ids:
+        if task_id not in without:
+            groups[task_type(task_id)].append(task_id)
+    return dict(groups)
+
+
+def balanced_sample(groups: Mapping[str, list[str]], count: int, *seed: str | int) -> list[str]:
+    """Take from each type in turn, in a seeded order. Tasks repeat only when all are used."""
+
+    def shuffled(names: Collection[str]) -> list[str]:
+        return sorted(names, key=lambda name: stable_seed(*seed, name))
+
+    if not count:
+        return []
+    turns = itertools.zip_longest(*(shuffled(groups[kind]) for kind in shuffled(groups)))
+    order = (task_id for turn in turns for task_id in turn if task_id is not None)
+    return list(itertools.islice(itertools.cycle(order), count))
