@@ -37,7 +37,8 @@ def _token_pattern() -> Any:
     def one(*classes: str) -> str:
         return "(?:[" + "".join(rf"\p{{{name}}}" for name in classes) + f"]{marks}*)"
 
-    letter = one("WB=ALetter", "WB=Hebrew_Letter")
+    # Modifier symbols became letters after Lucene's version of Unicode.
+    letter = r"(?:(?!\p{Modifier_Symbol})" + one("WB=ALetter", "WB=Hebrew_Letter") + ")"
     digit = one("WB=Numeric")
     joiner = one("WB=ExtendNumLet")
     between_letters = one("WB=MidLetter", "WB=MidNumLet", "WB=Single_Quote")
@@ -49,11 +50,11 @@ def _token_pattern() -> Any:
 
     emoji_marks = rf"[{marks}--[\ufe0e\ufe0f]]*"
     picture = (
-        rf"(?:\u200d*+(?:\p{{Emoji_Modifier_Base}}{emoji_marks})?\p{{Emoji_Modifier}}{emoji_marks}"
+        rf"(?:(?:\u200d*+\p{{Emoji_Modifier_Base}}{emoji_marks})?\p{{Emoji_Modifier}}{emoji_marks}"
         rf"|\u200d*+{_code_points(_PICTOGRAPHS)}{emoji_marks}\ufe0f?)"
     )
     emoji = rf"{picture}(?:(?:(?<=\u200d)|\u200d){picture})*"
-    keycap = rf"[#*]\ufe0f?\u20e3{emoji_marks}"
+    keycap = rf"[#*]{emoji_marks}\ufe0f?\u20e3{emoji_marks}"
     flag = one("WB=Regional_Indicator") + "{2}"
     unspaced = one("Line_Break=Complex_Context") + "+"
     kinds = (word, emoji, keycap, flag, unspaced, one("Script=Han", "Script=Hiragana"))

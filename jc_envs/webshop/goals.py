@@ -5,12 +5,13 @@ import math
 import random
 from array import array
 from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ..progress import progress
 from .arrays import append, mapped
 from .catalog import Catalog
 from .products import Product
@@ -41,27 +42,32 @@ class Goal(NamedTuple):
         return f"{self.request}, and price lower than {self.price_cap:.2f} dollars"
 
 
-def write_goals(catalog: Catalog) -> None:
-    """Store the order of both kinds of goal, which does not depend on the prices."""
-    categories: dict[str, int] = {}
-    rows = {kind: array("q") for kind in GOAL_KINDS}
-    totals = dict.fromkeys(GOAL_KINDS, 0)
-    with progress("Listing WebShop's goals", len(catalog)) as advance:
-        for number in range(len(catalog)):
-            product = catalog.product(number)
-            category = categories.setdefault(product.category, len(categories))
+class GoalWriter:
+    """Stores the order of both kinds of goal, which does not depend on the prices."""
+
+    def __init__(self) -> None:
+        self._categories: dict[str, int] = {}
+        self._rows = {kind: array("q") for kind in GOAL_KINDS}
+        self._totals = dict.fromkeys(GOAL_KINDS, 0)
+
+    def note(self, products: Iterable[Product]) -> Iterator[Product]:
+        """Pass the products on, and note their instructions."""
+        for number, product in enumerate(products):
+            category = self._categories.setdefault(product.category, len(self._categories))
             combinations = math.prod(map(len, product.options.values()))
             for kind, instructions in product.instructions.items():
                 for position in range(len(instructions)):
-                    rows[kind].extend((number, position, category, totals[kind]))
-                    totals[kind] += combinations if kind == "synthetic" else 1
-            advance()
-    (catalog.folder / "categories").write_text(json.dumps(list(categories)), encoding="utf-8")
-    for kind in GOAL_KINDS:
-        order = array("I", range(totals[kind]))
-        random.Random(SHUFFLE_SEED).shuffle(order)
-        append(catalog.folder / f"{kind}-order", order, "<u4")
-        append(catalog.folder / f"{kind}-rows", np.reshape(rows[kind], (-1, 4)).T, "<i8")
+                    self._rows[kind].extend((number, position, category, self._totals[kind]))
+                    self._totals[kind] += combinations if kind == "synthetic" else 1
+            yield product
+
+    def write(self, folder: Path) -> None:
+        (folder / "categories").write_text(json.dumps(list(self._categories)), encoding="utf-8")
+        for kind in GOAL_KINDS:
+            order = array("I", range(self._totals[kind]))
+            random.Random(SHUFFLE_SEED).shuffle(order)
+            append(folder / f"{kind}-order", order, "<u4")
+            append(folder / f"{kind}-rows", np.reshape(self._rows[kind], (-1, 4)).T, "<i8")
 
 
 class Goals:

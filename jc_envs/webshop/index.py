@@ -4,12 +4,13 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 
 from ..errors import UsageError
 from ..files import write_text
 from .catalog import Catalog, open_catalog, write_catalog
-from .goals import write_goals
+from .goals import GoalWriter
 from .nouns import title_nouns_file
 from .products import joined_products
 from .sources import Sources, broken, building, sha256, work_dir
@@ -49,7 +50,7 @@ def _is_complete(folder: Path) -> bool:
             return bool(
                 version == FORMAT and manifest["sizes"] == _sizes(folder, manifest["sizes"])
             )
-    except (OSError, ValueError, KeyError):
+    except (OSError, ValueError, KeyError, TypeError):
         return False
     raise UsageError(
         f"The WebShop index in {folder} has format {version}, from a newer jc-envs; this one "
@@ -65,11 +66,15 @@ def _build(sources: Sources, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     try:
-        write_catalog(joined_products(sources, title_nouns_file(sources), folder / "join"), folder)
+        products = joined_products(sources, title_nouns_file(sources), folder / "join")
+        goals = GoalWriter()
+        # Closing ends the progress bar, which a kept traceback would leave running.
+        with closing(products):
+            write_catalog(goals.note(products), folder)
+        goals.write(folder)
         catalog = Catalog(folder)
         if not len(catalog):
             raise broken(sources.products, "it has no products")
-        write_goals(catalog)
         if sources.catalog == "small":
             write_product_splits(catalog)
         sizes = _sizes(folder, sorted(path.name for path in folder.iterdir()))

@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -64,7 +64,7 @@ def read_records(sources: Sources, title: str) -> Iterator[tuple[str, dict[str, 
             yield asin, record
 
 
-def joined_products(sources: Sources, nouns: Path, scratch: Path) -> Iterator[Product]:
+def joined_products(sources: Sources, nouns: Path, scratch: Path) -> Generator[Product, None, None]:
     """Every product in order. The side files are joined on disk: they too can be large."""
     side_files = (sources.attributes, sources.human_instructions, nouns)
     with closing(sqlite3.connect(scratch)) as database:
@@ -119,9 +119,9 @@ def _parse_product(
     }
     return Product(
         asin=record["asin"],
-        title=record["name"] or "",
-        description=record["full_description"] or "",
-        bullets=bullets,
+        title=str(record["name"] or ""),
+        description=str(record["full_description"] or ""),
+        bullets=[str(bullet) for bullet in bullets],
         prices=_prices(record.get("pricing")),
         options={
             name.lower(): [entry["value"].strip().replace("/", " | ").lower() for entry in group]
@@ -129,8 +129,8 @@ def _parse_product(
             if group is not None
         },
         query=record["query"].lower().strip(),
-        category=record["category"],
-        category_path=record["product_category"] or "",
+        category=str(record["category"]),
+        category_path=str(record["product_category"] or ""),
         attributes=attributes.get("attributes", ["DUMMY_ATTR"]),
         nouns=nouns,
         instructions=instructions,

@@ -129,14 +129,15 @@ def read_entries(path: Path, title: str, *, keyed: bool) -> Iterator[tuple[str, 
     size = path.stat().st_size
     with path.open(encoding="utf-8-sig") as file, progress(f"{title} (kB)", size / 1000) as advance:
         try:
-            text = file.read(LONGEST_ENTRY)
+            text = ahead = file.read(LONGEST_ENTRY)
             pass_mark(opener)
             more = not text.startswith(closer, at)
             while more:
-                if len(text) - at < LONGEST_ENTRY and read < size:
-                    text, at = text[at:] + (ahead := file.read(LONGEST_ENTRY)), 0
-                    done, read = read, file.buffer.tell() if ahead else size
-                    advance((read - done) / 1000)
+                if ahead and len(text) - at < LONGEST_ENTRY:
+                    ahead = file.read(LONGEST_ENTRY)
+                    text, at = text[at:] + ahead, 0
+                    advance((file.buffer.tell() - read) / 1000)
+                    read = file.buffer.tell()
                 key = str(count + 1)
                 if keyed:
                     key, at = decode(text, at)
