@@ -7,9 +7,9 @@ import gymnasium as gym
 from jc_envs import Actor
 
 from .actor import CaseBasedActor
-from .synthesizer import ModelFreeSynthesizer
+from .synthesizer import ModelFreeSynthesizer, misleading_abstraction
 
-__all__ = ["CaseBasedActor", "ModelFreeSynthesizer", "model_free_actor"]
+__all__ = ["CaseBasedActor", "ModelFreeSynthesizer", "misleading_abstraction", "model_free_actor"]
 
 
 def model_free_actor(env: gym.Env[Any, Any]) -> Actor:

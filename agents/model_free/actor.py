@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from jc_envs import Observation, Step
 
+from .choices import choose
 from .experience import experience
 from .plans import TASK
 from .progress import Progress, progress
 from .search import best_described, explore, search
+from .typing_in import type_in
 from .words import command, spaced, words
 
 
@@ -22,12 +24,14 @@ class CaseBasedActor:
     def __call__(self, observation: Observation, history: Sequence[Step], seed: int) -> str:
         task, actions = observation["task"], observation["actions"]
         texts = tuple(record.text for record in observation["memory"])
-        known = experience(task, texts, True)
+        if choice := choose(observation):
+            return choice
+        known = experience(task, texts)
+        if not actions:
+            return type_in(task, history, known)
         at = progress(known.plans, history)
         if at is not None and TASK in at.goal.action:
             return at.goal.action.replace(TASK, task)
-        if not actions:
-            return task
         if at is None:
             return explore(observation, history, seed, known)
         return (

@@ -32,13 +32,13 @@ class Experience:
 
 
 @lru_cache(maxsize=1024)
-def experience(task: str, texts: tuple[str, ...], listed: bool) -> Experience:
+def experience(task: str, texts: tuple[str, ...]) -> Experience:
     adapted: list[tuple[Plan, int]] = []
     places: dict[str, dict[str, float]] = {word: {} for word in content(task)}
     avoid: set[tuple[str, ...]] = set()
     notes = []
     for text in texts:
-        advice = _advice_in(text, listed)
+        advice = _advice_in(text)
         if advice is None:
             notes.append(text)
             continue
@@ -87,12 +87,12 @@ def transcript_in(text: str) -> Transcript | None:
 
 
 @lru_cache(maxsize=2048)
-def _advice_in(text: str, listed: bool) -> Advice | None:
+def _advice_in(text: str) -> Advice | None:
     case = transcript_in(text)
     if case is None:
         advice = read_advice(text)
         return None if advice == Advice() else advice
-    plan = plan_of(case, listed=listed) if case.success else None
+    plan = plan_of(case) if case.success else None
     seen = sightings(case.task, case.start, case.turns)
     return Advice(
         (plan,) if plan and plan.goals else (),

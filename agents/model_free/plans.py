@@ -69,17 +69,19 @@ def needs(plan: Plan) -> tuple[Need, ...]:
     return tuple(found)
 
 
-def plan_of(success: Transcript, *, listed: bool) -> Plan:
+def plan_of(success: Transcript) -> Plan:
     """The plan behind a success.
 
     A goal is the last action, a query, or an action on a thing that the task names and that had
-    to be found. Where actions are `listed`, the actor can search for itself, so detours and
-    undone goals go. Elsewhere any step may matter, and only the refused ones go.
+    to be found. Where the places could be seen from the start, any of them can be reached at once,
+    so detours and undone goals go. Elsewhere any step may matter, and only the refused ones go.
     """
     asked = content(success.task)
     before = scenery(success.start, success.task)
     on_view = content(before)
     turns = [turn for turn in success.turns if turn.valid]
+    places = [command(t.action).kinds[-1] for t in turns if command(t.action).kinds]
+    direct = sum(content(place) <= on_view for place in places) >= 0.7 * len(places)
     goals: list[Goal] = []
     ticks: list[str] = []
     route: list[Turn] = []
@@ -88,17 +90,17 @@ def plan_of(success: Transcript, *, listed: bool) -> Plan:
         after = scenery(turn.result, success.task)
         last = number == len(turns)
         query = _is_query(turn.action, before, after, asked)
-        if listed and not last and _is_tick(turn.action, before, after, success.task):
+        if not last and _is_tick(turn.action, before, after, success.task):
             ticks.append(parts.verb)
         elif last or query or parts.subject & asked - on_view:
             action = turn.action.replace(parts.argument, TASK) if query else turn.action
-            way = _shortened(route, on_view) if listed else route
+            way = _shortened(route, on_view) if direct else route
             goals.append(Goal(action, tuple(step.action for step in way)))
             route = []
         else:
             route.append(turn)
         before = after
-    if listed:
+    if direct:
         goals = _without_abandoned(_without_undone(goals), asked)
     return Plan(success.task, tuple(goals), tuple(dict.fromkeys(ticks)))
 

@@ -8,6 +8,8 @@ from jc_envs import Step
 from .plans import TASK, Goal, Need, Plan, needs
 from .words import command
 
+PATIENCE = 4
+
 
 @dataclass(frozen=True, slots=True)
 class Progress:
@@ -38,15 +40,21 @@ class Progress:
 
 def progress(plans: Sequence[Plan], history: Sequence[Step]) -> Progress | None:
     """A plan that has run to its end without ending the task gives way to the next."""
-    done = 0
+    since = 0
     for plan in plans:
         used: frozenset[str] = frozenset()
         for goal, need in zip(plan.goals, needs(plan), strict=True):
-            pending = Progress(plan, goal, need, done, used)
-            for done, step in enumerate(history[pending.since :], pending.since + 1):  # noqa: B007
+            pending = Progress(plan, goal, need, since, used)
+            # A search may take long. A middle goal on a thing at hand either works soon, or was
+            # meant for another kind of task.
+            optional = bool(need.subject) and not need.fresh and goal is not plan.goals[-1]
+            deadline = since + PATIENCE + len(goal.route) if optional else len(history) + 1
+            for step in history[since:deadline]:
+                since += 1
                 if step.valid and pending.met_by(step.action):
                     used = used.union(command(step.action).things[:1])
                     break
             else:
-                return pending
+                if since < deadline:
+                    return pending
     return None

@@ -49,7 +49,7 @@ def search(
         parts, shape = command(action), pattern(action)
         # Things that the task does not name are left alone, and so are those that it does, until
         # a goal calls for them.
-        meddles = len(parts.things) > 1 or not parts.things
+        meddles = len(parts.things) != 1 or parts.things[0] in at.used
         wanted = not (meddles or parts.verb in idle or shape in known.avoid)
         if not wanted:
             return (-since[action] - 2.5 - meddles, 0, 0, _luck(seed, action))
@@ -71,7 +71,7 @@ def search(
 
 
 def explore(observation: Observation, history: Sequence[Step], seed: int, known: Experience) -> str:
-    """Without a plan: draw an action, the likelier the newer it is and the more the task names it."""
+    """Without a plan, draw an action: likelier if it is new, and if the task names its words."""
     task, actions = observation["task"], observation["actions"]
     tried = Counter(step.action for step in history)
     advised, warned = _mentions(known.notes, actions) if known.notes else ((), frozenset())
@@ -132,7 +132,7 @@ def _names_another(text: str, sought: frozenset[str], used: frozenset[str]) -> b
 
 @lru_cache(maxsize=256)
 def _mentions(notes: tuple[str, ...], actions: tuple[str, ...]) -> tuple[list[str], frozenset[str]]:
-    """The listed actions that plain notes spell out: those advised, in order, and those warned of."""
+    """The listed actions that plain notes spell out: the advised in order, and the warned of."""
     advised, warned = [], set()
     for sentence in re.split(r"[.!?]\s|\n", "\n".join(notes)):
         found = sorted((spaced(sentence).find(spaced(a)), a) for a in actions if words(a))

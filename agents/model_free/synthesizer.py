@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from jc_envs import Episode, Task
+from jc_envs import Episode, Task, UsageError
 from jc_envs.errors import unknown
+from jc_envs.seeding import stable_seed
 from jc_envs.usage import count_call
 
 from ..transcript import Transcript, transcript_of
 from .advice import Advice, write_advice
 from .alignment import adapt
+from .choices import induce, is_choice
 from .experience import ranked, sightings
-from .plans import Goal, Plan, needs, plan_of
-from .words import command, content, pattern
+from .plans import Plan, plan_of
+from .words import content, pattern
 
 MODES = ("imitation", "strategic", "corrective")
 MOST_PLANS = 3
@@ -35,7 +38,10 @@ class ModelFreeSynthesizer:
         if mode not in MODES:
             raise unknown("mode of guidance", mode, MODES)
         count_call()
-        plans = ranked([adapt(plan, task.text) for plan in plans_of(successes)])[:MOST_PLANS]
+        if cases := _choices([*successes, *failures]):
+            cases.sort(key=lambda case: case.start != task.observation)
+            return "\n".join(map(str, induce(cases, MOST_PLANS if mode == "imitation" else 1)))
+        plans = ranked([adapt(plan, task.text) for plan in _plans(successes)])[:MOST_PLANS]
         if mode == "imitation":
             return write_advice(Advice(tuple(plans)))
         if mode == "strategic":
@@ -45,21 +51,52 @@ class ModelFreeSynthesizer:
 
     def abstract(self, successes: Sequence[Episode], failures: Sequence[Episode]) -> Sequence[str]:
         count_call()
-        plans: list[Plan] = []
-        for plan in sorted(plans_of(successes), key=lambda plan: len(plan.goals)):
-            if all(adapt(kept, plan.task)[1] for kept in plans):
-                plans.append(plan)
         episodes = [*successes, *failures]
+        if cases := _choices(episodes):
+            situations = dict.fromkeys(case.start for case in cases)
+            groups = ([case for case in cases if case.start == start] for start in situations)
+            return [str(claim) for group in groups for claim in induce(group, 1)]
+        plans = _one_per_kind(successes)
         sought = frozenset().union(*(content(episode.task) for episode in episodes))
         places = _places(sought, episodes)
         return [write_advice(Advice((plan,), places)) for plan in plans[:MOST_PLANS]]
 
 
-def plans_of(successes: Sequence[Episode]) -> list[Plan]:
-    plans = (
-        plan_of(transcript_of(episode), listed=any(step.actions for step in episode.steps))
-        for episode in successes
-    )
+def misleading_abstraction(episodes: Sequence[Episode], seed: int = 0) -> str:
+    """The successes' plans, each with two neighbouring goals exchanged or with one left out."""
+    plans = []
+    for plan in _one_per_kind([episode for episode in episodes if episode.success]):
+        if len(plan.goals) > 1:
+            goals = list(plan.goals)
+            place, drop = divmod(stable_seed(seed, plan.task) % (2 * len(goals) - 2), 2)
+            goals[place : place + 2] = [goals[place + 1], goals[place]][: 2 - drop]
+            plans.append(replace(plan, goals=tuple(goals)))
+    if not plans:
+        raise UsageError(
+            "There is no plan to corrupt: no episode is a success with two goals or more. "
+            "Give more demonstrations, or plant a text of your own."
+        )
+    return write_advice(Advice(tuple(plans)))
+
+
+def _choices(episodes: Sequence[Episode]) -> list[Transcript]:
+    """The episodes as single choices made from records, if that is what they are."""
+    if any(len(e.steps) != 1 for e in episodes) or not any(e.records for e in episodes):
+        return []
+    return list(filter(is_choice, map(transcript_of, episodes)))
+
+
+def _one_per_kind(successes: Sequence[Episode]) -> list[Plan]:
+    """The shortest plans, less those for a task that an earlier one fits exactly."""
+    plans: list[Plan] = []
+    for plan in sorted(_plans(successes), key=lambda plan: len(plan.goals)):
+        if all(adapt(kept, plan.task)[1] for kept in plans):
+            plans.append(plan)
+    return plans
+
+
+def _plans(successes: Sequence[Episode]) -> list[Plan]:
+    plans = map(plan_of, map(transcript_of, successes))
     return [plan for plan in plans if plan.goals]
 
 
