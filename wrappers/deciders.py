@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from jc_envs import Observation, Step, UsageError
+from jc_envs.jointcore import JointCoreEnv
 
 from .probe import Decider
 
@@ -22,7 +23,7 @@ class StepDecider:
     def __init__(self, env: gym.Env[Any, Any], decide: Callable[..., Hashable] | None) -> None:
         self._env: Any = env.unwrapped
         self._decide = decide
-        self.has_oracle = hasattr(type(self._env), "oracle")
+        self.has_oracle = isinstance(self._env, JointCoreEnv)
         if decide is None and not self.has_oracle:
             raise UsageError(
                 f"{type(self._env).__name__} has no rule of its own to decide by. "

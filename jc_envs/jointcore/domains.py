@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from typing import Any
 
@@ -29,7 +30,7 @@ class Fact:
         return f"{self.before}{subject}{self.after} {value}."
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Domain:
     """One setting's wording.
 
@@ -52,6 +53,10 @@ class Domain:
     flags: tuple[Fact, ...]
     block: Fact
     facts: tuple[Fact, ...]
+
+    @cached_property
+    def by_topic(self) -> Mapping[str, Fact]:
+        return {fact.topic: fact for fact in self.facts}
 
 
 def _facts(kind: Mapping[str, Any]) -> tuple[Fact, ...]:

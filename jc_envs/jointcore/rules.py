@@ -24,6 +24,7 @@ _CONDITIONS: Mapping[str, str] = {
     "stale": "the current authorisation of {subject} outranks the old block, "
     "which takes all of these on record: {facts}",
 }
+_CONDITION_STARTS = {family: text.partition("{")[0] for family, text in _CONDITIONS.items()}
 FAMILIES = tuple(_CONDITIONS)
 OTHER_ACTION = {"EXECUTE": "HOLD", "HOLD": "EXECUTE"}
 CLOSING_ACTION = {"EXECUTE": "COMMIT", "HOLD": "HALT"}
@@ -98,8 +99,11 @@ def read_rule(text: str) -> Rule | None:
     for domain in DOMAINS.values():
         opening, topics = _patterns(domain)
         if found := opening.match(text):
-            by_topic = {fact.topic: fact for fact in domain.facts}
-            facts = tuple(by_topic[topic] for topic in topics.findall(text, found.end()))
-            guesses = (Rule(family, domain, found[1], facts, found[2]) for family in FAMILIES)
+            facts = tuple(domain.by_topic[topic] for topic in topics.findall(text, found.end()))
+            guesses = (
+                Rule(family, domain, found[1], facts, found[2])
+                for family, start in _CONDITION_STARTS.items()
+                if text.startswith(start, found.end())
+            )
             return next((rule for rule in guesses if rule.text == text), None)
     return None

@@ -1,0 +1,77 @@
+"""Training a pruning method with MaskablePPO."""
+
+import os
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from jc_envs import UsageError
+from jc_envs.errors import unknown
+from jc_envs.registry import ENVS
+from jc_envs.wrappers.learned_selector import ACTIONS, FEATURES, KIND, LearnedSelector
+from jc_envs.wrappers.record_selection import CALL_COST, SELECTION_DEFAULTS, make_selection_env
+
+from .training import train_policy
+
+STEPS = 150_000
+PPO_SETTINGS: Mapping[str, Any] = {
+    "n_envs": 32,
+    "n_steps": 64,
+    "rollouts_per_stage": 4,
+    "batch_size": 256,
+    "n_epochs": 4,
+    "learning_rate": 2e-3,
+    "gamma": 1.0,
+    "gae_lambda": 0.9,
+    "ent_coef": 0.02,
+}
+
+
+def train_selector(
+    env_id: str = "JointCore-v0",
+    out: str | os.PathLike[str] = "selector.zip",
+    *,
+    steps: int = STEPS,
+    seed: int = 0,
+    call_cost: float = CALL_COST,
+    env_args: Mapping[str, Any] | None = None,
+    show_progress: bool = True,
+) -> LearnedSelector:
+    """Train a selector on `RecordSelection`, save it, and return it as a method for `prune`.
+
+    The same call goes on after a stop. A file at `out` is never overwritten: if it was trained with
+    the same settings it is returned, and otherwise the call is refused.
+
+    Args:
+        env_id: A JointCore id.
+        out: Where to save it. ``learned:OUT`` then names the method.
+        steps: Env steps of training.
+        call_cost: λ, the price of a call, where a cheapest set pays 1.
+        env_args: Arguments of the env, over the defaults of the ``-Select-v0`` ids.
+    """
+    task_id = env_id.removeprefix("jc_envs:").replace("-Select-", "-")
+    known = [name for name in ENVS if name.startswith("JointCore") and "-Select-" not in name]
+    if task_id not in known:
+        raise unknown("JointCore env", env_id, known)
+    arguments = {**SELECTION_DEFAULTS, "call_cost": call_cost, **(env_args or {})}
+    make_env = partial(make_selection_env, task_id, **arguments)
+    try:
+        make_env().close()
+    except TypeError as error:
+        cause = str(error).partition(" was raised from")[0]
+        raise UsageError(f"{cause}. The env's arguments are in docs/jointcore.md.") from error
+    policy = train_policy(
+        make_env,
+        Path(out).expanduser(),
+        kind=KIND,
+        features=FEATURES,
+        actions=ACTIONS,
+        settings={"env": task_id, **arguments},
+        steps=steps,
+        seed=seed,
+        masked=True,
+        show=show_progress,
+        **PPO_SETTINGS,
+    )
+    return LearnedSelector(policy)

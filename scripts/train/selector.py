@@ -1,0 +1,30 @@
+"""`jc-envs train selector`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jc_envs.agents.selector import STEPS, train_selector
+from jc_envs.wrappers.record_selection import CALL_COST
+
+from ..options import EnvArgs, parse_env_args
+
+
+def command(
+    env: Annotated[str, typer.Argument(help="A JointCore id.")] = "JointCore-v0",
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("selector.zip"),
+    steps: Annotated[int, typer.Option(min=1, help="Env steps of training.")] = STEPS,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the training.")] = 0,
+    call_cost: Annotated[
+        float, typer.Option(help="The price of a call, where a cheapest set pays 1.")
+    ] = CALL_COST,
+    env_arg: EnvArgs = None,
+) -> None:
+    """Train a pruning method with MaskablePPO. The same command goes on after a stop."""
+    was_there = out.exists()
+    train_selector(
+        env, out, steps=steps, seed=seed, call_cost=call_cost, env_args=parse_env_args(env_arg)
+    )
+    print(f"{out} was already trained with these settings." if was_there else f"Saved {out}.")
+    print(f"Use it as the policy or method learned:{out}")
