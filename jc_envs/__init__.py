@@ -5,6 +5,8 @@ Importing the package registers every environment id.
 
 from pathlib import Path as _Path
 
+from .adapter import TextEnvAdapter
+from .contract import ContractError, check_contract
 from .errors import JcEnvsError, ModelUnavailableError, UsageError
 from .experience import (
     Actor,
@@ -25,6 +27,7 @@ from .task_env import Scene, TaskEnv
 __version__ = "0.1.0"
 __all__ = [
     "Actor",
+    "ContractError",
     "Decision",
     "Episode",
     "JcEnvsError",
@@ -40,7 +43,9 @@ __all__ = [
     "Step",
     "Task",
     "TaskEnv",
+    "TextEnvAdapter",
     "UsageError",
+    "check_contract",
 ]
 
 # In a checkout, the subpackages stand beside this folder and not inside it.
