@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from jc_envs import JcEnvsError, ModelUnavailableError, __version__
 from jc_envs.errors import CallLimitError
+from jc_envs.interruption import interrupt_calls
 
 EXIT_ERROR = 1
 EXIT_RESUMABLE = 75  # EX_TEMPFAIL
@@ -99,6 +100,7 @@ def main() -> None:
     try:
         app(prog_name="jc-envs")
     except _Stopped as stop:
+        interrupt_calls()
         _fail(f"Stopped by {stop}.", resumable=True)
     except CallLimitError as error:
         _fail(f"Stopped: {error}", resumable=True)

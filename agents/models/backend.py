@@ -7,6 +7,7 @@ from typing import Protocol
 from pydantic import BaseModel, JsonValue
 
 from jc_envs import Message, UsageError
+from jc_envs.interruption import Interruptible
 
 UNSTATED_CONTEXT = 8192
 PROMPT_CUT_BY_SERVER = "prompts_cut_by_server"
@@ -59,4 +60,4 @@ class Backend(Protocol):
 
     def count_tokens(self, messages: Sequence[Message]) -> int: ...
 
-    def answer(self, request: Request, seed: int) -> Reply: ...
+    def answer(self, request: Request, seed: int, call: Interruptible) -> Reply: ...

@@ -22,6 +22,7 @@ class Decoder:
         recheck: Whether close calls are made again. Below float32, too many calls are close.
         temperature: For `write` and `pick`.
         seed: The source of their chance.
+        check: Runs before each step, and may raise to give up.
     """
 
     def __init__(
@@ -33,9 +34,11 @@ class Decoder:
         recheck: bool,
         temperature: float,
         seed: int,
+        check: Callable[[], None],
     ) -> None:
         self._network = network
         self._prompt = prompt
+        self._check = check
         self._ends = ends
         self._recheck = recheck
         self._temperature = temperature
@@ -125,6 +128,7 @@ class Decoder:
 
     def _best(self, scores: Callable[[bool], torch.Tensor]) -> int:
         """The place of the highest score, and the earliest of equal ones."""
+        self._check()
         found = scores(True)
         if self._recheck and len(found) > 1:
             first, second = found.topk(2).values

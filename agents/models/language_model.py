@@ -12,6 +12,7 @@ from typing import Self
 
 from jc_envs import Message, UsageError
 from jc_envs.files import cache_dir
+from jc_envs.interruption import Interruptible
 from jc_envs.model import Prompt
 from jc_envs.seeding import stable_seed
 from jc_envs.usage import count_call, count_event, current_meter
@@ -112,6 +113,7 @@ class LanguageModel:
         return max(replies.values()) / repeats
 
     def _ask(self, request: Request) -> Reply:
+        call = Interruptible()
         self._check_fit(request)
         meter = current_meter()
         parts = self.identity(), self._backend.reply_settings, asdict(request), meter.repetition
@@ -120,12 +122,13 @@ class LanguageModel:
 
         def pay() -> Reply:
             nonlocal paid
+            call.check()
             if self._budget:
                 self._budget.spend()
             paid = True
             # The same seed twice would make a sampling model look deterministic.
             seed = secrets.randbits(63) if self._always_asks else stable_seed(key)
-            return self._backend.answer(request, seed)
+            return self._backend.answer(request, seed, call)
 
         if self._always_asks:
             reply = pay()

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from jc_envs import Message, UsageError
 from jc_envs.errors import require
+from jc_envs.interruption import Interruptible
 
 from .backend import OPEN_ARGUMENT, UNSTATED_CONTEXT, Reply, Request
 from .checkpoint import Checkpoint, Tokens, chat_tokenizer, loading
@@ -72,7 +73,7 @@ class LocalBackend:
     def count_tokens(self, messages: Sequence[Message]) -> int:
         return chat_tokenizer(self._checkpoint).count(messages)
 
-    def answer(self, request: Request, seed: int) -> Reply:
+    def answer(self, request: Request, seed: int, call: Interruptible) -> Reply:
         tokenizer = chat_tokenizer(self._checkpoint)
         prompt = tokenizer.render(request.messages)
         tokens = tokenizer.encode(prompt)
@@ -84,6 +85,7 @@ class LocalBackend:
             recheck=self._dtype == "float32",
             temperature=self._settings.temperature,
             seed=seed,
+            check=call.check,
         )
         events: tuple[str, ...] = ()
         with network.lock:

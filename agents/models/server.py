@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from jc_envs import Message, ModelUnavailableError, UsageError
+from jc_envs.interruption import Interruptible
 
 from .backend import PROMPT_CUT_BY_SERVER, UNSTATED_CONTEXT, Reply, Request
 from .checkpoint import Checkpoint, chat_tokenizer
@@ -62,10 +63,10 @@ class ServerBackend:
             _TOKENS_PER_TURN + len(_MOST_TOKENS.findall(turn["content"])) for turn in messages
         )
 
-    def answer(self, request: Request, seed: int) -> Reply:
+    def answer(self, request: Request, seed: int, call: Interruptible) -> Reply:
         limit = request.max_tokens + self._settings.thinking_tokens
         limit += WORDS_AROUND_LABEL if request.options else 0
-        completion = self._complete(request, limit, seed)
+        completion = call.wait_for(lambda: self._complete(request, limit, seed))
         choice, usage = completion.choices[0], completion.usage
         if choice.finish_reason in _BROKEN_OFF:
             raise ModelUnavailableError(
