@@ -38,11 +38,12 @@ class Facts:
         """Every extension of `known` that makes all the atoms true."""
         rows = [known]
         for predicate, terms in atoms:
-            rows = [
-                {**row, **dict(zip(terms, fact, strict=True))}
-                for row in rows
-                for fact in self.matching(predicate, *map(row.get, terms))
-            ]
+            extended: list[Binding] = []
+            for row in rows:
+                for fact in self.matching(predicate, *map(row.get, terms)):
+                    # Atoms have one or two terms, so this sets them all, and faster than zip.
+                    extended.append({**row, terms[0]: fact[0], terms[-1]: fact[-1]})
+            rows = extended
             if not rows:
                 break
         return rows

@@ -24,10 +24,10 @@ GAMES_FOLDER = "json_2.1.1"
 GAME_FILE = "game.tw-pddl"
 MEND = (
     "Run `jc-envs data download alfworld`, or `jc-envs data import alfworld PATH` "
-    "with an archive or folder that you have."
+    "with an archive or folder that you have; the env then needs no data_dir."
 )
 _TAIL_BYTES = 2048
-_MARKED_SOLVABLE = re.compile(rb'(?<!\\)"solvable"\s*:\s*true\s*(?:,.*)?\}\s*$', re.DOTALL)
+_MARKED_SOLVABLE = re.compile(rb'"solvable"\s*:\s*true\s*(?:,.*)?\}\s*$', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -59,20 +59,19 @@ def type_of(task_id: str) -> str:
     return task_id.partition("/")[2].partition("-")[0]
 
 
+def parse_game(content: bytes) -> Game:
+    match fields := json.loads(content):
+        case {"pddl_domain": str(domain), "grammar": str(grammar), "pddl_problem": str(problem)}:
+            return Game(domain, grammar, problem, bool(fields.get("solvable")))
+    raise ValueError("it lacks a domain, a grammar or a problem")
+
+
 def read_game(root: Path, task_id: str) -> Game:
     path = root / task_id / GAME_FILE
     try:
-        match json.loads(path.read_bytes()):
-            case {
-                "pddl_domain": str(domain),
-                "grammar": str(grammar),
-                "pddl_problem": str(problem),
-            } as fields:
-                return Game(domain, grammar, problem, bool(fields.get("solvable")))
-        cause = "it lacks a domain, a grammar or a problem"
+        return parse_game(path.read_bytes())
     except (OSError, ValueError) as error:
-        cause = str(error)
-    raise UsageError(f"The ALFWorld game {path} is broken: {cause}. {MEND}")
+        raise UsageError(f"The ALFWorld game {path} is broken: {error}. {MEND}") from None
 
 
 def scan(root: Path, split: str) -> Iterator[tuple[str, int]]:

@@ -44,7 +44,7 @@ def typed_names(items: Expression) -> dict[str, str]:
     """The type of each name in a list such as ``?a ?b - location``."""
     types: dict[str, str] = {}
     waiting: list[str] = []
-    words = map(show, items)
+    words = (item if isinstance(item, str) else show(item) for item in items)
     for word in words:
         if word == "-":
             types.update(dict.fromkeys(waiting, next(words, "object")))

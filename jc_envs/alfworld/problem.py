@@ -32,7 +32,7 @@ class Goal:
 
 @dataclass(frozen=True)
 class Problem:
-    facts: Mapping[str, list[Fact]]
+    facts: Mapping[str, set[Fact]]
     names: Mapping[str, str]
     goal: Goal
 
@@ -45,8 +45,8 @@ def read_problem(text: str) -> Problem:
         raise UnknownRulesError("its problem lacks objects, an initial state or a goal")
     facts = _read_facts(_NUMBER.sub("", sections["init"]))
     _check_types(facts, typed_names(tuple(sections["objects"].replace(")", " ").split())))
-    places = facts.get("receptacleatlocation", [])
-    if len(facts.get("atlocation", [])) != 1 or len({r for r, _ in places}) != len(places):
+    places = facts.get("receptacleatlocation", ())
+    if len(facts.get("atlocation", ())) != 1 or len({r for r, _ in places}) != len(places):
         raise UnknownRulesError("its agent or one of its receptacles is not at exactly one place")
     entities = set(itertools.chain.from_iterable(itertools.chain.from_iterable(facts.values())))
     goal = sections["goal"]
@@ -57,26 +57,25 @@ def read_problem(text: str) -> Problem:
     return Problem(facts, _display_names(entities), _read_goal(formulas))
 
 
-def _read_facts(text: str) -> dict[str, list[Fact]]:
+def _read_facts(text: str) -> dict[str, set[Fact]]:
     found = _INNERMOST.findall(text)
     if len(found) != text.count("("):
         raise UnknownRulesError("its initial state is not a list of plain facts")
-    facts = defaultdict(list)
-    for words in filter(None, dict.fromkeys(tuple(line.split()) for line in dict.fromkeys(found))):
-        facts[words[0]].append(words[1:])
+    facts = defaultdict(set)
+    for words in filter(None, map(str.split, set(found))):
+        facts[words[0]].add(tuple(words[1:]))
     return dict(facts)
 
 
-def _check_types(facts: Mapping[str, list[Fact]], declared: Mapping[str, str]) -> None:
+def _check_types(facts: Mapping[str, set[Fact]], declared: Mapping[str, str]) -> None:
     """PDDL would ignore a fact about a thing of the wrong type, and the engine would not."""
     for predicate, types in PREDICATES.items():
-        rows = facts.get(predicate, [])
+        rows = facts.get(predicate, ())
         if set(map(len, rows)) - {len(types)}:
             raise UnknownRulesError(f"its problem gives {predicate!r} other arguments")
         for column, wanted in zip(zip(*rows, strict=True), types, strict=False):
-            for entity in set(column):
-                if entity not in declared or wanted not in ("object", declared[entity]):
-                    raise UnknownRulesError(f"its problem does not declare {entity!r} as {wanted}")
+            if strays := [e for e in set(column) if wanted not in ("object", declared.get(e))]:
+                raise UnknownRulesError(f"its problem does not declare {min(strays)!r} as {wanted}")
 
 
 def _display_names(entities: Iterable[str]) -> dict[str, str]:

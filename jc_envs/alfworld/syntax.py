@@ -4,9 +4,9 @@ import re
 
 from .games import Game
 
-_TEMPLATE = r'action\s+{}\s*\{{[^}}]*?template\s*::\s*"([^"]*)"'
-_PUT = re.compile(_TEMPLATE.format("PutObject"), re.IGNORECASE)
-_HELP = re.compile(_TEMPLATE.format("help"), re.IGNORECASE)
+_TEMPLATE = r'action\s+(?i:{})\s*\{{[^}}]*?template\s*::\s*"([^"]*)"'
+_PUT = re.compile(_TEMPLATE.format("PutObject"))
+_HELP = re.compile(_TEMPLATE.format("help"))
 
 
 def put_command(game: Game) -> str:

@@ -150,7 +150,8 @@ def _read_query(source: str) -> Query:
 
 def _answers(query: Query, stage: Stage, known: Binding) -> list[Binding]:
     """In TextWorld, different variables stand for different things."""
-    return [row for row in stage.facts.solve(query, known) if len(set(row.values())) == len(row)]
+    rows = stage.facts.solve(query, known)
+    return rows and [row for row in rows if len(set(row.values())) == len(row)]
 
 
 def _task(stage: Stage, known: Binding) -> str:
@@ -162,7 +163,10 @@ def _name(variable: str, stage: Stage, known: Binding) -> str:
 
 
 def _joined(parts: list[str | Text], stage: Stage, known: Binding) -> str:
-    return "".join([part if isinstance(part, str) else part(stage, known) for part in parts])
+    text = ""
+    for part in parts:
+        text += part if isinstance(part, str) else part(stage, known)
+    return text
 
 
 def _chosen(choices: list[tuple[Query, Text]], default: Text, stage: Stage, known: Binding) -> str:

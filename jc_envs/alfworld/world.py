@@ -13,6 +13,8 @@ from .wording import compile_wording, plain_sentence
 
 Move = tuple[str, Binding]
 """An action's name, and the values of its parameters."""
+Menu = tuple[dict[str, Move], tuple[str, ...]]
+"""The moves at one place by their commands, and all valid commands there, sorted."""
 
 _CHANGING_NOTHING = frozenset({"look", "inventory", "help", "examinereceptacle", "examineobject"})
 
@@ -28,9 +30,10 @@ class World:
         self.facts = Facts(problem.facts)
         self.names = problem.names
         self.goal = problem.goal
-        self.agent, self.location = problem.facts["atlocation"][0]
-        self.place_of = {r: place for r, place in problem.facts.get("receptacleatlocation", [])}
-        self._goal_predicates = {atom.predicate for atom in self.goal.atoms}
+        self.agent, self.location = self.facts.matching("atlocation", None, None)[0]
+        places = self.facts.matching("receptacleatlocation", None, None)
+        self.place_of = {fact[0]: fact[1] for fact in places}
+        self._goal_names_a_place = any(atom.predicate == "atlocation" for atom in self.goal.atoms)
         if "gotolocation" not in self._wording.commands:
             raise UnknownRulesError("its domain has no way to move")
         self._trips = {
@@ -38,7 +41,9 @@ class World:
             for receptacle in self.place_of
         }
         self.won = self.goal.holds(self.facts)
-        self._list_commands()
+        # The commands at each place, which stay the same while the agent only walks about.
+        self._menus: dict[str, Menu] = {}
+        self._local, self.commands = self._menu()
 
     def opening(self) -> Scene:
         return Scene(self._wording.intro(self, {}), self.commands, success=self.won)
@@ -52,9 +57,11 @@ class World:
         action, binding = move
         if action not in _CHANGING_NOTHING:
             self._apply(action, binding)
-            if action != "gotolocation" or "atlocation" in self._goal_predicates:
+            if action != "gotolocation":
+                self._menus.clear()
+            if action != "gotolocation" or self._goal_names_a_place:
                 self.won = self.goal.holds(self.facts)
-            self._list_commands()
+            self._local, self.commands = self._menus.get(self.location) or self._menu()
         feedback = self._wording.feedback[action](self, binding)
         return Scene(feedback, self.commands, success=self.won, done=self.won)
 
@@ -74,15 +81,16 @@ class World:
         start = "" if end == self.location else self.location
         return {"a": self.agent, "lstart": start, "lend": end, "r": receptacle}
 
-    def _list_commands(self) -> None:
+    def _menu(self) -> Menu:
         words, place_of, location = self._wording.commands, self.place_of, self.location
-        self._local = {
+        local = {
             words[action](self, binding): (action, binding)
             for action, binding in self._local_moves()
             if action in words
         }
         trips = [command for command, r in self._trips.items() if place_of[r] != location]
-        self.commands = tuple(sorted([*trips, *self._local]))
+        self._menus[location] = local, tuple(sorted([*trips, *local]))
+        return self._menus[location]
 
     def _local_moves(self) -> Iterator[Move]:
         facts = self.facts

@@ -1,0 +1,202 @@
+"""What each benchmark's data consists of: where it comes from, where it goes, and its checks."""
+
+import hashlib
+import re
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..alfworld import games, syntax
+from ..errors import UsageError, unknown
+from ..files import cache_dir
+from ..progress import progress
+from ..webshop import sources
+
+
+class Download(NamedTuple):
+    name: str
+    url: str
+    sha256: str | None = None
+
+
+class Dataset(ABC):
+    name: str
+    wanted: str
+    """What a source must hold, in words for an error."""
+
+    @property
+    def folder(self) -> Path:
+        return cache_dir().absolute() / "data" / self.name
+
+    @abstractmethod
+    def downloads(self, full: bool) -> Sequence[Download]:
+        """The official files."""
+
+    @abstractmethod
+    def place(self, parts: Sequence[str]) -> str | None:
+        """Where a source's file goes within `folder`, or None if it is not needed."""
+
+    @abstractmethod
+    def check(self, staged: Path) -> None:
+        """Raise a `BrokenFileError` for the first new file that is not what its name says."""
+
+    def outdated(self, staged: Path) -> set[Path]:
+        """The files in `folder` that go, even where no new file takes their place."""
+        return set()
+
+    @abstractmethod
+    def describe(self) -> tuple[Path, str]:
+        """The folder that the env would read, and what it holds. Raises what the env would."""
+
+
+class BrokenFileError(Exception):
+    """A file cannot be what its name says."""
+
+
+class ALFWorld(Dataset):
+    name = "alfworld"
+    wanted = f"<split>/<task>/<trial>/{games.GAME_FILE}, as in json_2.1.3_tw-pddl.zip"
+
+    def downloads(self, full: bool) -> Sequence[Download]:
+        if full:
+            raise UsageError("--full is for webshop. ALFWorld has one set of games: leave it out.")
+        name = "json_2.1.3_tw-pddl.zip"
+        releases = "https://github.com/alfworld/alfworld/releases/download"
+        return [Download(name, f"{releases}/0.4.2/{name}")]
+
+    def place(self, parts: Sequence[str]) -> str | None:
+        match parts:
+            case [*_, split, task, trial, games.GAME_FILE] if (
+                split in games.SPLIT_FOLDERS.values()
+                and re.fullmatch(r"\w[\w-]*/\w[\w-]*", f"{task}/{trial}")
+            ):
+                return f"{games.GAMES_FOLDER}/{split}/{task}/{trial}/{games.GAME_FILE}"
+        return None
+
+    def check(self, staged: Path) -> None:
+        root = staged / games.GAMES_FOLDER
+        paths = sorted(root.glob(f"*/*/*/{games.GAME_FILE}"))
+        grammars = set()
+        with progress("Checking games", len(paths)) as advance:
+            for path in paths:
+                try:
+                    grammars.add(syntax.grammar_name(games.parse_game(path.read_bytes())))
+                except ValueError as error:
+                    raise BrokenFileError(f"{path.relative_to(root)}: {error}") from None
+                advance()
+        if len(grammars) > 1:
+            raise BrokenFileError(f"it mixes the grammars {' and '.join(sorted(grammars))}")
+        if not any(next(games.scan(root, split), None) for split in games.SPLIT_FOLDERS):
+            raise BrokenFileError("none of its games is a solvable one of the six task types")
+
+    def outdated(self, staged: Path) -> set[Path]:
+        """A split is replaced as a whole. The others stay, and must have the same grammar."""
+        old, new = self.folder / games.GAMES_FOLDER, staged / games.GAMES_FOLDER
+        kept = [s for s, name in games.SPLIT_FOLDERS.items() if not (new / name).exists()]
+        ours, theirs = _grammars(old, kept), _grammars(new, list(games.SPLIT_FOLDERS))
+        if ours - theirs:
+            raise UsageError(
+                f"These games have the {theirs.pop()!r} grammar, and would stand beside splits "
+                f"in the {ours.pop()!r} grammar. Nothing was changed. Delete {self.folder} first, "
+                "or unpack the games elsewhere and pass that folder as data_dir."
+            )
+        pattern = f"*/*/{games.GAME_FILE}"
+        return {path for split in new.iterdir() for path in (old / split.name).glob(pattern)}
+
+    def describe(self) -> tuple[Path, str]:
+        root = games.find_games(None)
+        counts = {split: len(list(games.scan(root, split))) for split in games.SPLIT_FOLDERS}
+        if not any(counts.values()):
+            raise UsageError(f"No ALFWorld games in {root}. {games.MEND}")
+        text = ", ".join(f"{count:,} {split}" for split, count in counts.items()) + " games"
+        if tuple(counts.values()) != (3553, 140, 134):
+            text += " (the benchmark has 3,553, 140 and 134)"
+        grammars = " and ".join(map(repr, sorted(_grammars(root, list(counts)))))
+        return (
+            root.parent if root.name == games.GAMES_FOLDER else root,
+            f"{text}; grammar {grammars}",
+        )
+
+
+def _grammars(root: Path, splits: Sequence[str]) -> set[str]:
+    firsts = filter(None, (next(games.scan(root, split), None) for split in splits))
+    return {syntax.grammar_name(games.read_game(root, task_id)) for task_id, _ in firsts}
+
+
+def _on_drive(name: str, file_id: str, sha256: str | None = None) -> Download:
+    address = "https://drive.usercontent.google.com/download"
+    return Download(name, f"{address}?id={file_id}&export=download&confirm=t", sha256)
+
+
+_HUMAN = _on_drive(
+    sources.HUMAN_INSTRUCTIONS,
+    "14Kb5SPBk_jfdLZ_CDBNitW98QLDlKR5O",
+    "cf78667548a71786e1d9049c24b802e48e1084ad4bb021cae56ce1f6d96954a3",
+)
+_SMALL = (
+    _on_drive(
+        "items_ins_v2_1000.json",
+        "1IduG0xl544V_A_jv3tHXC0kyFi7PnyBu",
+        "f88a36314a397b53b3d9c3fa5878e5f7b26d35019a51ec83fbedeca61a948f6f",
+    ),
+    _on_drive(
+        "items_shuffle_1000.json",
+        "1EgHdxQ_YxqIQlvvq5iKlCrkEKR6-j0Ib",
+        "30a4765c3a327af72d9a9a95a6b2486d516f0fa1d3ecd83681901ce82a21b269",
+    ),
+    _HUMAN,
+)
+_FULL = (
+    _HUMAN,
+    _on_drive("items_ins_v2.json", "1s2j6NgHljiZzQNL3veZaAiyW_qDEgBNi"),
+    _on_drive("items_shuffle.json", "1A2whVgOO0euk5O13n2iYDM0bQRkkRduB"),
+)
+_PRODUCT_FILES = [products for products, _ in sources.CATALOGS.values()]
+
+
+class WebShop(Dataset):
+    name = "webshop"
+    wanted = ", ".join(file.name for file in _SMALL) + ", or those of the full catalogue"
+
+    def downloads(self, full: bool) -> Sequence[Download]:
+        return _FULL if full else _SMALL
+
+    def place(self, parts: Sequence[str]) -> str | None:
+        names = [sources.TITLE_NOUNS, *(file.name for file in (*_SMALL, *_FULL))]
+        return parts[-1] if parts[-1] in names else None
+
+    def check(self, staged: Path) -> None:
+        for path in sorted(staged.iterdir()):
+            keyed = path.name not in _PRODUCT_FILES
+            try:
+                deque(sources.read_entries(path, f"Checking {path.name}", keyed=keyed), maxlen=0)
+            except UsageError as error:
+                cause = str(error).partition(" is broken: ")[2].partition(". ")[0]
+                raise BrokenFileError(
+                    f"{path.name} is cut short, or is a web page or other file ({cause})"
+                ) from None
+
+    def describe(self) -> tuple[Path, str]:
+        default = sources.find_sources(None, None)
+        notes = [f"{default.catalog} catalogue"]
+        for file in _FULL if default.catalog == "full" else _SMALL:
+            if file.sha256:
+                with (self.folder / file.name).open("rb") as stream:
+                    if hashlib.file_digest(stream, "sha256").hexdigest() != file.sha256:
+                        notes.append(f"{file.name} differs from the official file")
+        if not default.title_nouns.is_file():
+            notes.append(f"no {sources.TITLE_NOUNS}, so the first use needs spaCy's English model")
+        return self.folder, "; ".join(notes)
+
+
+DATASETS = {dataset.name: dataset for dataset in (ALFWorld(), WebShop())}
+
+
+def find_dataset(name: str) -> Dataset:
+    """A data set by its name or its env's id."""
+    key = name.lower().removesuffix("-v0")
+    if key not in DATASETS:
+        raise unknown("data set", name, DATASETS)
+    return DATASETS[key]
