@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from jc_envs import Actor, TaskEnv, UsageError
+from jc_envs import Actor, Memory, TaskEnv, UsageError
 from jc_envs.agents.language_actor import LanguageModelActor
 from jc_envs.agents.model_free import model_free_actor
 from jc_envs.agents.models import LanguageModel, load_model
@@ -73,6 +73,20 @@ class Plan:
         text = json.dumps([self.settings, policies, list(self.seeds)], sort_keys=True)
         name = self.make_env.spec.id.replace("/", "-")
         return f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+    def rounds_for(self, memory: Memory | None) -> int:
+        """No round is played for a policy that learns nothing from one."""
+        return self.config.rounds if memory is not None and getattr(memory, "trains", True) else 0
+
+    def curve_for(self, memory: Memory | None) -> range:
+        """The rounds, before the last, after which the held-out tasks are played too."""
+        every = self.config.eval_every
+        return range(0, self.rounds_for(memory), every) if every else range(0)
+
+    def task_counts(self, memory: Memory | None) -> tuple[int, int]:
+        """How many training and held-out tasks one seed of a policy plays."""
+        evaluations = len(self.curve_for(memory)) + 1
+        return self.rounds_for(memory) * self.config.train_tasks, evaluations * len(self.held_out)
 
     def demonstration_jobs(self, seed: int) -> list[Job]:
         tasks = balanced_sample(self.training, self.demos, "demonstrations", seed)

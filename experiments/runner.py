@@ -139,13 +139,7 @@ class _Stream:
         built = policy.new_memory and contained(policy.new_memory, runner.plan.model, seed)
         self._unbuilt = built if isinstance(built, Failure) else None
         self._memory: Memory | None = None if isinstance(built, Failure) else built
-        trains = self._memory is not None and getattr(self._memory, "trains", True)
-        self._rounds = self._config.rounds if trains else 0
-        every = self._config.eval_every
-        self._curve = range(0, self._rounds, every) if every else range(0)
-        evaluations = len(self._curve) + 1
-        self.tasks = self._rounds * self._config.train_tasks
-        self.tasks += evaluations * len(runner.plan.held_out)
+        self.tasks = sum(runner.plan.task_counts(self._memory))
 
     def run(self) -> Waits[None]:
         try:
@@ -163,9 +157,9 @@ class _Stream:
         plan = self._runner.plan
         demonstrations = self._checked("demonstrations", self._runner.demonstrations[self.seed])
         self._update("learn", demonstrations)
-        tasks = plan.training_tasks(self.seed) if self._rounds else []
-        for round in range(1, self._rounds + 1):
-            if round - 1 in self._curve:
+        tasks = plan.training_tasks(self.seed)
+        for round in range(1, plan.rounds_for(self._memory) + 1):
+            if round - 1 in plan.curve_for(self._memory):
                 yield from self._evaluate("curve", round - 1)
             episodes: list[Episode] = []
             jobs = list(enumerate(plan.round_jobs(self.seed, round, tasks)))

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtr, stdtrit
+from scipy.optimize import brentq
+from scipy.special import stdtrit
 
 Interval = tuple[float, float]
+SMALLEST_P = 1e-15
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ def estimate_mean(table: ArrayLike) -> Estimate:
     mean = float(np.nanmean(values))
     if values.shape[1] < 2:
         return Estimate(mean, None)
-    variance, freedom = _variance_of_mean(values)
-    margin = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    error = _error_of_mean(values)
+    margin = error.critical(0.05) * math.sqrt(error.variance)
     return Estimate(mean, (mean - margin, mean + margin))
 
 
@@ -51,10 +53,10 @@ def estimate_rate(table: ArrayLike) -> Estimate:
     tasks = values.shape[1]
     if tasks < 2:
         return Estimate(rate, None)
-    variance, freedom = _variance_of_mean(values)
+    error = _error_of_mean(values)
     episodes = int(np.isfinite(values).sum())
-    size = min(rate * (1 - rate) / variance, episodes) if variance else tasks
-    spread = float(stdtrit(freedom, 0.975)) ** 2 / size
+    size = min(rate * (1 - rate) / error.variance, episodes) if error.variance else tasks
+    spread = error.critical(0.05) ** 2 / size
     centre = (rate + spread / 2) / (1 + spread)
     margin = math.sqrt(spread * rate * (1 - rate) + spread**2 / 4) / (1 + spread)
     return Estimate(rate, (max(centre - margin, 0.0), min(centre + margin, 1.0)))
@@ -66,8 +68,7 @@ def paired_test(first: ArrayLike, second: ArrayLike) -> Difference:
     estimate = estimate_mean(values)
     if estimate.interval is None:
         return Difference(estimate.mean, None, 1.0)
-    variance, freedom = _variance_of_mean(values)
-    p = 2 * float(stdtr(freedom, -abs(estimate.mean) / math.sqrt(variance))) if variance else 0.0
+    p = _error_of_mean(values).p_value(estimate.mean)
     # A t test overstates a few like differences. No exact sign test could give less than this.
     differing_tasks = int(np.count_nonzero(np.nanmean(values, axis=0)))
     return Difference(estimate.mean, estimate.interval, min(max(p, 2 * 0.5**differing_tasks), 1.0))
@@ -90,21 +91,45 @@ def _observed(table: ArrayLike) -> NDArray[np.float64]:
     return kept
 
 
-def _variance_of_mean(values: NDArray[np.float64]) -> tuple[float, float]:
-    """The variance of the grand mean, and its degrees of freedom after Satterthwaite."""
+@dataclass(frozen=True)
+class _Error:
+    """The variance of a mean, of which `seed_share` was estimated from the seeds alone.
+
+    The critical value is Cochran and Cox's: the t values of the seeds and of the tasks, weighted by
+    their shares. Satterthwaite's rule calls equal policies different in up to 13% of two-seed runs.
+    """
+
+    variance: float
+    seed_share: float
+    seeds: int
+    tasks: int
+
+    def critical(self, p: float) -> float:
+        of_seeds, of_tasks = (-stdtrit(max(n - 1, 1), p / 2) for n in (self.seeds, self.tasks))
+        return float(self.seed_share * of_seeds + (1 - self.seed_share) * of_tasks)
+
+    def p_value(self, mean: float) -> float:
+        t = abs(mean) / math.sqrt(self.variance) if self.variance else math.inf
+        if t <= self.critical(1 - 1e-9):
+            return 1.0
+        if t >= self.critical(SMALLEST_P):
+            return SMALLEST_P
+        return math.exp(brentq(lambda x: self.critical(math.exp(x)) - t, math.log(SMALLEST_P), 0))
+
+
+def _error_of_mean(values: NDArray[np.float64]) -> _Error:
     seeds, tasks = values.shape
     by_seed = np.nanmean(values, axis=1, keepdims=True)
     by_task = np.nanmean(values, axis=0, keepdims=True)
     from_tasks = float(by_task.var(ddof=1)) / tasks
-    if seeds == 1:
-        return from_tasks, tasks - 1
-    episodes = int(np.isfinite(values).sum())
-    residuals = values - by_seed - by_task + np.nanmean(values)
-    noise = float(np.nansum(residuals**2)) / max(episodes - seeds - tasks + 1, 1) / episodes
+    from_seeds = noise = 0.0
+    if seeds > 1:
+        episodes = int(np.isfinite(values).sum())
+        residuals = values - by_seed - by_task + np.nanmean(values)
+        noise = float(np.nansum(residuals**2)) / max(episodes - seeds - tasks + 1, 1) / episodes
+        from_seeds = float(by_seed.var(ddof=1)) / seeds
     # Both sets of means hold the noise, which counts once. Neither effect can be negative.
-    from_seeds = max(float(by_seed.var(ddof=1)) / seeds, noise)
-    from_tasks = max(from_tasks - noise, 0.0)
-    variance = from_seeds + from_tasks
+    variance = noise + max(from_seeds - noise, 0.0) + max(from_tasks - noise, 0.0)
     if variance < 1e-24:
-        return 0.0, tasks - 1
-    return variance, variance**2 / (from_seeds**2 / (seeds - 1) + from_tasks**2 / (tasks - 1))
+        return _Error(0.0, 0.0, seeds, tasks)
+    return _Error(variance, from_seeds / variance, seeds, tasks)

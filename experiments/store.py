@@ -100,7 +100,7 @@ class RunStore:
         self._last_commit = 0.0
 
     def meta(self, key: str) -> Any:
-        """``settings``, ``policies``, ``seeds``, ``about``, ``tasks``, ``request``, ``versions``."""
+        """One of: settings, policies, seeds, about, tasks, request, versions."""
         found = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
         return found and json.loads(found[0])
 
@@ -110,8 +110,9 @@ class RunStore:
             f"SELECT {_ROW_COLUMNS} FROM episodes WHERE policy = ? AND phase = ifnull(?, phase) "
             "ORDER BY seed, batch, position, attempt"
         )
-        for values in self._db.execute(query, (policy, phase)):
-            yield Row(*values[:10], bool(values[10]), *values[11:14], json.loads(values[14]))  # type: ignore[call-arg, arg-type]
+        for found in self._db.execute(query, (policy, phase)):
+            values: list[Any] = [*found[:10], bool(found[10]), *found[11:14], json.loads(found[14])]
+            yield Row(*values)
 
     def transcript(self, policy: str, seed: int, episode_id: str) -> Transcript | None:
         query = "SELECT transcript FROM episodes WHERE policy = ? AND seed = ? AND id = ?"
@@ -178,14 +179,10 @@ class RunStore:
         self._write("episodes", *values, json.dumps(row.figures, sort_keys=True), packed)
 
     def add_origins(self, policy: str, seed: int, batch: int, origins: Iterable[Origin]) -> None:
-        self._db.executemany(
-            "REPLACE INTO origins VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                (policy, seed, batch, origin.id, origin.kind, _storable(origin.text))
-                + (json.dumps(origin.sources), json.dumps(origin.shown), origin.round)
-                for origin in origins
-            ),
-        )
+        for origin in origins:
+            made = origin.id, origin.kind, _storable(origin.text)
+            links = json.dumps(origin.sources), json.dumps(origin.shown)
+            self._insert("origins", policy, seed, batch, *made, *links, origin.round)
 
     def add_demonstration(self, seed: int, episode_id: str, transcript: Transcript | None) -> None:
         self._write("demonstrations", seed, episode_id, transcript and transcript.pack())
@@ -209,8 +206,11 @@ class RunStore:
         self._db.commit()
         self._last_commit = time.monotonic()
 
-    def _write(self, table: str, *values: Any) -> None:
+    def _insert(self, table: str, *values: Any) -> None:
         self._db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(values))})", values)
+
+    def _write(self, table: str, *values: Any) -> None:
+        self._insert(table, *values)
         # A slow episode is committed at once, and quick ones share the cost of a sync.
         if time.monotonic() - self._last_commit > SECONDS_BETWEEN_COMMITS:
             self.commit()

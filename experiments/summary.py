@@ -238,6 +238,7 @@ def _comparisons(tables: dict[str, dict[str, NDArray[np.float64]]]) -> list[dict
             for baseline, policy in itertools.combinations(tables, 2)
             if np.isfinite(tables[policy][name] - tables[baseline][name]).any()
         }
+        bound = 1.0 if name in ("success", "score") else math.inf
         corrected = holm([test.p for test in tests.values()])
         found += [
             {
@@ -245,7 +246,7 @@ def _comparisons(tables: dict[str, dict[str, NDArray[np.float64]]]) -> list[dict
                 "policy": policy,
                 "baseline": baseline,
                 "difference": test.mean,
-                "difference_ci": test.interval,
+                "difference_ci": test.interval and np.clip(test.interval, -bound, bound).tolist(),
                 "p": test.p,
                 "p_holm": p_holm,
             }

@@ -17,6 +17,7 @@ from .options import (
     ExecutorName,
     FirstSeed,
     MaxSteps,
+    PolicySpecs,
     RayAddress,
     Rounds,
     Seeds,
@@ -34,15 +35,7 @@ def command(
         str | None,
         typer.Argument(help="An id from `jc-envs list`, or your_module:YourEnv-v0."),
     ] = None,
-    policy: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--policy",
-            "-p",
-            metavar="SPEC",
-            help="A memory, a pruner, or MEMORY+PRUNER, after an optional LABEL=. Repeatable.",
-        ),
-    ] = None,
+    policy: PolicySpecs = None,
     out: Annotated[
         Path | None, typer.Option(help="The run's folder. By default one under runs/.")
     ] = None,
@@ -99,13 +92,7 @@ def command(
         "batch_size": batch_size,
         "max_steps": max_steps,
         "env": parse_env_args(env_arg),
-        "model": {
-            "base_url": base_url,
-            "revision": model_revision,
-            "cache_dir": cache_dir and str(cache_dir),
-            "max_calls": max_calls,
-            "context_size": context_size,
-        },
+        "model": model_overrides(base_url, model_revision, cache_dir, max_calls, context_size),
     }
     settings = load_config(config, overrides)
     loaded: Any = model
@@ -114,6 +101,22 @@ def command(
         loaded = plan.model  # One limit on calls covers both envs.
         folder = (out or Path("runs", plan.folder_name)) if env else (out or Path("runs")) / env_id
         run_and_print(plan, folder, workers, executor, ray_address)
+
+
+def model_overrides(
+    base_url: str | None,
+    revision: str | None,
+    cache_dir: Path | None,
+    max_calls: int | None,
+    context_size: int | None,
+) -> dict[str, Any]:
+    return {
+        "base_url": base_url,
+        "revision": revision,
+        "cache_dir": cache_dir and str(cache_dir),
+        "max_calls": max_calls,
+        "context_size": context_size,
+    }
 
 
 def run_and_print(

@@ -21,6 +21,15 @@ EnvArgs = Annotated[
     list[str] | None,
     typer.Option("--env-arg", metavar="KEY=VALUE", help="An argument of the env. Repeatable."),
 ]
+PolicySpecs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--policy",
+        "-p",
+        metavar="SPEC",
+        help="A memory, a pruner, or MEMORY+PRUNER, after an optional LABEL=. Repeatable.",
+    ),
+]
 ConfigFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Further settings, in TOML. Flags win.")
 ]

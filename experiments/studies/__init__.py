@@ -1,0 +1,1 @@
+"""The papers' studies, behind `jc-envs reproduce`."""

@@ -1,0 +1,59 @@
+"""The Anti-Persistence paper's comparison of memories, on its three benchmarks."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jc_envs.errors import unknown
+
+from ..config import ConfigSource, load_config
+from ..plan import MEMORIES, Plan, make_plan
+
+# name: env id, held-out tasks
+BENCHMARKS = {
+    "alfworld": ("ALFWorld-v0", 134),
+    "webshop": ("WebShop-v0", 100),
+    "scienceworld": ("ScienceWorld-v0", 60),
+}
+BASELINES = ("react", "retry", "reflexion", "expel", "autorefine")
+
+
+def plan_memories(
+    benchmarks: Sequence[str],
+    policies: Sequence[str],
+    config: ConfigSource,
+    overrides: Mapping[str, Any],
+    model: Any,
+) -> list[Plan]:
+    """One plan for each benchmark. Ten rounds and three seeds are the defaults of every run."""
+    plans = []
+    for name in benchmarks or BENCHMARKS:
+        key = name.lower().removesuffix("-v0")
+        if key not in BENCHMARKS:
+            raise unknown("benchmark", name, BENCHMARKS)
+        env_id, held_out = BENCHMARKS[key]
+        settings = load_config(config, overrides)
+        if "eval_tasks" not in settings.model_fields_set:
+            settings = settings.model_copy(update={"eval_tasks": held_out})
+        chosen = policies or (*MEMORIES, *(BASELINES if model else ()))
+        plans.append(make_plan(env_id, chosen, settings, model))
+        model = plans[-1].model  # One limit on calls covers them all.
+    return plans
+
+
+def expected_calls(plan: Plan) -> str:
+    """The size of a plan, in words."""
+    fewest = most = 0
+    for policy in plan.policies:
+        memory = policy.new_memory(plan.model, 0) if policy.new_memory else None
+        training, held_out = plan.task_counts(memory)
+        fewest += (training + held_out) * len(plan.seeds)
+        tries = (getattr(memory, f"{phase}_attempts", 1) for phase in ("train", "test"))
+        most += (training * next(tries) + held_out * next(tries)) * len(plan.seeds)
+    episodes = f"{fewest:,}" if most == fewest else f"{fewest:,} to {most:,} (with retries)"
+    steps = plan.make_env.step_limit
+    pruning = any(policy.pruner for policy in plan.policies)
+    return (
+        f"{plan.about['env']}: {episodes} episodes of at most {steps} steps. Expect up to "
+        f"{most * steps:,} acting calls, one a step, and about one synthesis call an episode "
+        f"where a memory makes guidance.{' Selection calls come on top.' * pruning}"
+    )

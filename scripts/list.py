@@ -1,0 +1,48 @@
+"""`jc-envs list`."""
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+ENVS = {
+    "JointCore-v0": "nine families of rules whose records matter only together",
+    "HiddenRule-v0": "a rule that must be learned from earlier episodes",
+    "ALFWorld-v0": "household tasks; needs `jc-envs data download alfworld`",
+    "WebShop-v0": "shopping; needs the webshop extra and `jc-envs data download webshop`",
+    "ScienceWorld-v0": "science experiments; needs the scienceworld extra",
+}
+
+
+def command() -> None:
+    """List the envs, memories and pruners."""
+    from jc_envs.agents.memories import MEMORIES
+    from jc_envs.registry import ENVS as REGISTERED
+    from jc_envs.wrappers.pruning import METHODS
+
+    envs = {
+        env_id: ENVS.get(env_id)
+        or (
+            f"{arguments['env_id']} as a flat env, for training a selector"
+            if "env_id" in arguments
+            else f"the {arguments['family']} family alone"
+        )
+        for env_id, (_, _, arguments) in REGISTERED.items()
+    }
+    own = "py:MODULE.ATTR"
+    sections = {
+        "Envs": {**envs, "MODULE:ID": "your own, which MODULE registers"},
+        "Memories and baselines": {**MEMORIES, own: "your own class or factory"},
+        "Pruners": {
+            **METHODS,
+            "learned:FILE": "a selector from `jc-envs train selector`",
+            own: "your own function, method(records, sufficient)",
+        },
+    }
+    console = Console()
+    for title, entries in sections.items():
+        table = Table.grid(padding=(0, 2))
+        table.add_column(no_wrap=True, min_width=30)
+        for name, description in entries.items():
+            table.add_row(Text(f"  {name}"), Text(description))
+        console.print(Text(title, style="bold"), table, "")
+    print("A policy is a memory, a pruner, or one of each: -p trajectory+jointcore")
