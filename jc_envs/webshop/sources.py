@@ -98,7 +98,7 @@ def sha256(path: Path) -> str:
     stat = path.stat()
     state = repr((str(path), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
     note = work_dir() / "hashes-1" / hashlib.sha256(state.encode()).hexdigest()
-    with suppress(FileNotFoundError):
+    with suppress(OSError):
         if len(digest := note.read_text(encoding="utf-8")) == 64:
             return digest
     with path.open("rb") as file:
