@@ -51,3 +51,10 @@ def cli(program, tmp_path):
         return done
 
     return run
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("JC_ENVS_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nJC_ENVS_NO_SKIPS is set, so a skipped test fails the run.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

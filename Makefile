@@ -1,0 +1,32 @@
+# `make run` does the main job, and `make test` runs the tests. Each installs what it needs in .venv.
+PYTHON ?= python3
+PIP = .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: run test lint benchmarks
+
+run: .venv/base.done
+	.venv/bin/jc-envs compare
+
+test: .venv/dev.done
+	.venv/bin/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: .venv/dev.done
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.ci/typecheck
+
+benchmarks: .venv/dev.done
+	.venv/bin/python -m benchmarks $(ARGS)
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base.done: pyproject.toml constraints.txt | .venv/bin/python
+	$(PIP) -e .
+	touch $@
+
+# torch goes first and by its version, so that pip takes a CPU build where one is on offer.
+.venv/dev.done: pyproject.toml constraints.txt | .venv/bin/python
+	$(PIP) $$(grep '^torch==' constraints.txt)
+	$(PIP) -e '.[all,dev]'
+	touch $@ .venv/base.done
