@@ -67,7 +67,6 @@ class Probe:
         self.answers: dict[int, bool] = {}
         self.failures: list[int] = []
         self.trace: list[Query] = []
-        self._best_size = math.fsum(self.costs), len(self.records)
         self._decide = decide
         self._max_queries = max_queries
 
@@ -99,8 +98,8 @@ class Probe:
             self.answers[subset] = bool(self._reference == self._ask(subset))
             if not self.answers[subset]:
                 self.failures.append(subset)
-            elif (size := (self.cost(subset), subset.bit_count())) < self._best_size:
-                self.best, self._best_size = subset, size
+            elif subset & self.best == subset or self._size(subset) < self._size(self.best):
+                self.best = subset
         self.trace.append(Query(subset, self.ids, self.answers[subset]))
         return self.answers[subset]
 
@@ -113,6 +112,9 @@ class Probe:
         if subset == self.full or self.answers.get(subset):
             return True
         return not self.hopeless(subset) and self.test(subset)
+
+    def _size(self, subset: int) -> tuple[float, int]:
+        return self.cost(subset), subset.bit_count()
 
     @cached_property
     def _reference(self) -> Hashable:

@@ -102,6 +102,10 @@ def make_task(
     statements += _distractors(rule, number, n_records - len(facts), chance)
     weights = _weights(family, len(facts), n_records, separation, chance)
     order = shuffled(range(n_records), chance)
+    if family == "multi_min":
+        # As in the published conditions, channel A stands before channel B.
+        in_turn = iter(range(len(facts)))
+        order = [next(in_turn) if source < len(facts) else source for source in order]
     shown = [statements[source] for source in order]
     records = tuple(
         Record(f"r{place}", fact.sentence(subject, value), *weights[source])
@@ -121,10 +125,11 @@ class Condition(NamedTuple):
     horizon: int
     seed_block: int
 
-    def task(self, seed: int = 0) -> JointCoreTask:
-        """The cell's task under the published settings. Another `seed` redraws the whole grid."""
-        chance = stable_seed("grid", seed, *self)
-        return make_task(self.family, self.domain, self.n_records, self.support_size, chance)
+    def task(self, seed: int = 0, separation: float | None = None) -> JointCoreTask:
+        """The cell's task, by default as published. Another `seed` redraws the whole grid."""
+        sizes = self.n_records, self.support_size
+        own_seed = stable_seed("grid", seed, *self)
+        return make_task(self.family, self.domain, *sizes, own_seed, separation=separation)
 
 
 def published_grid() -> Iterator[Condition]:

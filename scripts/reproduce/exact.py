@@ -1,0 +1,35 @@
+"""`jc-envs reproduce exact`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jc_envs import UsageError
+
+
+def command(
+    method: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--method",
+            "-p",
+            help="A pruning method, or learned:FILE. Repeatable. Default: the paper's and ours.",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Another seed redraws every task.")] = 0,
+    noisy: Annotated[
+        bool, typer.Option("--noisy", help="Make relevance noisy and costs unequal.")
+    ] = False,
+    conditions: Annotated[
+        Path | None, typer.Option(help="JSON lines of conditions, in place of generated ones.")
+    ] = None,
+) -> None:
+    """JointCore's exact stage on 6,912 conditions, beside the published table."""
+    from jc_envs.experiments.studies import exact
+
+    if conditions and noisy:
+        raise UsageError("--noisy changes the generated conditions. Drop it or --conditions.")
+    cases = exact.read_cases(conditions) if conditions else exact.generate_cases(seed, noisy)
+    methods = method or exact.DEFAULT_METHODS
+    exact.print_exact(exact.run_exact(cases, methods, seed=seed, show_progress=True))
