@@ -60,13 +60,13 @@ def train_policy(
             raise UsageError(f"{name} is {value!r}. Give a whole number, {least} or more.")
     training = json.loads(json.dumps({**settings, "steps": steps, "seed": seed}))
     if out.exists():
-        return _finished(out, kind, training)
+        return finished_policy(out, kind, training)
     baselines = require("sb3_contrib" if masked else "stable_baselines3", "rl")
     envs = require("stable_baselines3.common.env_util", "rl").make_vec_env(make_env, n_envs)
     try:
-        with _workplace(out) as checkpoint, _one_thread():
+        with workplace(out) as checkpoint, one_thread():
             algorithm = baselines.MaskablePPO if masked else baselines.PPO
-            model = algorithm("MlpPolicy", envs, seed=_short_seed(seed), device="cpu", **ppo)
+            model = algorithm("MlpPolicy", envs, seed=short_seed(seed), device="cpu", **ppo)
             rollouts = math.ceil(steps / (model.n_steps * n_envs))
             done = _restore(model, checkpoint, training) if checkpoint.exists() else 0
             _learn(
@@ -95,29 +95,29 @@ def _learn(
             end = min(start + stages.step, stages.stop)
             rate = first_rate * (1 - start / stages.stop)
             model.lr_schedule = lambda _, rate=rate: rate
-            model.set_random_seed(_short_seed(training["seed"], start))
+            model.set_random_seed(short_seed(training["seed"], start))
             model.learn((end - start) * size, callback=on_step, log_interval=None)
             _store(model, checkpoint, training, end)
             if model.ep_info_buffer:
                 note = f"reward {np.mean([each['r'] for each in model.ep_info_buffer]):.3f}"
 
 
-def _short_seed(*parts: int) -> int:
+def short_seed(*parts: int) -> int:
     return stable_seed("training", *parts) % 2**31
 
 
-def _finished(out: Path, kind: str, training: Mapping[str, Any]) -> Policy:
+def finished_policy(out: Path, kind: str, training: Mapping[str, Any]) -> Policy:
     try:
         policy = load_policy(out, kind)
     except UsageError as error:
         raise UsageError(
             f"{out} exists, and is no {kind} policy that can be read. Choose another --out."
         ) from error
-    _refuse_changes(policy.training, training, f"{out} holds a policy that was trained")
+    refuse_changes(policy.training, training, f"{out} holds a policy that was trained")
     return policy
 
 
-def _refuse_changes(before: Mapping[str, Any], now: Mapping[str, Any], what: str) -> None:
+def refuse_changes(before: Mapping[str, Any], now: Mapping[str, Any], what: str) -> None:
     changes = [
         f"{key} = {before.get(key)!r} (now {now.get(key)!r})"
         for key in sorted({*before, *now})
@@ -128,7 +128,7 @@ def _refuse_changes(before: Mapping[str, Any], now: Mapping[str, Any], what: str
 
 
 @contextmanager
-def _workplace(out: Path) -> Iterator[Path]:
+def workplace(out: Path) -> Iterator[Path]:
     """Lock the folder of unfinished work, yield the checkpoint's path, and clear up on success."""
     folder = out.with_name(f"{out.name}.training")
     folder.mkdir(parents=True, exist_ok=True)
@@ -144,7 +144,7 @@ def _workplace(out: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """So small a network is fastest on one thread, and the result then ignores the core count."""
     torch = require("torch", "rl")
     threads = torch.get_num_threads()
@@ -177,7 +177,7 @@ def _restore(model: Any, checkpoint: Path, training: Mapping[str, Any]) -> int:
             for key in stored.keys():  # noqa: SIM118
                 part, name = key.split("/")
                 parts.setdefault(part, {})[name] = stored.get_tensor(key).clone()
-        _refuse_changes(header["training"], training, f"{checkpoint.parent} holds a run begun")
+        refuse_changes(header["training"], training, f"{checkpoint.parent} holds a run begun")
         model.policy.load_state_dict(parts.pop("policy"))
     except (safetensors.SafetensorError, KeyError, RuntimeError, TypeError) as error:
         raise UsageError(
