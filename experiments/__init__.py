@@ -5,6 +5,7 @@ from typing import Any
 
 _HOMES = {
     "compare": ".comparison",
+    "train_mode": ".mode_training",
 }
 __all__ = list(_HOMES)
 

@@ -10,7 +10,9 @@ from pydantic import TypeAdapter
 from jc_envs import Episode, Model, Origin, Recall, Record, Task
 from jc_envs.errors import unknown
 from jc_envs.seeding import stable_seed
+from jc_envs.wrappers.policy_file import Array
 
+from .learned_mode import LearnedMode, mode_features
 from .modes import MODE_POLICIES, Outcome, OutcomeLog, reward
 from .persistent import ExperienceMemory
 from .settings import MODES, MemorySettings, Mode
@@ -32,7 +34,7 @@ class AntiPersistenceMemory(ExperienceMemory):
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
         super().__init__(model, settings, seed)
-        self._policy_name = "bandit"
+        self._policy: str | LearnedMode = "bandit"
         self._log = OutcomeLog(settings)
         self._shelves.append(self._log)
 
@@ -46,7 +48,12 @@ class AntiPersistenceMemory(ExperienceMemory):
         if task.mode is not None:
             return _as_mode(task.mode)
         chance = random.Random(stable_seed("mode", self.seed, task.seed, task.text, len(self._log)))
-        return MODE_POLICIES[self._policy_name](task, self._log, chance)
+        policy = MODE_POLICIES[self._policy] if isinstance(self._policy, str) else self._policy
+        return policy(task, self._log, chance)
+
+    def mode_features(self, task: Task) -> Array:
+        """What a learned mode policy sees: the task's words, and each mode's past rewards."""
+        return mode_features(task.text, self._log)
 
     def reward(self, episode: Episode) -> float:
         """clip(y − λκ, −1, 1)."""
@@ -68,9 +75,12 @@ class AntiPersistenceMemory(ExperienceMemory):
                 )
 
     def _use_policy(self, name: str) -> None:
-        if name not in MODE_POLICIES:
-            raise unknown("mode policy", name, MODE_POLICIES)
-        self._policy_name = name
+        if name in MODE_POLICIES:
+            self._policy = name
+        elif "." in name or "/" in name:
+            self._policy = LearnedMode.from_file(name)
+        else:
+            raise unknown("mode policy", name, [*MODE_POLICIES, "FILE.zip"])
 
     def _outcome(self, episode: Episode) -> float:
         return float(episode.success if self.settings.outcome == "success" else episode.score)
@@ -125,14 +135,19 @@ class AntiPersistenceMemory(ExperienceMemory):
             self._enter_episode(episode, keep=True)
 
     def _state(self) -> dict[str, Any]:
+        policy = self._policy
         return {
             **super()._state(),
-            "mode_policy": self._policy_name,
+            "mode_policy": policy if isinstance(policy, str) else policy.weights(),
             "outcomes": _OUTCOMES.dump_python(list(self._log)),
         }
 
     def _load(self, state: dict[str, Any]) -> None:
         super()._load(state)
-        self._use_policy(state["mode_policy"])
+        policy = state["mode_policy"]
+        if isinstance(policy, str):
+            self._use_policy(policy)
+        else:
+            self._policy = LearnedMode.from_weights(policy)
         for entry in _OUTCOMES.validate_python(state["outcomes"]):
             self._log.add(entry)

@@ -97,12 +97,18 @@ class ModePolicy(Protocol):
     def __call__(self, task: Task, log: OutcomeLog, chance: random.Random) -> Mode: ...
 
 
+def explores(task: Task, log: OutcomeLog, chance: random.Random) -> bool:
+    """Whether the warm-up or the exploration override calls for a random mode."""
+    settings = log.settings
+    return task.training and (
+        len(log) < settings.warmup or chance.random() < settings.exploration_rate
+    )
+
+
 def bandit(task: Task, log: OutcomeLog, chance: random.Random) -> Mode:
     """The highest Σ wᵢrᵢ / N + c·√(ln(1 + ΣN) / N). In evaluation c is 0."""
     settings = log.settings
-    if task.training and (
-        len(log) < settings.warmup or chance.random() < settings.exploration_rate
-    ):
+    if explores(task, log, chance):
         return chance.choice(MODES)
     evidence, overall = log.evidence(task.text)
     if task.training and len(evidence.supported) < len(MODES):

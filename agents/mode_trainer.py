@@ -1,0 +1,256 @@
+"""Training a mode policy with PPO or DQN, from few episodes.
+
+The policy is linear, since a few hundred rewards support no more. A memory grows during training,
+so weights alone cannot resume a run. Each episode goes into a journal, and a resumed run trains
+again from the start on the journal's episodes, which takes seconds.
+"""
+
+import copy
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from jc_envs import Actor, Episode, Observation, UsageError
+from jc_envs.errors import require, unknown
+from jc_envs.progress import progress
+from jc_envs.seeding import stable_seed
+from jc_envs.wrappers.mode_selection import ModeSelection
+from jc_envs.wrappers.policy_file import Array, Policy
+
+from .memories import MODES, MemorySettings, StoredMemory
+from .memories.learned_mode import FEATURES, KIND, mode_features
+from .memories.modes import Outcome, OutcomeLog, reward
+from .memories.shelves import EPISODE, slim
+from .training import finished_policy, one_thread, refuse_changes, short_seed, workplace
+
+JOURNAL_FORMAT = 1
+STEPS = 600
+MAX_STEPS = 1_000_000
+ALGORITHMS: Mapping[str, Mapping[str, Any]] = {
+    "ppo": {
+        "n_steps": 20,
+        "batch_size": 20,
+        "n_epochs": 10,
+        "learning_rate": 0.03,
+        "clip_range": 0.4,
+        "ent_coef": 0.02,
+        "normalize_advantage": False,
+        "policy_kwargs": {"net_arch": []},
+    },
+    "dqn": {
+        "learning_starts": 20,
+        "train_freq": 1,
+        "batch_size": 128,
+        "learning_rate": 0.01,
+        "exploration_fraction": 0.6,
+        "exploration_final_eps": 0.2,
+        "policy_kwargs": {"net_arch": [], "optimizer_kwargs": {"weight_decay": 3e-3}},
+    },
+}
+_RIDGE = 1.0
+_REWARD_PER_LOGIT = 0.1
+
+
+class Logged(NamedTuple):
+    """Outcome logs as RL transitions. An entry's features know only the entries before it."""
+
+    features: Array
+    modes: Any
+    rewards: Array
+
+    @classmethod
+    def read(cls, logs: Iterable[Sequence[Outcome]], settings: MemorySettings) -> "Logged":
+        features, modes, rewards = [], [], []
+        for entries in logs:
+            log = OutcomeLog(settings)
+            for entry in entries:
+                features.append(mode_features(entry.task, log))
+                modes.append(MODES.index(entry.mode))
+                rewards.append(reward(entry.outcome, entry.synthesis_calls, settings.cost_weight))
+                log.add(entry)
+        return cls(np.array(features), np.array(modes), np.array(rewards, np.float32))
+
+
+def train_mode_policy(
+    env: gym.Env[Observation, str],
+    memory: StoredMemory,
+    actor: Actor,
+    out: Path,
+    *,
+    algorithm: str = "ppo",
+    steps: int = STEPS,
+    seed: int = 0,
+    round_size: int = 30,
+    tasks: Sequence[str] = (),
+    logs: Sequence[Sequence[Outcome]] = (),
+    settings: Mapping[str, Any] | None = None,
+    show_progress: bool = True,
+) -> Policy:
+    """Train on `ModeSelection` and save at `out`, or return the policy there if it is the same.
+
+    Args:
+        memory: An anti-persistence memory. It learns from the episodes.
+        steps: Episodes to play. PPO rounds them up to whole rollouts of 20.
+        tasks: The ids of the tasks to play, in turn. By default the env draws them.
+        logs: Outcome logs to start from.
+        settings: All else that alters the result, as JSON values.
+    """
+    if algorithm not in ALGORITHMS:
+        raise unknown("algorithm", algorithm, ALGORITHMS)
+    if not 0 <= steps <= MAX_STEPS:
+        raise UsageError(f"steps is {steps}. Give a number from 0 to {MAX_STEPS:,}.")
+    entries = sum(map(len, logs))
+    if not (steps or entries):
+        raise UsageError("There is nothing to learn from. Give --steps above 0, or --from RUN.")
+    own = {"algorithm": algorithm, "steps": steps, "seed": seed, "round_size": round_size}
+    start = f"{entries} outcomes, {stable_seed(repr(logs)) % 16**8:08x}" if entries else None
+    training = json.loads(json.dumps({**(settings or {}), **own, "from": start}))
+    if out.exists():
+        return finished_policy(out, KIND, training)
+    baselines = require("stable_baselines3", "rl")
+    arguments = copy.deepcopy(dict(ALGORITHMS[algorithm]))
+    if algorithm == "ppo":
+        steps = math.ceil(steps / arguments["n_steps"]) * arguments["n_steps"]
+    else:
+        arguments["buffer_size"] = entries + steps
+    with workplace(out) as checkpoint, one_thread():
+        journal = _Journal(checkpoint.with_name("episodes.jsonl"), training)
+        model = getattr(baselines, algorithm.upper())(
+            "MlpPolicy",
+            _JournalledSelection(env, memory, actor, round_size, journal, seed, tasks),
+            gamma=0.0,
+            seed=short_seed(seed),
+            device="cpu",
+            **arguments,
+        )
+        head = model.policy.action_net if algorithm == "ppo" else model.q_net.q_net[0]
+        _initialise(model, head, Logged.read(logs, memory.settings))
+        _learn(model, steps, seed, len(journal.episodes), show_progress)
+        layer = head.weight.detach().numpy(), head.bias.detach().numpy()
+        policy = Policy(KIND, FEATURES, MODES, (layer,), training)
+        policy.save(out)
+    return policy
+
+
+def _learn(model: Any, steps: int, seed: int, replayed: int, show: bool) -> None:
+    set_random_seed = require("stable_baselines3.common.utils", "rl").set_random_seed
+    first_rate = model.learning_rate
+    model.lr_schedule = lambda remaining: first_rate * (0.1 + 0.9 * remaining)
+    with progress("Training the mode policy", steps, show=show) as advance:
+
+        def on_step(*_: Any) -> bool:
+            # An actor may draw from the global generators, which a replayed episode does not.
+            set_random_seed(short_seed(seed, model.num_timesteps))
+            advance(timed=model.num_timesteps > replayed)
+            return True
+
+        if steps:
+            model.learn(steps, callback=on_step, log_interval=None)
+
+
+def _ridge(features: Array, targets: Array) -> Any:
+    """Weights, with the bias last."""
+    design = np.column_stack([features, np.ones(len(features))])
+    return np.linalg.solve(design.T @ design + _RIDGE * np.eye(design.shape[1]), design.T @ targets)
+
+
+def _initialise(model: Any, head: Any, logged: Logged) -> None:
+    """Start from a regression of the logged rewards, or from no preference if there are none."""
+    features, modes, rewards = logged
+    value, advantages = np.zeros(len(FEATURES) + 1), np.zeros((len(MODES), len(FEATURES) + 1))
+    if len(rewards):
+        value = _ridge(features, rewards)
+        rest = rewards - features @ value[:-1] - value[-1]
+        advantages = np.array(
+            [_ridge(features[modes == mode], rest[modes == mode]) for mode in range(len(MODES))]
+        )
+
+    def assign(layer: Any, weights: Any) -> None:
+        layer.weight.detach().numpy()[:] = weights[..., :-1]
+        layer.bias.detach().numpy()[:] = weights[..., -1]
+
+    if hasattr(model, "replay_buffer"):
+        assign(head, value + advantages)
+        for seen, mode, paid in zip(*logged, strict=True):
+            model.replay_buffer.add(seen, seen, np.array([mode]), paid, True, [{}])
+    else:
+        assign(head, advantages / _REWARD_PER_LOGIT)
+        assign(model.policy.value_net, value)
+
+
+class _Journal:
+    """A line with the settings, and then a line for each episode."""
+
+    def __init__(self, path: Path, training: Mapping[str, Any]) -> None:
+        self._path = path
+        # What follows the last line break was cut off by a stop.
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        self._ends = np.cumsum([0, *(len(line) + 1 for line in lines)]).tolist()
+        self.episodes: list[Episode] = []
+        if not lines:
+            self._write(0, {"format": JOURNAL_FORMAT, "training": training})
+            return
+        try:
+            header, *rows = map(json.loads, lines)
+            if header["format"] > JOURNAL_FORMAT:
+                raise UsageError(f"{path} is from a newer jc-envs. Upgrade to go on with it.")
+            refuse_changes(header["training"], training, f"{path.parent} holds a run begun")
+            self.episodes = [EPISODE.validate_python(row) for row in rows]
+        except UsageError:
+            raise
+        except (ValueError, KeyError, TypeError) as error:
+            raise UsageError(f"{path} is damaged. Delete it to start again.") from error
+
+    def put(self, number: int, episode: Episode) -> None:
+        """Record an episode in place of any from that number on."""
+        del self.episodes[number:]
+        stored = replace(slim(episode), recalled=episode.recalled)
+        self._write(1 + number, EPISODE.dump_python(stored))
+
+    def _write(self, line: int, value: Any) -> None:
+        with self._path.open("ab") as file:
+            file.truncate(self._ends[line])
+            written = file.write(json.dumps(value).encode() + b"\n")
+        self._ends[line + 1 :] = [self._ends[line] + written]
+
+
+class _JournalledSelection(ModeSelection):
+    def __init__(
+        self,
+        env: gym.Env[Observation, str],
+        memory: StoredMemory,
+        actor: Actor,
+        round_size: int,
+        journal: _Journal,
+        seed: int,
+        tasks: Sequence[str],
+    ) -> None:
+        super().__init__(env, memory, actor, round_size)
+        self._journal = journal
+        self._seed = seed
+        self._tasks = tasks
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        if self._tasks:
+            options = {"task_id": self._tasks[self._written % len(self._tasks)]}
+        seed = stable_seed("mode task", self._seed, self._written)
+        return super().reset(seed=seed, options=options)
+
+    def _play(
+        self, observation: Observation, info: dict[str, Any], mode: str, seed: int
+    ) -> Episode:
+        # Another machine's arithmetic may choose another mode, and the rest is then played anew.
+        for known in self._journal.episodes[self._written : self._written + 1]:
+            if (known.task_id, known.mode) == (info["task_id"], mode):
+                return known
+        episode = super()._play(observation, info, mode, seed)
+        self._journal.put(self._written, episode)
+        return episode

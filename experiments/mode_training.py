@@ -1,0 +1,99 @@
+"""Training a mode policy on a registered env, with the actor and the tasks of a comparison."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from jc_envs import Actor, UsageError
+from jc_envs.agents.memories import load_memory, make_memory
+from jc_envs.agents.memories.anti_persistence import AntiPersistenceMemory
+from jc_envs.agents.memories.modes import Outcome
+from jc_envs.agents.mode_trainer import MAX_STEPS, STEPS, train_mode_policy
+from jc_envs.agents.models import LanguageModel
+
+from .config import ConfigSource, load_config
+from .identity import portable
+from .plan import make_plan
+from .playing import demonstrate
+from .tasks import balanced_sample
+
+_MEMORY = "anti-persistence"
+_ONLY_FOR_COMPARISONS = {"eval_tasks", "split_tasks", "held_out_tasks", "rounds", "batch_size"}
+
+
+def train_mode(
+    env_id: str,
+    out: str | Path = "mode.zip",
+    *,
+    algorithm: str = "ppo",
+    steps: int = STEPS,
+    seed: int = 0,
+    from_run: str | Path | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    demos: int | None = None,
+    max_steps: int | None = None,
+    model: str | LanguageModel | None = None,
+    actor: str | Actor | None = None,
+    config: ConfigSource = None,
+    progress: bool = True,
+) -> str:
+    """Train a mode policy on the env's training tasks, and return its spec for `compare`.
+
+    The same call goes on after a stop. A file at `out` is never overwritten: if it was trained with
+    other settings, the call is refused.
+
+    Args:
+        algorithm: ``"ppo"`` or ``"dqn"``.
+        steps: Episodes to play. With `from_run` it may be 0.
+        from_run: A finished run, or one saved memory, whose outcome logs the policy starts from.
+        max_steps: The step limit of an episode.
+
+    The other arguments are those of `compare`. The memory learns after each `train_tasks` episodes.
+    """
+    logs = outcome_logs(Path(from_run).expanduser()) if from_run is not None else []
+    overrides = {"env": env_args or None, "demos": demos, "max_steps": max_steps, "rounds": 1}
+    loaded = load_config(config, overrides).model_copy(update={"policies": {}})
+    plan = make_plan(env_id, _MEMORY, loaded, model, actor)
+    memory = make_memory(_MEMORY, model=plan.model, settings=loaded.memory, seed=seed)
+    settings = {
+        key: plan.settings[key] for key in plan.settings if key not in _ONLY_FOR_COMPARISONS
+    }
+    with closing(plan.make_env("train")) as env:
+        shown = (demonstrate(env, job) for job in plan.demonstration_jobs(seed))
+        memory.learn([transcript.episode for transcript in shown if transcript])
+        train_mode_policy(
+            env,
+            memory,
+            plan.players[_MEMORY].actor,
+            Path(out).expanduser(),
+            algorithm=algorithm,
+            steps=steps,
+            seed=seed,
+            round_size=loaded.train_tasks,
+            tasks=balanced_sample(plan.training, min(max(steps, 1), MAX_STEPS), "modes", seed),
+            logs=logs,
+            settings=settings | portable(loaded.memory.model_dump()),
+            show_progress=progress,
+        )
+    return f"{_MEMORY}:{out}"
+
+
+def outcome_logs(source: Path) -> list[list[Outcome]]:
+    """The outcome log of each saved anti-persistence memory, less what is in quarantine."""
+    logs = []
+    for path in [source] if source.is_file() else sorted(source.glob("memories/*.json")):
+        with path.open("rb") as file:
+            # A user's own memory saves in a format of its own.
+            if f'"memory": "{_MEMORY}"'.encode() not in file.read(200):
+                continue
+        memory = load_memory(path)
+        assert isinstance(memory, AntiPersistenceMemory)
+        hidden = set(memory.quarantined)
+        logs.append([entry for entry in memory.outcomes if entry.episode not in hidden])
+    if not any(logs):
+        raise UsageError(
+            f"{source} holds no outcome log. Give the --out folder of a finished jc-envs compare "
+            f"with -p {_MEMORY} and at least one round."
+        )
+    return logs

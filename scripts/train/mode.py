@@ -1,0 +1,62 @@
+"""`jc-envs train mode`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jc_envs.agents.mode_trainer import STEPS
+
+from ..compare import model_overrides
+from ..model_options import BaseUrl, CacheDir, ContextSize, MaxCalls, ModelName, ModelRevision
+from ..options import ConfigFile, Demos, EnvArgs, MaxSteps, parse_env_args
+
+
+def command(
+    env: Annotated[
+        str, typer.Argument(help="An id from `jc-envs list`, or your_module:YourEnv-v0.")
+    ] = "HiddenRule-v0",
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("mode.zip"),
+    algorithm: Annotated[str, typer.Option(metavar="NAME", help="ppo or dqn.")] = "ppo",
+    steps: Annotated[int, typer.Option(min=0, help="Episodes to play.")] = STEPS,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the training.")] = 0,
+    from_run: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="RUN", help="Start from a finished run's outcome logs."),
+    ] = None,
+    env_arg: EnvArgs = None,
+    config: ConfigFile = None,
+    actor: Annotated[
+        str | None, typer.Option(metavar="py:MODULE.ATTR", help="Your own agent.")
+    ] = None,
+    demos: Demos = None,
+    max_steps: MaxSteps = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    model_revision: ModelRevision = None,
+    cache_dir: CacheDir = None,
+    max_calls: MaxCalls = None,
+    context_size: ContextSize = None,
+) -> None:
+    """Train anti-persistence's choice of mode. The same command goes on after a stop."""
+    from jc_envs.experiments.config import load_config
+    from jc_envs.experiments.mode_training import train_mode
+
+    for_model = model_overrides(base_url, model_revision, cache_dir, max_calls, context_size)
+    was_there = out.exists()
+    spec = train_mode(
+        env,
+        out,
+        algorithm=algorithm,
+        steps=steps,
+        seed=seed,
+        from_run=from_run,
+        env_args=parse_env_args(env_arg),
+        demos=demos,
+        max_steps=max_steps,
+        model=model,
+        actor=actor,
+        config=load_config(config, {"model": for_model}).model_dump(exclude_unset=True),
+    )
+    print(f"{out} was already trained with these settings." if was_there else f"Saved {out}.")
+    print(f"Use it as the policy {spec}")

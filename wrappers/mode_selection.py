@@ -1,0 +1,144 @@
+"""Choosing a memory's mode for each task, as a flat RL problem."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from jc_envs import Actor, Decision, Episode, Memory, Observation, Record, Step, Task, UsageError
+from jc_envs.seeding import stable_seed
+from jc_envs.usage import metered
+
+from .memory_observation import recall
+
+Features = NDArray[np.float32]
+
+
+@runtime_checkable
+class MemoryWithModes(Memory, Protocol):
+    """What `ModeSelection` asks of a memory. ``make_memory("anti-persistence")`` has it."""
+
+    @property
+    def modes(self) -> Sequence[str]: ...
+
+    def mode_features(self, task: Task) -> Features:
+        """A fixed number of values in [-1, 1]."""
+
+    def reward(self, episode: Episode) -> float: ...
+
+    def log_outcomes(self, episodes: Sequence[Episode]) -> None: ...
+
+
+class ModeSelection(gym.Wrapper[Features, int, Observation, str], gym.utils.RecordConstructorArgs):
+    """A task env in which one step is a whole episode, and the action is the memory's mode.
+
+    Observation: a `Box` of ``memory.mode_features(task)``. For anti-persistence these come from
+    the task's text and the outcome log, which is all that the bandit knows.
+
+    Action: `Discrete`, an index into ``memory.modes``. The memory recalls in that mode, and the
+    actor plays the task to its end.
+
+    Reward: clip(y − λκ, −1, 1). Every step terminates.
+
+    Info: ``task_id`` and ``task_type`` at reset. After the step: ``task_id``, ``success``,
+    ``score``, ``mode``, ``synthesis_calls``, and the `Episode` as ``played``.
+
+    Args:
+        env: A task env with a step limit.
+        memory: A memory with modes.
+        actor: Plays the episodes.
+        round_size: If given, each outcome is logged, and the memory learns after this many
+            episodes. By default the memory is only read, so a seed repeats an episode.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env[Observation, str],
+        memory: Any,
+        actor: Actor,
+        round_size: int | None = None,
+    ) -> None:
+        gym.utils.RecordConstructorArgs.__init__(
+            self, memory=memory, actor=actor, round_size=round_size, _disable_deepcopy=True
+        )
+        gym.Wrapper.__init__(self, env)
+        if not isinstance(memory, MemoryWithModes):
+            raise UsageError(
+                f"{type(memory).__name__} has no modes. Give make_memory('anti-persistence')."
+            )
+        if round_size is not None and round_size < 1:
+            raise UsageError(f"round_size is {round_size}. Give 1 or more, or None.")
+        self.memory = memory
+        self.actor = actor
+        self.round_size = round_size
+        self.observation_space = gym.spaces.Box(-1, 1, memory.mode_features(Task("")).shape)
+        self.action_space = gym.spaces.Discrete(len(memory.modes))  # type: ignore[assignment]
+        self._start: tuple[Observation, dict[str, Any], int, Features] | None = None
+        self._unlearned: list[Episode] = []
+        self._written = 0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Features, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        features = self.memory.mode_features(Task(observation["task"], observation["observation"]))
+        # Drawing from the env's generator would change the env's own chance.
+        chance = stable_seed(str(self.np_random.bit_generator.state), info["task_id"])
+        self._start = observation, info, chance, features
+        return features, {key: info[key] for key in ("task_id", "task_type") if key in info}
+
+    def step(self, action: int) -> tuple[Features, float, bool, bool, dict[str, Any]]:
+        if self._start is None:
+            raise gym.error.ResetNeeded("No task is under way. Call reset() first.")
+        if not self.action_space.contains(action):
+            raise UsageError(f"The action is {action!r}. Give an index into {self.memory.modes}.")
+        (observation, info, seed, features), self._start = self._start, None
+        episode = self._play(observation, info, self.memory.modes[int(action)], seed)
+        if self.round_size:
+            self._written += 1
+            self._unlearned.append(episode)
+            self.memory.log_outcomes([episode])
+            if len(self._unlearned) == self.round_size:
+                self.memory.learn(self._unlearned)
+                self._unlearned = []
+        told = ("task_id", "success", "score", "mode", "synthesis_calls")
+        info = {key: getattr(episode, key) for key in told} | {"played": episode}
+        return features.copy(), self.memory.reward(episode), True, False, info
+
+    def _play(
+        self, observation: Observation, info: dict[str, Any], mode: str, seed: int
+    ) -> Episode:
+        task = Task(observation["task"], observation["observation"], seed, True, mode)
+        with metered("synthesis") as meter:
+            recalled = recall(self.memory, task).records
+        steps: list[Step] = []
+        own: dict[str, Record] = {}
+        over = False
+        while not over:
+            if info.get("decision", True):
+                own |= {record.id: record for record in observation["memory"]}
+            seen: Observation = {**observation, "memory": observation["memory"] + recalled}
+            answer = self.actor(seen, tuple(steps), seed)
+            chosen = answer if isinstance(answer, Decision) else Decision(answer)
+            observation, _, terminated, truncated, info = self.env.step(chosen.action)
+            valid = info.get("valid_action", True)
+            steps.append(
+                Step(seen["observation"], seen["actions"], chosen.action, chosen.thought, valid)
+            )
+            over = terminated or truncated
+        return Episode(
+            f"selection-{self._written}-{seed % 16**8:08x}",
+            info["task_id"],
+            task.text,
+            tuple(steps),
+            observation["observation"],
+            info["success"],
+            info["score"],
+            round=1 + self._written // (self.round_size or 1),
+            records=tuple(own.values()),
+            recalled=recalled,
+            mode=mode,
+            synthesis_calls=meter.counts["synthesis_calls"],
+        )
