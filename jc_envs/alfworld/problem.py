@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .domain import PREDICATES
 from .facts import Atom, Fact, Facts
@@ -13,6 +14,11 @@ from .pddl import Expression, UnknownRulesError, parse, plain, show, typed_names
 _SECTION = re.compile(r"\(\s*:(\w+)")
 _INNERMOST = re.compile(r"\(([^()]*)\)")
 _NUMBER = re.compile(r"\(\s*=\s*\([^()]*\)[^()]*\)")
+
+
+class _Variable(NamedTuple):
+    name: str
+    type: str
 
 
 @dataclass(frozen=True)
@@ -111,7 +117,7 @@ def _read_goal(formula: Expression) -> Goal:
 
 
 def _conjuncts(
-    formula: Expression, scope: Mapping[str, str], numbers: Iterator[int]
+    formula: Expression, scope: Mapping[str, _Variable], numbers: Iterator[int]
 ) -> Iterator[Atom]:
     """Flatten ``and`` and ``exists``. Each quantified variable gets a name of its own."""
     match formula:
@@ -119,13 +125,24 @@ def _conjuncts(
             for operand in operands:
                 yield from _conjuncts(operand, scope, numbers)
         case ("exists", names, body):
-            fresh = {name: f"{name}/{next(numbers)}" for name in typed_names(names)}
+            fresh = {
+                name: _Variable(f"{name}/{next(numbers)}", kind)
+                for name, kind in typed_names(names).items()
+            }
             yield from _conjuncts(body, {**scope, **fresh}, numbers)
-        case ("not", ("=", str(one), str(other))):
-            yield Atom("≠", (scope.get(one, one), scope.get(other, other)))
-        case (str(predicate), *terms) if predicate in PREDICATES and len(terms) == len(
-            set(terms)
-        ) == len(PREDICATES[predicate]):
-            yield Atom(predicate, tuple(scope.get(term, term) for term in map(show, terms)))
+        case ("not", ("=", str(one), str(other))) if one in scope and other in scope:
+            yield Atom("≠", (scope[one].name, scope[other].name))
+        case (str(predicate), *terms) if _is_known(predicate, list(map(show, terms)), scope):
+            named = tuple(scope[t].name if t in scope else t for t in map(show, terms))
+            yield Atom(predicate, named)
         case _:
             raise UnknownRulesError(f"its goal asks for {show(formula):.80}")
+
+
+def _is_known(predicate: str, terms: list[str], scope: Mapping[str, _Variable]) -> bool:
+    """Whether the engine tracks the predicate, and no variable's type narrows it."""
+    types = PREDICATES.get(predicate, ())
+    return 0 < len(types) == len(terms) == len(set(terms)) and all(
+        scope[term].type in (kind, "object") if term in scope else not term.startswith("?")
+        for term, kind in zip(terms, types, strict=True)
+    )
