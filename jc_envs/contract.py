@@ -12,8 +12,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from .errors import UsageError
+from .errors import UsageError, unknown
 from .plugins import load_object
+from .registry import ENVS
 from .seeding import stable_seed
 from .spaces import observation_space
 from .task_env import SPLITS
@@ -59,7 +60,9 @@ class ContractError(UsageError):
         return "\n".join(["The env breaks the contract:", *lines])
 
 
-def check_contract(env: str | Maker, *, tasks: int = 3, steps: int = 8, **arguments: Any) -> None:
+def check_contract(
+    env: str | Maker, /, *, tasks: int = 3, steps: int = 8, **arguments: Any
+) -> None:
     """Play a few tasks, here and in another process, and raise `ContractError` on any breach.
 
     Args:
@@ -76,6 +79,8 @@ def check_contract(env: str | Maker, *, tasks: int = 3, steps: int = 8, **argume
         module, _, name = env.rpartition(":")
         if module:
             load_object(module)
+        if name not in gym.registry:
+            raise unknown("env", name, [*ENVS, "your_module:YourEnv-v0"])
         env = partial(gym.make, gym.spec(name), disable_env_checker=True)
     checker = _Checker(partial(env, **arguments), tasks, steps)
     checker.run()
@@ -107,8 +112,8 @@ class _Checker:
                 except TypeError as error:
                     if "'split'" not in str(error):
                         raise
-                    self._report("split", f"It cannot be made with split={split!r}.")
-                    self._report("task-env", "It may be no task env.")
+                    rule = "split" if self._makes_a_task_env() else "task-env"
+                    self._report(rule, f"It cannot be made with split={split!r}.")
                     return
                 if not hasattr(envs[split].unwrapped, "task_ids"):
                     self._report("task-env", "It has no task_ids.")
@@ -122,8 +127,16 @@ class _Checker:
                 for split in ("train", "test")
             }
             self._check_demonstrations(envs["train"], plays["train"])
-            self._check_repeats(envs, ids, plays)
-            self._check_gymnasium(envs["train"])
+            self._check_repeats(envs, plays)
+            # These two would say an earlier breach again, less clearly.
+            if not self.breaches:
+                self._check_other_process(ids, plays)
+            if not self.breaches:
+                self._check_gymnasium(envs["train"])
+
+    def _makes_a_task_env(self) -> bool:
+        with closing(self._make()) as env:
+            return hasattr(env.unwrapped, "task_ids")
 
     def _check_splits(self, ids: Mapping[str, Sequence[str]]) -> None:
         for split, names in ids.items():
@@ -207,16 +220,15 @@ class _Checker:
                         self._report("demonstration", f"That of {task_id!r} does not win.")
 
     def _check_repeats(
-        self,
-        envs: Mapping[str, gym.Env[Any, Any]],
-        ids: Mapping[str, Sequence[str]],
-        plays: Mapping[str, Sequence[_Play]],
+        self, envs: Mapping[str, gym.Env[Any, Any]], plays: Mapping[str, Sequence[_Play]]
     ) -> None:
-        """Play again in another order, and then in a process that hashes strings otherwise."""
         for split, kept in plays.items():
             if seen := _replay(envs[split], kept[::-1]):
                 self._report("repeatable", seen)
-                return
+
+    def _check_other_process(
+        self, ids: Mapping[str, Sequence[str]], plays: Mapping[str, Sequence[_Play]]
+    ) -> None:
         with self._blaming("other-process", "Playing in another process"):
             if seen := _in_other_process(partial(_replay_afresh, self._make, ids, plays)):
                 self._report("other-process", seen)
@@ -224,8 +236,6 @@ class _Checker:
     def _check_gymnasium(self, env: gym.Env[Any, Any]) -> None:
         from gymnasium.utils.env_checker import check_env
 
-        if self.breaches:
-            return  # It would say the same again, less clearly.
         with self._blaming("gymnasium", "Gymnasium's checker"), warnings.catch_warnings():
             warnings.filterwarnings("error", module="gymnasium")
             check_env(env.unwrapped, skip_render_check=True)
@@ -293,6 +303,7 @@ def _replay_afresh(
 
 
 def _in_other_process(work: Callable[[], str]) -> str:
+    """Run it where strings hash otherwise, as they do in a run's workers."""
     from loky import ProcessPoolExecutor
 
     hash_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
