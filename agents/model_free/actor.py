@@ -26,7 +26,7 @@ class CaseBasedActor:
         texts = tuple(record.text for record in observation["memory"])
         if choice := choose(observation):
             return choice
-        known = experience(task, texts)
+        known = experience(task, texts, bool(actions))
         if not actions:
             return type_in(task, history, known)
         at = progress(known.plans, history)
@@ -35,26 +35,26 @@ class CaseBasedActor:
         if at is None:
             return explore(observation, history, seed, known)
         return (
-            _tick(observation, history, at)
+            _tick(observation, history[at.since :], known.plans[0].ticks)
             or _meet(actions, at)
             or _retrace(observation, history, at)
             or search(observation, history, seed, known, at)
         )
 
 
-def _tick(observation: Observation, history: Sequence[Step], at: Progress) -> str | None:
+def _tick(observation: Observation, steps: Sequence[Step], verbs: Sequence[str]) -> str | None:
     """The next option that the task names, in the task's order, so that a later one prevails."""
-    if not at.plan.ticks:
+    if not verbs:
         return None
     task = spaced(observation["task"])
     spans = {}
     for action in observation["actions"]:
         parts = command(action)
-        if parts.verb in at.plan.ticks and words(parts.argument):
+        if parts.verb in verbs and words(parts.argument):
             start = task.rfind(spaced(parts.argument))
             if start >= 0:
                 spans[action] = (start, start + len(spaced(parts.argument)))
-    done = {step.action for step in history[at.since :]}
+    done = {step.action for step in steps}
     whole = [
         action
         for action, (start, end) in spans.items()

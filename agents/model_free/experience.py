@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ..transcript import Transcript, Turn, read_trajectory
@@ -20,6 +20,7 @@ class Experience:
         plans: The distinct plans, the most promising first.
         places: For each word of the task, a weight for each kind of place where it was seen.
         routes: How often each pattern of action led up to a goal.
+        paths: The steps of every plan as they were taken, with no word swapped.
         avoid: The patterns of action that the records warn of.
         notes: The records that are neither trajectories nor advice.
     """
@@ -27,22 +28,25 @@ class Experience:
     plans: tuple[Plan, ...]
     places: Mapping[str, Mapping[str, float]]
     routes: Mapping[tuple[str, ...], int]
+    paths: tuple[tuple[str, ...], ...]
     avoid: frozenset[tuple[str, ...]]
     notes: tuple[str, ...]
 
 
 @lru_cache(maxsize=1024)
-def experience(task: str, texts: tuple[str, ...]) -> Experience:
+def experience(task: str, texts: tuple[str, ...], listed: bool) -> Experience:
     adapted: list[tuple[Plan, int]] = []
     places: dict[str, dict[str, float]] = {word: {} for word in content(task)}
     avoid: set[tuple[str, ...]] = set()
+    paths = []
     notes = []
     for text in texts:
         advice = _advice_in(text)
         if advice is None:
             notes.append(text)
             continue
-        adapted += [adapt(plan, task) for plan in advice.plans]
+        adapted += [adapt(plan, task, listed) for plan in advice.plans]
+        paths += [plan.steps for plan in advice.plans]
         avoid.update(map(pattern, advice.avoid))
         for word, kinds in advice.places:
             for rank, kind in enumerate(kinds if word in places else ()):
@@ -51,14 +55,16 @@ def experience(task: str, texts: tuple[str, ...]) -> Experience:
     plans = sorted(
         ranked(adapted), key=lambda plan: any(pattern(g.action) in avoid for g in plan.goals)
     )
-    return Experience(tuple(plans), places, routes, frozenset(avoid), tuple(notes))
+    return Experience(tuple(plans), places, routes, tuple(paths), frozenset(avoid), tuple(notes))
 
 
 def ranked(adapted: Sequence[tuple[Plan, int]]) -> list[Plan]:
     """One plan for each distinct list of needs: by fit, then by brevity, then by order."""
+    # A case that had no options to tick says nothing against ticking them.
+    ticks = tuple(sorted({verb for plan, _ in adapted for verb in plan.ticks}))
     distinct: dict[object, Plan] = {}
     for plan, _ in sorted(adapted, key=lambda pair: (pair[1], len(pair[0].goals))):
-        distinct.setdefault((needs(plan), plan.ticks), plan)
+        distinct.setdefault(needs(plan), replace(plan, ticks=ticks))
     return list(distinct.values())
 
 

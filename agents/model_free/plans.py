@@ -33,6 +33,10 @@ class Plan:
     goals: tuple[Goal, ...]
     ticks: tuple[str, ...] = ()
 
+    @property
+    def steps(self) -> tuple[str, ...]:
+        return tuple(action for goal in self.goals for action in (*goal.route, goal.action))
+
 
 @dataclass(frozen=True, slots=True)
 class Need:

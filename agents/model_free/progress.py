@@ -16,14 +16,12 @@ class Progress:
     """The pending goal.
 
     Attributes:
-        plan: The plan that it belongs to.
         goal: The goal.
         need: What meets it.
         since: The step from which it has been pending.
-        used: The things that this plan's earlier goals were done to.
+        used: The things that its plan's earlier goals were done to.
     """
 
-    plan: Plan
     goal: Goal
     need: Need
     since: int
@@ -44,10 +42,11 @@ def progress(plans: Sequence[Plan], history: Sequence[Step]) -> Progress | None:
     for plan in plans:
         used: frozenset[str] = frozenset()
         for goal, need in zip(plan.goals, needs(plan), strict=True):
-            pending = Progress(plan, goal, need, since, used)
-            # A search may take long. A middle goal on a thing at hand either works soon, or was
-            # meant for another kind of task.
-            optional = bool(need.subject) and not need.fresh and goal is not plan.goals[-1]
+            pending = Progress(goal, need, since, used)
+            # A search may take long. A goal on a thing that has been found either works soon, or
+            # was meant for another kind of task.
+            at_hand = not need.fresh or (goal is plan.goals[0] and since > 0)
+            optional = bool(need.subject) and at_hand and goal is not plan.goals[-1]
             deadline = since + PATIENCE + len(goal.route) if optional else len(history) + 1
             for step in history[since:deadline]:
                 since += 1

@@ -26,10 +26,12 @@ MOST_AVOIDED = 6
 class ModelFreeSynthesizer:
     """Writes advice in English from the episodes that it is given, and from nothing else.
 
-    - ``imitation``: the action patterns of the best-fitting successes, with the steps that led to
-      each.
-    - ``strategic``: the subgoals of the best-fitting successes, and where their things were seen.
+    - ``imitation``: the action patterns of up to three successes, each with the steps that it
+      depended on.
+    - ``strategic``: the best-fitting plan, and where the task's things were seen.
     - ``corrective``: what failures did and no success did, and one success for contrast.
+
+    Where each episode is one choice made from records, it writes the small rules that fit best.
     """
 
     def guide(
@@ -38,16 +40,14 @@ class ModelFreeSynthesizer:
         if mode not in MODES:
             raise unknown("mode of guidance", mode, MODES)
         count_call()
+        most = MOST_PLANS if mode == "imitation" else 1
         if cases := _choices([*successes, *failures]):
             cases.sort(key=lambda case: case.start != task.observation)
-            return "\n".join(map(str, induce(cases, MOST_PLANS if mode == "imitation" else 1)))
-        plans = ranked([adapt(plan, task.text) for plan in _plans(successes)])[:MOST_PLANS]
-        if mode == "imitation":
-            return write_advice(Advice(tuple(plans)))
-        if mode == "strategic":
-            places = _places(content(task.text), successes)
-            return write_advice(Advice(tuple(plans), places))
-        return write_advice(Advice(tuple(plans[:1]), avoid=_mistakes(successes, failures)))
+            return "\n".join(map(str, induce(cases, most)))
+        plans = tuple(_for_task(successes, task.text)[:most])
+        places = _places(content(task.text), successes) if mode == "strategic" else ()
+        avoid = _mistakes(successes, failures) if mode == "corrective" else ()
+        return write_advice(Advice(plans, places, avoid))
 
     def abstract(self, successes: Sequence[Episode], failures: Sequence[Episode]) -> Sequence[str]:
         count_call()
@@ -84,6 +84,15 @@ def _choices(episodes: Sequence[Episode]) -> list[Transcript]:
     if any(len(e.steps) != 1 for e in episodes) or not any(e.records for e in episodes):
         return []
     return list(filter(is_choice, map(transcript_of, episodes)))
+
+
+def _for_task(successes: Sequence[Episode], task: str) -> list[Plan]:
+    """The best-fitting plans. One that fits exactly is put in the task's own words."""
+    fits = []
+    for plan in _plans(successes):
+        adapted, misfit = adapt(plan, task)
+        fits.append((plan if misfit else adapted, misfit))
+    return ranked(fits)
 
 
 def _one_per_kind(successes: Sequence[Episode]) -> list[Plan]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 _WORD = re.compile(r"\w+(?:[-'.]\w+)*")
-_ARGUMENT = re.compile(r"\W*\w+\W*?[\s\[(:]\s*(.*?)[\])\s]*", re.S)
+_ARGUMENT = re.compile(r"\W*\w+\W*?[\s\[(:]\s*(.*?)[\])]?\s*", re.S)
 _FUNCTION_WORDS = """a an the some any this that these those it its them they you your i me my we
 is are was be been has have do does and or but if then than so not no of to in into on onto at by
 for from with under over up down out off around through as""".split()  # noqa: SIM905
