@@ -17,6 +17,10 @@ _ACTION = re.compile(
 _THOUGHT = re.compile(rf"^{_LABEL.format('th(?:ought|ink)')}", re.I | re.M)
 _INVENTED = re.compile(rf"\n{_LABEL.format('observation')}", re.I)
 _BULLET = re.compile(r"^(?:[>*•-]|\d+[.)])\s+")
+# A command is an imperative: it has no subject, no pleasantry and no sentence marks.
+_PROSE = re.compile(
+    r"^(?:i|we|the|it|my|you|let|here|sure|ok|okay)\b|\b(?:is|should)\b|[,:!?#]|\. ", re.I
+)
 _WRAPPING = " \t`*\"'“”‘’"
 
 
@@ -43,8 +47,8 @@ def bracket_verbs(action_syntax: str) -> tuple[str, ...]:
 def parse_reply(reply: str, listed: Sequence[str] = (), verbs: Sequence[str] = ()) -> Parsed:
     """The first action in a reply. Anything from an invented observation on is ignored.
 
-    In order: what follows ``Action:``; a line that is a listed action; the first ``verb[...]``;
-    a short first line; the only listed action that the prose names.
+    In order: what follows ``Action:``; the first line that is a listed action, holds a
+    ``verb[...]`` or reads as a command; the only listed action that the prose names.
     """
     reply = without_thinking(reply)
     if label := _ACTION.search(reply):
@@ -60,14 +64,15 @@ def parse_reply(reply: str, listed: Sequence[str] = (), verbs: Sequence[str] = (
             return Parsed(action, _as_thought(first))
         return Parsed(_bare(first), _as_thought(reply), found=False)
     lines = _lines(reply)
-    if action := _recognised(lines, listed, verbs):
-        return Parsed(action)
-    line = next((line for line in lines if not line.rstrip(_WRAPPING).endswith(":")), "")
-    action = _bare(line)
-    is_command = 0 < len(action.split()) <= MOST_WORDS_IN_ACTION and not _reads_as_prose(action)
-    if not is_command and (named := named_option("\n".join(lines), listed)):
+    labels = [action for action in listed if action.isupper()]
+    for line in lines:
+        if action := _recognised([line], listed, verbs):
+            return Parsed(action)
+        if _reads_as_command(_bare(line)):
+            return Parsed(named_option(line, labels) or _bare(line))
+    if named := named_option("\n".join(lines), listed):
         return Parsed(named)
-    return Parsed(action, "" if is_command else _as_thought(reply), is_command)
+    return Parsed(_bare(lines[0]) if lines else "", _as_thought(reply), found=False)
 
 
 def _lines(text: str) -> list[str]:
@@ -99,11 +104,8 @@ def _folded(text: str) -> str:
     return " ".join(_bare(text).casefold().split())
 
 
-def _reads_as_prose(line: str) -> bool:
-    """A command is an imperative, with no subject and no sentence marks."""
-    return bool(
-        re.search(r"^(?:i|we|the|it|my|you|let)\b|\b(?:is|should)\b|[,:!?]|\. ", line, re.I)
-    )
+def _reads_as_command(line: str) -> bool:
+    return 0 < len(line.split()) <= MOST_WORDS_IN_ACTION and not _PROSE.search(line)
 
 
 def _as_thought(text: str) -> str:

@@ -11,13 +11,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
+from jinja2 import TemplateError
+
 from jc_envs import Message, ModelUnavailableError, UsageError
 from jc_envs.errors import require
 
 Tokens = tuple[int, ...]
 
 # Some chat templates print today's date, which would change a model's replies from day to day.
-_TEMPLATE_DATE = date(2025, 1, 1)
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_FIXED_DAY = date(2025, 1, 1)
 _MODEL_FILES = {".bin", ".jinja", ".json", ".model", ".safetensors", ".txt"}
 _loading = threading.RLock()
 
@@ -84,21 +87,29 @@ class ChatTokenizer:
         added = self._tokenizer.added_tokens_decoder.values()
         special = [re.escape(token.content) for token in added if token.special]
         self._special = re.compile("|".join(special) or "(?!)")
+        template = self._tokenizer.get_chat_template() if self._tokenizer.chat_template else ""
+        self._template = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), template)
         self.encode = lru_cache(maxsize=16)(self._encode)
 
     def render(self, messages: Sequence[Message]) -> str:
         """The text that the model is to continue."""
         chat = [{**turn, "content": self._as_plain_text(turn["content"])} for turn in messages]
-        if not self._tokenizer.chat_template:
+        if not self._template:
             start = self._tokenizer.bos_token or ""
             return start + "".join(f"{turn['content']}\n" for turn in chat)
-        text: str = self._tokenizer.apply_chat_template(
-            chat,
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-            strftime_now=_TEMPLATE_DATE.strftime,
-        )
+        try:
+            text: str = self._tokenizer.apply_chat_template(
+                chat,
+                chat_template=self._template,
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+            )
+        except TemplateError as error:
+            raise UsageError(
+                f"The model's chat template refuses the prompt: {error}. "
+                "Give user and assistant turns in alternation, or one string."
+            ) from error
         return text + "\n</think>\n\n" if text.rstrip().endswith("<think>") else text
 
     def count(self, messages: Sequence[Message]) -> int:

@@ -13,9 +13,7 @@ def leading_option(text: str, options: Sequence[str]) -> str | None:
     text = text.lstrip(_DECORATION)
     for flags in (re.NOFLAG, re.IGNORECASE):
         for option in sorted(options, key=len, reverse=True):
-            # "A good reason" does not start with the option A.
-            end = r"(?! *\w)" if len(option) == 1 else r"(?!\w)"
-            if re.match(re.escape(option.lstrip(_DECORATION) or option) + end, text, flags):
+            if re.match(_as_word(option.lstrip(_DECORATION) or option), text, flags):
                 return option
     return None
 
@@ -24,17 +22,23 @@ def named_option(text: str, options: Sequence[str]) -> str | None:
     """The only option that the text names and does not deny. Its own letter case counts first."""
     longest_first = sorted(options, key=len, reverse=True)
     for flags in (re.NOFLAG, re.IGNORECASE):
-        # The article "a" is not the option A.
+        # The "s" of "it's" is not the option S.
         sought = [option for option in longest_first if len(option) > 1 or not flags]
-        pattern = "|".join(f"({re.escape(option)})" for option in sought) or "(?!)"
+        pattern = "|".join(f"({_as_word(option)})" for option in sought) or "(?!)"
         named = {
             sought[(found.lastindex or 1) - 1]
-            for found in re.finditer(rf"(?<!\w)(?:{pattern})(?!\w)", text, flags)
+            for found in re.finditer(rf"(?<!\w)(?:{pattern})", text, flags)
             if not _NEGATED.search(text[max(found.start() - 20, 0) : found.start()])
         }
         if named:
             return named.pop() if len(named) == 1 else None
     return None
+
+
+def _as_word(option: str) -> str:
+    # "A good reason" and "I think" do not name the options A and I.
+    in_prose = r"(?! (?!is\b|or\b|and\b|because\b)[a-z])" if option in ("A", "a", "I") else ""
+    return rf"{re.escape(option)}(?!\w){in_prose}"
 
 
 def likeliest_option(first_tokens: Mapping[str, float], options: Sequence[str]) -> str | None:
