@@ -98,7 +98,10 @@ def plan_of(success: Transcript) -> Plan:
             ticks.append(parts.verb)
         elif last or query or parts.subject & asked - on_view:
             action = turn.action.replace(parts.argument, TASK) if query else turn.action
-            way = _shortened(route, on_view) if direct else route
+            prepared = len(parts.things) > 1 and any(
+                command(step.action).subject & parts.subject for step in route
+            )
+            way = _shortened(route, on_view) if direct and not prepared else route
             goals.append(Goal(action, tuple(step.action for step in way)))
             route = []
         else:

@@ -25,7 +25,8 @@ def type_in(task: str, history: Sequence[Step], known: Experience) -> str:
         if pattern(step) not in known.avoid
     ]
     # Moves are what plans open with. A verb that the task uses is likelier to commit to something.
-    moving = {command(step).verb for path in known.paths for step in path[:2]} - content(task)
+    openings = (command(step) for path in known.paths for step in path[:2])
+    moving = {parts.verb for parts in openings if len(parts.things) <= 2} - content(task)
     position = refusals = 0
     for step in history:
         if position < len(script) and step.action == script[position]:
