@@ -1,0 +1,153 @@
+"""JointCore's model stage: pruning with a language model as the judge."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from jc_envs import Record, UsageError
+from jc_envs.agents.models import LanguageModel
+from jc_envs.seeding import stable_seed
+from jc_envs.wrappers.pruning import check_limits, prune, resolve_method
+
+from ..identity import portable
+from . import stress, transfer
+from .stage_judge import StageJudge
+from .stage_store import Row, run_study
+from .stage_summary import summarise_model_stage
+from .stage_tasks import ALL_TASKS, BLOCK, StageTask, stage_tasks
+
+__all__ = ["ModelStage"]
+
+DEFAULT_METHODS = ("one-by-one", "jointcore", "gallop")
+
+
+class ModelStage:
+    """Three studies that start alike: each method prunes each task's memory.
+
+    A later study reads that selection from the model's reply cache, at no cost.
+
+    Args:
+        model: What `load_model` returns. It judges the subsets.
+        methods: Names in `jc_envs.wrappers.pruning.METHODS`, or ``learned:PATH``.
+        seed: Another seed redraws every task.
+        max_queries: A search's budget.
+        prompts: A folder of prompt files that replace ours.
+        sentences: Whether the model reads the env's own sentences, and not their short form.
+        workers: Tasks at once. More than one is of use with a server only.
+        progress: Whether to show progress on standard error.
+    """
+
+    def __init__(
+        self,
+        model: LanguageModel,
+        methods: Sequence[str] = DEFAULT_METHODS,
+        *,
+        seed: int = 0,
+        max_queries: int = 64,
+        prompts: str | Path | None = None,
+        sentences: bool = False,
+        workers: int = 1,
+        progress: bool = False,
+    ) -> None:
+        check_limits(max_queries, 0)
+        if isinstance(methods, str) or not methods:
+            raise UsageError(f"methods is {methods!r}. Give a list, such as ['jointcore'].")
+        labels = {method: _label(method) for method in methods}
+        if len(set(labels.values())) < len(labels):
+            raise UsageError("Two learned methods have files of the same name. Rename one.")
+        self._methods = {label: resolve_method(method) for method, label in labels.items()}
+        self.model = model
+        self._seed, self._max_queries = seed, max_queries
+        self._judge_with = functools.partial(StageJudge, prompts=prompts, sentences=sentences)
+        self._judge = self._judge_with(model)
+        # A local model answers one prompt at a time, and mixing tasks would only spoil its reuse.
+        self._workers = workers if model.concurrent else min(workers, 1)
+        self._progress = progress
+        drawn = (repr((c.task.rule.text, c.task.records)) for c in stage_tasks(BLOCK, seed))
+        self._settings = {
+            "model": self._judge.settings(),
+            "methods": list(self._methods),
+            "method_files": {
+                label: portable(Path(method.removeprefix("learned:")))
+                for method, label in labels.items()
+                if method.startswith("learned:")
+            },
+            "seed": seed,
+            "max_queries": max_queries,
+            "task_hash": f"{stable_seed(*drawn):016x}",
+        }
+
+    def run(self, tasks: int = ALL_TASKS, out: str | Path | None = None) -> dict[str, Any]:
+        """The model stage. It returns the summary, and the same call on the same `out` goes on."""
+        return self._study({"study": "model"}, tasks, ALL_TASKS, None, summarise_model_stage, out)
+
+    def stress(self, tasks: int = BLOCK, out: str | Path | None = None) -> dict[str, Any]:
+        """Judge the selected sets again, under other maskings and labels."""
+        rejudge = functools.partial(stress.rejudge, self._judge)
+        return self._study({"study": "stress"}, tasks, BLOCK, rejudge, stress.summarise, out)
+
+    def transfer(
+        self, judge: LanguageModel, tasks: int = ALL_TASKS, out: str | Path | None = None
+    ) -> dict[str, Any]:
+        """Have another model judge the selected sets."""
+        other = self._judge_with(judge)
+        settings = {"study": "transfer", "judge": other.settings()}
+        rejudge = functools.partial(transfer.rejudge, other)
+        return self._study(settings, tasks, ALL_TASKS, rejudge, transfer.summarise, out)
+
+    def _study(
+        self,
+        settings: dict[str, Any],
+        tasks: int,
+        most_tasks: int,
+        rejudge: Callable[[StageTask, Row], Row] | None,
+        summarise: Callable[[list[Row]], dict[str, Any]],
+        out: str | Path | None,
+    ) -> dict[str, Any]:
+        def measure(case: StageTask) -> Row:
+            row = self._select(case)
+            return row | rejudge(case, row) if rejudge else row
+
+        cases = stage_tasks(tasks, self._seed, most_tasks)
+        return run_study(
+            settings | self._settings, cases, measure, summarise, out, self._workers, self._progress
+        )
+
+    def _select(self, case: StageTask) -> Row:
+        task, oracle = case.task, case.task.oracle
+
+        @functools.cache
+        def decide(records: tuple[Record, ...]) -> str | None:
+            return self._judge.decide(case, {record.id for record in records})
+
+        full = decide(task.records)
+        # A task with no readable decision stays in every mean, as a failure that saves nothing.
+        failed = full is None
+        full_cost = sum(record.cost for record in task.records)
+        methods = {}
+        for label, method in self._methods.items():
+            found = prune(
+                task.records,
+                decide,
+                "full" if failed else method,
+                self._max_queries,
+                seed=stable_seed(self._seed, case.id),
+                cheapest=oracle.cheapest,
+            )
+            methods[label] = {
+                "kept": [record.id for record in found.kept],
+                "behavioural": not failed and decide(found.kept) == full,
+                "exact": not failed and oracle.sufficient(found.kept),
+                "minimum": oracle.is_minimum(found.kept),
+                "saving": 1 - sum(record.cost for record in found.kept) / full_cost,
+                "queries": found.queries,
+                "calls": found.calls,
+                "success": decide(found.kept) == oracle.decision,
+            }
+        return {"right": oracle.decision, "full": full, "empty": decide(()), "methods": methods}
+
+
+def _label(method: str) -> str:
+    kind, _, path = method.partition(":")
+    return f"{kind}:{Path(path).name}" if path else kind

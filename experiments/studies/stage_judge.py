@@ -1,0 +1,102 @@
+"""Asking a model for a JointCore decision, under each way of masking and each kind of label."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from jc_envs.agents.judging import Template, choose_uncut
+from jc_envs.agents.models import LanguageModel, ModelSettings
+from jc_envs.jointcore.rules import OTHER_ACTION, Rule, alternatives
+from jc_envs.seeding import stable_seed
+
+from .stage_tasks import StageTask
+
+_FIELDS = {
+    "yes-no": ("records", "condition"),
+    "direct": ("records", "condition", "then", "otherwise"),
+    "letters": ("records", "condition", "then", "otherwise", "a", "b"),
+}
+
+
+class StageJudge:
+    """A model with the study's wording.
+
+    Args:
+        model: The judge.
+        prompts: A folder of prompt files that replace ours.
+        sentences: Whether records and the condition are the env's own, at twice the tokens.
+    """
+
+    def __init__(self, model: LanguageModel, prompts: str | Path | None, sentences: bool) -> None:
+        self._model = model
+        self._sentences = sentences
+        self._templates = {
+            labels: Template(f"stage_{labels.replace('-', '_')}", fields, prompts)
+            for labels, fields in _FIELDS.items()
+        }
+
+    def settings(self) -> dict[str, Any]:
+        """All about the judge that can change a decision."""
+        wording = stable_seed(*(template.text for template in self._templates.values()))
+        return {
+            **self._model.settings.model_dump(exclude=set(ModelSettings.FREE_TO_CHANGE)),
+            **self._model.identity(),
+            "prompts": f"{wording:016x}",
+            "sentences": self._sentences,
+        }
+
+    def decide(
+        self, case: StageTask, kept: Collection[str], mask: str = "UNKNOWN", labels: str = "yes-no"
+    ) -> str | None:
+        """The action when only the records with these ids are kept. None if the reply had none."""
+        task, rule = case.task, case.task.rule
+        stand_ins = task.masked("UNKNOWN" if mask == "deleted" else mask)
+        texts = [
+            (record if record.id in kept else stand_in).text
+            for record, stand_in in zip(task.records, stand_ins, strict=True)
+            if record.id in kept or mask != "deleted"
+        ]
+        lines = texts if self._sentences else [_short_record(text, rule) for text in texts]
+        otherwise = OTHER_ACTION[rule.action]
+        a, b = ("EXECUTE", "HOLD") if case.execute_first else ("HOLD", "EXECUTE")
+        # A tie goes to the first label, so it leaves the condition unmet.
+        meaning = {
+            "yes-no": {"NO": otherwise, "YES": rule.action},
+            "direct": {"EXECUTE": "EXECUTE", "HOLD": "HOLD"},
+            "letters": {"A": a, "B": b},
+        }[labels]
+        prompt = self._templates[labels].fill(
+            records="\n".join(lines) or "(none)",
+            condition=rule.condition if self._sentences else _short_condition(rule),
+            then=rule.action,
+            otherwise=otherwise,
+            a=a,
+            b=b,
+        )
+        return meaning.get(choose_uncut(self._model, prompt, list(meaning)) or "")
+
+
+def _short_record(sentence: str, rule: Rule) -> str:
+    """``canary: healthy``, or ``canary elsewhere: healthy`` for a record on another subject."""
+    fact, value = next(
+        (fact, value)
+        for fact in rule.domain.facts
+        for value in (fact.good, fact.bad, "UNKNOWN", "PENDING")
+        if sentence.startswith(fact.before) and sentence.endswith(f"{fact.after} {value}.")
+    )
+    where = "" if sentence == fact.sentence(rule.subject, value) else " elsewhere"
+    return f"{fact.topic}{where}: {value.lower()}"
+
+
+def _short_condition(rule: Rule) -> str:
+    if rule.family == "xor":
+        flags = ", ".join(fact.topic for fact in rule.facts)
+        return f"exactly one of these is on and none is unknown: {flags}"
+    claims = [f"the {fact.topic} is {fact.good.lower()}" for fact in rule.facts]
+    ways = []
+    for group, needed in alternatives(rule.family, claims):
+        if needed in (1, len(group)):
+            ways.append((" or " if needed == 1 else " and ").join(group))
+        else:
+            ways.append(f"at least {needed} of these hold: {', '.join(group)}")
+    return ", or ".join(ways)

@@ -1,0 +1,17 @@
+"""`jc-envs reproduce model`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .stage_options import Out, Tasks, stage_command
+
+if TYPE_CHECKING:
+    from jc_envs.experiments.studies.model_stage import ModelStage
+
+
+@stage_command
+def command(
+    stage: "ModelStage", tasks: Tasks = 432, out: Out = Path("runs/model")
+) -> dict[str, Any]:
+    """JointCore's model stage: the searches with a language model as the judge."""
+    return stage.run(tasks, out)
