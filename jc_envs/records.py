@@ -15,7 +15,8 @@ class Record:
         id: Unique within one memory.
         text: What the agent reads.
         cost: The price of showing it, zero or more. Defaults to ``len(text)``.
-        relevance: A retriever's score, higher for more relevant. Only the order matters.
+        relevance: A retriever's score, higher for more relevant. Only the order matters, except
+            to a learned selector.
     """
 
     id: str

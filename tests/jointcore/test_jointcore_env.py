@@ -3,6 +3,7 @@ import subprocess
 import sys
 import warnings
 from collections import Counter
+from itertools import pairwise
 from statistics import fmean
 
 import gymnasium as gym
@@ -46,7 +47,7 @@ def test_records_arrive_before_the_decision_and_the_closing_step(family, horizon
     seen = play(env, RuleActor(), seed=horizon)
     assert [info["decision"] for _, info in seen] == [False] * horizon + [True, False, False]
     memories = [set(observation["memory"]) for observation, _ in seen]
-    assert all(earlier <= later for earlier, later in zip(memories, memories[1:], strict=False))  # noqa: RUF007
+    assert all(earlier <= later for earlier, later in pairwise(memories))
     assert len(memories[horizon]) == 32
     assert (len(memories[0]) < 32) == (horizon > 1)
     assert seen[-1][1]["success"]
