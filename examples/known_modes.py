@@ -107,7 +107,7 @@ def episodes_to_recover(gamma, seed, before=600, limit=1500):
 
 
 if __name__ == "__main__":
-    seeds = range(10)
+    seeds = range(5)
     for name in ("ppo", "dqn", "bandit", "random", *MODES):
         shares = [after_training(name, seed) for seed in seeds]
         print(f"{name}: {statistics.mean(shares):.1%} of the best, worst seed {min(shares):.1%}")

@@ -1,0 +1,79 @@
+"""Memories in whole runs: on a real language model, and model-free."""
+
+import json
+import runpy
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+from jc_envs import Scene, TaskEnv
+from jc_envs.agents import load_model
+from jc_envs.agents.memories import MEMORIES
+from jc_envs.experiments import compare
+
+
+class Doors(TaskEnv):
+    """Any push opens a red door and none a blue one, so every run has both outcomes."""
+
+    def list_tasks(self, split):
+        return [f"{colour} {split}" for colour in ("red", "blue")]
+
+    def start(self, task_id):
+        return f"open the {task_id} door", Scene("A door.", ("push", "pull"))
+
+    def act(self, action):
+        return Scene("Done.", success=self.task_id.startswith("red"), done=True)
+
+    def demonstrate(self, task_id):
+        return ["push"] if task_id.startswith("red") else None
+
+
+gym.register("MemoryDoors-v0", Doors, max_episode_steps=1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_model("hf:HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.mark.parametrize(
+    "spec", [*MEMORIES, "anti-persistence:strategic", "anti-persistence:corrective"]
+)
+def test_a_tiny_run_on_a_real_model(spec, model):
+    config = {
+        "memory": {"synthesis_tokens": 8, "attempts": 2, "expel_retries": 1},
+        "actor": {"thought_tokens": 4, "action_tokens": 4},
+    }
+    sizes = {"demos": 2, "rounds": 1, "train_tasks": 2, "eval_tasks": 2, "seeds": 1}
+    [row] = compare("MemoryDoors-v0", spec, model=model, config=config, progress=False, **sizes)
+    assert (row["episodes"], row["errors"], row["success"]) == (2, 0, 0.5)
+    assert row["prompt_tokens"] > 0
+    assert (row["memory_cost"] > 0) == (spec != "none")
+    learns_by_calls = spec in ("abstraction", "joint", "expel", "autorefine")
+    assert (row["learning_calls_per_seed"] > 0) == learns_by_calls
+    if spec != "anti-persistence":
+        assert (row["synthesis_calls"] > 0) == (":" in spec or spec == "reflexion")
+
+
+def test_held_out_tasks_leave_no_trace_in_a_saved_memory(tmp_path):
+    policies = ["trajectory", "abstraction", "joint", "anti-persistence"]
+    sizes = {"rounds": 2, "train_tasks": 15, "eval_tasks": 6, "seeds": 1, "progress": False}
+    compare("HiddenRule-v0", policies, out=tmp_path / "often", eval_every=1, **sizes)
+    compare("HiddenRule-v0", policies, out=tmp_path / "once", **sizes)
+    for name in policies:
+        often, once = (tmp_path / run / f"memories/{name}-seed0.json" for run in ("often", "once"))
+        assert often.read_bytes() == once.read_bytes()
+        assert "test-" not in often.read_text()
+        assert len(json.loads(often.read_text())["origins"]) >= 42
+
+
+def test_the_example_memory_beats_no_memory():
+    example = runpy.run_path(
+        Path(__file__).parents[3] / "examples/my_memory.py", run_name="__main__"
+    )
+    policies = {"none": "none", "mine": example["ShortestSolutions"]}
+    none, mine = compare(
+        "HiddenRule-v0", policies, rounds=3, eval_tasks=90, seeds=1, progress=False
+    )
+    assert mine["success"] > none["success"] + 0.1

@@ -1,0 +1,22 @@
+import pytest
+
+from jc_envs import UsageError
+from jc_envs.experiments import compare, train_mode
+
+SMALL = {"rounds": 2, "train_tasks": 10, "eval_tasks": 6, "seeds": 1, "progress": False}
+
+
+def test_a_policy_is_trained_from_a_run_and_then_compared(cli, tmp_path):
+    compare("HiddenRule-v0", ["trajectory", "anti-persistence"], out=tmp_path / "run", **SMALL)
+    command = ("train", "mode", "HiddenRule-v0", "--from", "run", "--steps", 20, "--demos", 6)
+    assert "anti-persistence:mode.zip" in cli(*command).stdout
+    [row] = compare("HiddenRule-v0", f"anti-persistence:{tmp_path / 'mode.zip'}", **SMALL)
+    assert (row["episodes"], row["errors"], sum(row["modes"].values())) == (6, 0, pytest.approx(1))
+    refusal = cli(*command, "--env-arg", "world=1", code=1).stderr
+    assert "world" in refusal and "Choose another --out" in refusal
+
+
+def test_a_run_with_no_outcome_log_is_named(tmp_path):
+    compare("HiddenRule-v0", "trajectory", out=tmp_path, **SMALL)
+    with pytest.raises(UsageError, match="holds no outcome log"):
+        train_mode("HiddenRule-v0", tmp_path / "mode.zip", from_run=tmp_path)
