@@ -1,6 +1,7 @@
 """The official files: finding them, naming their content, and reading them as a stream."""
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -127,7 +128,11 @@ def read_entries(path: Path, title: str, *, keyed: bool) -> Iterator[tuple[str, 
         return match[1]
 
     size = path.stat().st_size
-    with path.open(encoding="utf-8-sig") as file, progress(f"{title} (kB)", size / 1000) as advance:
+    with (
+        path.open("rb") as binary,
+        io.TextIOWrapper(binary, encoding="utf-8-sig") as file,
+        progress(f"{title} (kB)", size / 1000) as advance,
+    ):
         try:
             text = ahead = file.read(LONGEST_ENTRY)
             pass_mark(opener)
@@ -136,8 +141,8 @@ def read_entries(path: Path, title: str, *, keyed: bool) -> Iterator[tuple[str, 
                 if ahead and len(text) - at < LONGEST_ENTRY:
                     ahead = file.read(LONGEST_ENTRY)
                     text, at = text[at:] + ahead, 0
-                    advance((file.buffer.tell() - read) / 1000)
-                    read = file.buffer.tell()
+                    advance((binary.tell() - read) / 1000)
+                    read = binary.tell()
                 key = str(count + 1)
                 if keyed:
                     key, at = decode(text, at)

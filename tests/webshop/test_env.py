@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from webshop_catalog import product_record, write_catalog, write_files
 
 from jc_envs import UsageError
+from jc_envs.contract import check_contract
 from jc_envs.webshop import WebShopEnv
 
 
@@ -24,6 +25,10 @@ def test_check_env_passes_without_a_warning(catalog, arguments):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         check_env(gym.make("WebShop-v0", data_dir=catalog, **arguments).unwrapped)
+
+
+def test_the_contract_holds(catalog):
+    check_contract("WebShop-v0", data_dir=catalog)
 
 
 def play_vector(catalog, mode, **vector_kwargs):
