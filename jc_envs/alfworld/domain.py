@@ -1,5 +1,6 @@
 """The rules that the engine plays, and the check that a game's domain says the same."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,7 +14,6 @@ class Rule(NamedTuple):
     effect: str
 
 
-TYPES = ("agent", "location", "receptacle", "object", "rtype", "otype")
 PREDICATES = {
     "atlocation": ("agent", "location"),
     "receptacleatlocation": ("receptacle", "location"),
@@ -63,6 +63,15 @@ def _any_of(predicate: str, variable: str, kinds: tuple[str, ...]) -> str:
     return f"(or {' '.join(f'({predicate} {variable} {kind})' for kind in kinds)})"
 
 
+def _treating(treatment: Treatment) -> Rule:
+    ability, appliances, makes, undoes = treatment
+    return Rule(
+        _WITH_OBJECT,
+        f"{_HERE} (holds ?a ?o) ({ability} ?o) {_any_of('receptacletype', '?r', appliances)}",
+        f"({makes} ?o)" + (f" (not ({undoes} ?o))" if undoes else ""),
+    )
+
+
 # Preconditions and effects are conjunctions.
 RULES = {
     "look": Rule("?a - agent ?l - location", "(atlocation ?a ?l)", "(checked ?l)"),
@@ -110,15 +119,13 @@ RULES = {
         + _any_of("objecttype", "?ko", KNIVES),
         "(issliced ?co)",
     ),
-    **{
-        name: Rule(
-            _WITH_OBJECT,
-            f"{_HERE} (holds ?a ?o) ({ability} ?o) {_any_of('receptacletype', '?r', appliances)}",
-            f"({makes} ?o)" + (f" (not ({undoes} ?o))" if undoes else ""),
-        )
-        for name, (ability, appliances, makes, undoes) in TREATMENTS.items()
-    },
+    **{name: _treating(treatment) for name, treatment in TREATMENTS.items()},
 }
+
+
+class Domain(NamedTuple):
+    actions: frozenset[str]
+    treatments: Mapping[str, Treatment]
 
 
 def variables(action: str) -> frozenset[str]:
@@ -127,32 +134,45 @@ def variables(action: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=8)
-def read_domain(text: str) -> frozenset[str]:
-    """The names of a domain's actions, each of which means what the engine takes it to mean."""
+def read_domain(text: str) -> Domain:
+    """A domain's actions, each of which means what the engine takes it to mean."""
+    bodies = _action_bodies(text)
+    treatments = {}
+    for name, body in bodies.items():
+        if name not in RULES:
+            raise UnknownRulesError(f"its domain has the new action {name!r}")
+        rule = RULES[name]
+        if name in TREATMENTS:
+            # Releases differ here: in some a sink cleans, and in others only its basin.
+            appliances = tuple(re.findall(r"\(receptacletype \?r (\w+)\)", show(body)))
+            treatments[name] = TREATMENTS[name]._replace(appliances=appliances)
+            rule = _treating(treatments[name])
+        known = parse(
+            f":parameters ({rule.parameters}) :precondition (and {rule.precondition})"
+            f" :effect (and {rule.effect})"
+        )
+        if _meaning(body) != _meaning(known):
+            raise UnknownRulesError(f"its domain has other rules for {name!r}")
+    return Domain(frozenset(bodies), treatments)
+
+
+def _action_bodies(text: str) -> dict[str, tuple[Expression, ...]]:
     match parse(plain(text)):
         case (("define", ("domain", _), *sections),):
-            return frozenset(filter(None, map(_read_section, sections)))
-    raise UnknownRulesError("its domain is not one PDDL domain")
-
-
-def _read_section(section: Expression) -> str | None:
-    match section:
-        case (":requirements" | ":predicates" | ":functions", *_):
-            return None
-        case (":types", *types) if set(typed_names(tuple(types)).values()) == {"object"}:
-            return None
-        case (":action", str(name), *body):
-            if name not in RULES:
-                raise UnknownRulesError(f"its domain has the new action {name!r}")
-            rule = RULES[name]
-            known = parse(
-                f":parameters ({rule.parameters}) :precondition (and {rule.precondition})"
-                f" :effect (and {rule.effect})"
-            )
-            if _meaning(tuple(body)) != _meaning(known):
-                raise UnknownRulesError(f"its domain has other rules for {name!r}")
-            return name
-    raise UnknownRulesError(f"its domain has the section {show(section):.60}")
+            bodies: dict[str, tuple[Expression, ...]] = {}
+        case _:
+            raise UnknownRulesError("its domain is not one PDDL domain")
+    for section in sections:
+        match section:
+            case (":requirements" | ":predicates" | ":functions", *_):
+                pass
+            case (":types", *types) if set(typed_names(tuple(types)).values()) == {"object"}:
+                pass
+            case (":action", str(name), *body) if name not in bodies:
+                bodies[name] = tuple(body)
+            case _:
+                raise UnknownRulesError(f"its domain has the section {show(section):.60}")
+    return bodies
 
 
 def _meaning(body: tuple[Expression, ...]) -> Mapping[Expression, object]:

@@ -81,7 +81,7 @@ class ALFWorldEnv(TaskEnv):
                 raise UsageError(
                     f"The engine does not know the rules of {task_id}: {error}. Pass "
                     'backend="reference" to play it with the alfworld package (the alfworld '
-                    f"extra). Is the file damaged? {games.MEND}"
+                    f"extra). Or is the file damaged? {games.MEND}"
                 ) from None
             scene = self._player.opening()
         self.action_syntax = describe_actions(game)

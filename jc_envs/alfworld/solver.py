@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from .domain import TREATMENTS
 from .world import World
 
 
@@ -26,12 +25,12 @@ class _Solver:
         self.commands: list[str] = []
 
     def play(self) -> None:
-        kinds = dict(self._asked("objecttype") + self._asked("receptacletype"))
-        placed = dict(self._asked("inreceptacle"))
+        typed = self._asked("objecttype") + self._asked("receptacletype")
+        kinds = {terms[0]: terms[1] for terms in typed}
         lamps = [thing for (thing,) in self._asked("istoggled")]
         targets: dict[str, str] = {}
         settled: list[str] = []
-        for thing, target in placed.items():
+        for thing, target in self._asked("inreceptacle"):
             if thing not in lamps:
                 if target not in targets:
                     targets[target] = self._choose_target(kinds.get(target), kinds.get(thing))
@@ -73,7 +72,7 @@ class _Solver:
         # A treatment is shown even for a thing that has it already, which a player cannot see.
         needed = [
             action
-            for action, treatment in TREATMENTS.items()
+            for action, treatment in self.world.treatments.items()
             if (variable,) in self._asked(treatment.makes)
         ]
         things = [thing for thing in self._things(kind) if thing not in settled]
@@ -82,7 +81,7 @@ class _Solver:
             return there[0]
         thing = self._fetch(things)
         for action in needed:
-            appliances = self._receptacles(TREATMENTS[action].appliances)
+            appliances = self._receptacles(self.world.treatments[action].appliances)
             if not appliances:
                 raise _StuckError
             appliance = min(appliances, key=self._effort)

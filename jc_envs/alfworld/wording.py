@@ -111,7 +111,7 @@ class _Compiler:
         if name in self._open or name not in self._symbols:
             raise UnknownRulesError(f"its grammar does not define #{name}#, or only by itself")
         self._open.add(name)
-        choices = []
+        choices: list[tuple[Query, Text]] = []
         for condition, source in self._symbols[name]:
             text = self.text(source, bound)
             if not condition:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..task_env import Scene
-from .domain import KNIVES, TREATMENTS, read_domain
+from .domain import KNIVES, read_domain
 from .facts import Binding, Facts
 from .games import Game
 from .grammar import read_grammar
@@ -24,7 +24,8 @@ class World:
 
     def __init__(self, game: Game) -> None:
         grammar, task = read_grammar(game.grammar)
-        self._wording = compile_wording(grammar, read_domain(game.domain))
+        actions, self.treatments = read_domain(game.domain)
+        self._wording = compile_wording(grammar, actions)
         problem = read_problem(game.problem)
         self.task = plain_sentence(task)
         self.facts = Facts(problem.facts)
@@ -126,7 +127,7 @@ class World:
                 for _, thing_kind in facts.matching("objecttype", thing, None):
                     if not shut and facts.has("cancontain", kind, thing_kind):
                         yield "putobject", {**at, "o": thing, "ot": thing_kind, "rt": kind}
-                for action, treatment in TREATMENTS.items():
+                for action, treatment in self.treatments.items():
                     if kind in treatment.appliances and facts.has(treatment.ability, thing):
                         yield action, {**at, "o": thing}
 
@@ -156,7 +157,7 @@ class World:
             case "sliceobject":
                 facts.add("issliced", binding["co"])
             case _:
-                treatment = TREATMENTS[action]
+                treatment = self.treatments[action]
                 facts.add(treatment.makes, thing)
                 if treatment.undoes:
                     facts.remove(treatment.undoes, thing)

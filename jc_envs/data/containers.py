@@ -32,7 +32,7 @@ def members(source: Path) -> Iterator[Member]:
     if source.is_dir():
         yield from _folder_members(source, set())
     elif source.suffix == ".json":
-        yield source.parts, partial(source.open, "rb")
+        yield source.parts, partial(_open_file, source)
     elif tarfile.is_tarfile(source):
         yield from _tar_members(source)
     elif zipfile.is_zipfile(source):
@@ -56,7 +56,7 @@ def _folder_members(folder: Path, seen: set[Path]) -> Iterator[Member]:
     for entry in entries:
         path = Path(entry.path)
         if entry.is_file():
-            yield path.parts, partial(path.open, "rb")
+            yield path.parts, partial(_open_file, path)
         elif entry.is_dir() and not entry.name.startswith(".") and path.resolve() not in seen:
             yield from _folder_members(path, seen)
 
@@ -73,6 +73,10 @@ def _tar_members(source: Path) -> Iterator[Member]:
             raise tarfile.ReadError("it has no end mark")
         while archive.fileobj.read(2**20):
             pass
+
+
+def _open_file(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _open_in_tar(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> IO[bytes]:

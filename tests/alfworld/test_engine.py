@@ -103,6 +103,12 @@ def test_the_goal_comes_from_the_problem_and_not_from_names(own_games):
     assert solved(own_games)[-1][4]["success"]
 
 
+def test_the_domain_says_which_appliances_work(own_games):
+    edit_game(own_games, heating_task(own_games), pddl_domain=replace("microwavetype", "desktype"))
+    seen = [result[0]["observation"] for result in solved(own_games)]
+    assert any(re.fullmatch(r"You heat the \w+ \d using the desk 1\.", text) for text in seen)
+
+
 def test_a_game_that_cannot_be_won_has_no_demonstration(own_games):
     task_id = heating_task(own_games)
     edit_game(own_games, task_id, pddl_problem=lambda text: re.sub(r"\(heatable \w+\)", "", text))

@@ -6,7 +6,7 @@ import tarfile
 from pathlib import Path
 
 from jc_envs.alfworld import TASK_TYPES
-from jc_envs.alfworld.domain import PREDICATES, RULES, TYPES
+from jc_envs.alfworld.domain import PREDICATES, RULES
 
 GAMES_PER_TYPE = {"train": 4, "valid_seen": 1, "valid_unseen": 2}
 # The two shelves stand at one place.
@@ -102,7 +102,8 @@ def domain_text(grammar):
         for name, rule in RULES.items()
         if name != "help" or grammar == "move"
     ]
-    head = f"(define (domain alfred) (:requirements :adl :typing) (:types {' '.join(TYPES)})"
+    types = "agent location receptacle object rtype otype"
+    head = f"(define (domain alfred) (:requirements :adl :typing) (:types {types})"
     return "\n".join([head, "(:predicates", *declared, ")", *actions, ")"])
 
 
