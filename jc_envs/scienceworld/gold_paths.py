@@ -9,6 +9,7 @@ from ..files import cache_dir, write_text
 from .simulator import Simulator, simulator_identity
 
 FORMAT = 1
+ATTEMPTS = 3
 
 
 def gold_path(
@@ -44,11 +45,18 @@ def gold_path(
 def _winning_actions(
     simulator: Simulator, task_type: str, variation: int, simplifications: Sequence[str]
 ) -> list[str]:
-    """The gold path up to the win, which can come before its end; empty if it does not win."""
-    actions = simulator.gold_path(task_type, variation, simplifications)
-    simulator.start(task_type, variation, simplifications)
-    for count, action in enumerate(actions, 1):
-        reply = simulator.step(action)
-        if reply.done:
-            return list(actions[:count]) if reply.won else []
+    """A gold path up to the win, which can come before its end; empty if none wins.
+
+    The solver's choices draw from the same random numbers as the bees, so a path that won for it
+    can fail when it is played again.
+    """
+    for attempt in range(ATTEMPTS):
+        actions = simulator.gold_path(task_type, variation, simplifications, attempt)
+        simulator.start(task_type, variation, simplifications)
+        for count, action in enumerate(actions, 1):
+            reply = simulator.step(action)
+            if reply.won:
+                return list(actions[:count])
+            if reply.done:
+                break
     return []

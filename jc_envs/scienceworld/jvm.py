@@ -45,7 +45,7 @@ class Ref(str):
     """The id of a Java object."""
 
 
-def static(class_name: str) -> Ref:
+def _static(class_name: str) -> Ref:
     """The target of a class's static methods."""
     return Ref(f"z:{class_name}")
 
@@ -111,7 +111,7 @@ class Jvm:
     def strings(self, target: Ref, method: str) -> tuple[str, ...]:
         """A list of one-line strings, joined in Java: one round trip, and not one per item."""
         with self.scope():
-            text = self.call(static("java.lang.String"), "join", "\n", self.call(target, method))
+            text = self.call(_static("java.lang.String"), "join", "\n", self.call(target, method))
         return tuple(text.split("\n")) if text else ()
 
     @contextmanager
@@ -131,8 +131,8 @@ class Jvm:
         except (OSError, ValueError) as error:
             raise self._death("did not start") from error
         # The simulator prints pages at every step, and nobody reads the pipe.
-        nowhere = self.call(static("java.io.OutputStream"), "nullOutputStream")
-        self.call(static("java.lang.System"), "setOut", self.new("java.io.PrintStream", nowhere))
+        nowhere = self.call(_static("java.io.OutputStream"), "nullOutputStream")
+        self.call(_static("java.lang.System"), "setOut", self.new("java.io.PrintStream", nowhere))
 
     def _encode(self, value: object) -> str:
         return (

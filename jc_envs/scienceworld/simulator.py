@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from ..errors import require
-from .jvm import Jvm, SimulatorError, static
+from ..seeding import stable_seed
+from .jvm import Jvm, SimulatorError
 
 _SEED_SCRAMBLE = 0x5DEECE66D  # java.util.Random.setSeed applies it, by its specification.
 _NOT_UNDERSTOOD = ("No known action matches that input.", "Unknown action.")
@@ -54,7 +55,7 @@ def simulator_identity() -> dict[str, str]:
 
 
 class Simulator:
-    """One running simulator. After a `SimulatorError` it is closed."""
+    """One running simulator. Any failed call closes its JVM."""
 
     def __init__(self, list_actions: bool) -> None:
         self._list_actions = list_actions
@@ -67,7 +68,7 @@ class Simulator:
 
     def start(self, task_type: str, variation: int, simplifications: Sequence[str]) -> Reply:
         """Load a task and look around, as the package's `reset` does."""
-        self._load(task_type, variation, simplifications, gold_path=False)
+        self._load(task_type, variation, simplifications)
         return self.step("look around")
 
     def task_text(self) -> str:
@@ -103,23 +104,25 @@ class Simulator:
             return bool(jvm.call(result, "_1"))
 
     def gold_path(
-        self, task_type: str, variation: int, simplifications: Sequence[str]
+        self, task_type: str, variation: int, simplifications: Sequence[str], attempt: int
     ) -> tuple[str, ...]:
-        """What the simulator's own solver does. It need not win when it is played again."""
-        # The solver keeps random search routes from task to task.
-        path_finder = static("scienceworld.goldagent.PathFinder")
-        with self.jvm.scope():
-            self.jvm.follow(path_finder, "precomputedExhaustivePaths", "clear")
-        self._load(task_type, variation, simplifications, gold_path=True)
-        return self.jvm.strings(self._interface, "getGoldActionSequence")
+        """What the simulator's solver does. Attempts after 0, the package's, have other luck."""
+        jvm = self.jvm
+        self._load(task_type, variation, simplifications)
+        if attempt:
+            jvm.call(self._random, "setSeed", stable_seed(variation, attempt))
+        with jvm.scope():
+            # The solver keeps random search routes from task to task.
+            path_finder = jvm.scala_object("scienceworld.goldagent.PathFinder")
+            jvm.follow(path_finder, "precomputedExhaustivePaths", "clear")
+            maker = jvm.call(self._interface, "taskMaker")
+            result = jvm.call(maker, "createGoldActions", task_type, variation, self._interface)
+            jvm.call(self._interface, "goldActionsStr_$eq", jvm.call(result, "_1"))
+        return jvm.strings(self._interface, "getGoldActionSequence")
 
-    def _load(
-        self, task_type: str, variation: int, simplifications: Sequence[str], *, gold_path: bool
-    ) -> None:
-        error = self.jvm.call(
-            self._interface, "load", task_type, variation, ",".join(simplifications), gold_path
-        )
-        if error:
+    def _load(self, task_type: str, variation: int, simplifications: Sequence[str]) -> None:
+        arguments = task_type, variation, ",".join(simplifications), False
+        if error := self.jvm.call(self._interface, "load", *arguments):
             raise SimulatorError(f"ScienceWorld cannot load {task_type}/{variation}: {error}")
 
     @contextmanager
