@@ -7,9 +7,10 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import cloudpickle
 import psutil
@@ -51,8 +52,6 @@ def check_executor(name: str, workers: int, ray_address: str | None) -> None:
         raise UsageError(f"workers is {workers!r}. Give a whole number from 1 to 1024.")
     if ray_address and name != "ray":
         raise UsageError("A Ray address needs the Ray executor. Add --executor ray.")
-    if name == "ray":
-        require("ray", "ray")
 
 
 @contextmanager
@@ -102,16 +101,15 @@ def _processes(worker: Worker, count: int) -> Iterator[Callable[..., Future[Any]
 
 @contextmanager
 def _ray(worker: Worker, count: int, address: str | None) -> Iterator[Callable[..., Future[Any]]]:
-    ray = require("ray", "ray")
-    ours = not ray.is_initialized()
+    address = address or os.environ.get("RAY_ADDRESS")
     handler = signal.getsignal(signal.SIGTERM)
-    if ours:
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        address = address or os.environ.get("RAY_ADDRESS")
-        local = {} if address else {"num_cpus": count, "include_dashboard": False}
-        ray.init(address or "local", logging_level="ERROR", **local)
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)  # Ray's own would end the process at once.
+    with nullcontext() if address else private_ray():
+        ray = require("ray", "ray")
+        if ours := not ray.is_initialized():
+            local = {} if address else {"num_cpus": count, "include_dashboard": False}
+            ray.init(address or "local", logging_level="ERROR", **local)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)  # Ray's own would end the process at once.
     try:
         key, stored = uuid.uuid4().hex, ray.put(_pickled(worker))
         do = ray.remote(max_retries=10)(_do)
@@ -123,6 +121,20 @@ def _ray(worker: Worker, count: int, address: str | None) -> Iterator[Callable[.
     finally:
         if ours:
             ray.shutdown()
+
+
+@contextmanager
+def private_ray() -> Iterator[None]:
+    """A Ray cluster that is started inside keeps to loopback, and contacts nobody.
+
+    Even with the dashboard and usage statistics off, Ray's API server asks the cloud's metadata
+    address and reports home. Nothing here needs that server, and Ray has no switch for it.
+    """
+    loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    with mock.patch.dict(os.environ, loopback):
+        node = require("ray._private.node", "ray").Node
+        with mock.patch.object(node, "start_api_server"):
+            yield
 
 
 def _pickled(worker: Worker) -> bytes:
