@@ -9,6 +9,7 @@ _HOMES = {
     "load_memory": ".memories",
     "load_model": ".models",
     "make_memory": ".memories",
+    "prune_memory": ".memory_pruning",
     "train_selector": ".selector",
 }
 __all__ = list(_HOMES)

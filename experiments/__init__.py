@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 _HOMES = {
+    "ModelStage": ".studies.model_stage",
     "compare": ".comparison",
     "train_mode": ".mode_training",
 }

@@ -1,12 +1,9 @@
 """What `prune` and the model-stage studies share: a model that judges subsets of a memory."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-
-if TYPE_CHECKING:
-    from jc_envs.agents.models import LanguageModel
 
 ModelConfig = Annotated[
     Path | None,
@@ -34,11 +31,11 @@ Prompts = Annotated[
 MaxQueries = Annotated[int, typer.Option(min=0, help="The most subsets that one search may try.")]
 
 
-def open_model(spec: str, config: Path | None, **options: Any) -> "LanguageModel":
-    """Load a model with the file's settings, and over them each option that was given."""
-    from jc_envs.agents.models import load_model
+def model_settings(config: Path | None, **options: Any) -> dict[str, Any]:
+    """The file's settings for `load_model`, and over them each option that was given."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if config is None:
+        return given
     from jc_envs.experiments.config import load_config
 
-    settings = load_config(config, {}).model.model_dump(exclude_unset=True)
-    given = {name: value for name, value in options.items() if value is not None}
-    return load_model(spec, **settings | given)
+    return load_config(config, {}).model.model_dump(exclude_unset=True) | given

@@ -10,7 +10,7 @@ import typer
 
 from jc_envs import UsageError
 
-from ..judge_options import Dtype, MaxQueries, ModelConfig, Prompts, open_model
+from ..judge_options import Dtype, MaxQueries, ModelConfig, Prompts, model_settings
 from ..model_options import BaseUrl, CacheDir, ContextSize, MaxCalls, ModelName, ModelRevision
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ def _open_stage(
     config: ModelConfig = None,
     prompts: Prompts = None,
 ) -> "ModelStage":
+    from jc_envs.agents.models import load_model
     from jc_envs.experiments.studies.model_stage import DEFAULT_METHODS, ModelStage
 
     if model is None:
@@ -55,8 +56,7 @@ def _open_stage(
             "This study needs a model, as in --model hf:HuggingFaceTB/SmolLM2-360M-Instruct. "
             "`jc-envs reproduce exact` needs none."
         )
-    loaded = open_model(
-        model,
+    settings = model_settings(
         config,
         base_url=base_url,
         revision=model_revision,
@@ -66,7 +66,7 @@ def _open_stage(
         dtype=dtype,
     )
     return ModelStage(
-        loaded,
+        load_model(model, **settings),
         method or DEFAULT_METHODS,
         seed=seed,
         max_queries=max_queries,

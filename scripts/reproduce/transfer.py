@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..judge_options import open_model
+from ..judge_options import model_settings
 from .stage_options import Out, Tasks, stage_command
 
 if TYPE_CHECKING:
@@ -31,8 +31,9 @@ def command(
 
     --cache-dir serves both models, and --max-calls limits each.
     """
-    other = open_model(
-        judge,
+    from jc_envs.agents.models import load_model
+
+    settings = model_settings(
         judge_config,
         base_url=judge_base_url,
         revision=judge_revision,
@@ -40,4 +41,4 @@ def command(
         cache_dir=stage.model.settings.cache_dir,
         max_calls=stage.model.settings.max_calls,
     )
-    return stage.transfer(other, tasks, out)
+    return stage.transfer(load_model(judge, **settings), tasks, out)
