@@ -169,11 +169,9 @@ class _Checker:
         env.action_space.seed(seed)
         play = _Play(task_id, seed)
         samples = (env.action_space.sample() for _ in range(self._steps))
-        for info in self._play(env, play, samples):
-            if play.actions and not info.get("valid_action", True):
-                self._report(
-                    "sample", f"The sample {play.actions[-1]!r} is invalid in {task_id!r}."
-                )
+        for latest in self._play(env, play, samples):
+            if play.actions and not latest.get("valid_action", True):
+                self._report("sample", f"{play.actions[-1]!r} is invalid in {task_id!r}.")
         return play
 
     def _play(

@@ -9,7 +9,7 @@ from ..files import cache_dir, write_text
 from .simulator import Simulator, simulator_identity
 
 FORMAT = 1
-ATTEMPTS = 3
+ATTEMPTS = 5
 
 
 def gold_path(

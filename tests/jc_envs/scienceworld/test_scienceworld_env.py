@@ -17,6 +17,7 @@ from science_helpers import FULL, jvms, transcript
 from jc_envs import UsageError
 from jc_envs.scienceworld import ScienceWorldEnv, SimulatorError
 from jc_envs.scienceworld.jvm import Ref
+from jc_envs.scienceworld.simulator import Simulator
 
 
 @pytest.fixture(scope="module")
@@ -253,6 +254,18 @@ def test_a_gold_path_does_not_depend_on_earlier_ones(env, own_cache):
     next(own_cache.rglob("*.json")).unlink()
     assert env.demonstrate(task_id) == actions
     assert transcript(env, task_id, actions)[-1][4]["success"]
+
+
+def test_only_a_gold_path_that_wins_again_is_given(env, own_cache, monkeypatch):
+    solve = Simulator.gold_path
+    failures = {0: ("look around",), 1: ("focus on agent", "reset task")}
+    monkeypatch.setattr(
+        Simulator, "gold_path", lambda *arguments: failures.get(arguments[-1]) or solve(*arguments)
+    )
+    task_id = "lifespan-longest-lived/0"
+    assert transcript(env, task_id, env.demonstrate(task_id))[-1][4]["success"]
+    monkeypatch.setattr(Simulator, "gold_path", lambda *arguments: failures[0])
+    assert env.demonstrate("lifespan-longest-lived/1") is None
 
 
 def test_making_a_gold_path_leaves_an_episode_as_it_was(env, own_cache):
