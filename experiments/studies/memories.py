@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jc_envs.errors import unknown
+from jc_envs.webshop.sources import find_sources
 
 from ..config import ConfigSource, load_config
 from ..plan import MEMORIES, Plan, make_plan
@@ -34,10 +35,17 @@ def plan_memories(
         settings = load_config(config, overrides)
         if "eval_tasks" not in settings.model_fields_set:
             settings = settings.model_copy(update={"eval_tasks": held_out})
+        if key == "webshop" and "goals" not in settings.env and _has_full_catalogue(settings.env):
+            settings = settings.model_copy(update={"env": {**settings.env, "goals": "human"}})
         chosen = policies or (*MEMORIES, *(BASELINES if model else ()))
         plans.append(make_plan(env_id, chosen, settings, model))
         model = plans[-1].model  # One limit on calls covers them all.
     return plans
+
+
+def _has_full_catalogue(env_args: Mapping[str, Any]) -> bool:
+    """The published benchmark is its human goals. The small catalogue has only 13 of them."""
+    return find_sources(env_args.get("data_dir"), env_args.get("catalog")).catalog == "full"
 
 
 def expected_calls(plan: Plan) -> str:

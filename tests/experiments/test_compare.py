@@ -124,9 +124,7 @@ def test_a_memory_pays_for_the_model_that_its_factory_gets(tmp_path):
             self.model = model
 
         def learn(self, episodes):
-            self.model.generate(
-                f"Please sum up, in one line, what is to be learned from {[episode.id for episode in episodes]}"
-            )
+            self.model.generate(f"Please sum up the lessons of {[e.id for e in episodes]}")
 
         def recall(self, task):
             return [

@@ -233,8 +233,9 @@ def test_a_run_killed_again_and_again_pays_for_no_cached_reply_twice(program, tm
         assert start(clean, "clean").wait() == 0
     with MockServer(reply, latency=0.01) as server:
         for moment in sorted(chance.sample(range(1, len(clean.requests) * 9 // 10), kills)):
-            run, asked = start(server, "run"), len(server.requests)
-            wait_until(lambda goal=max(moment, asked + 1): len(server.requests) >= goal)
+            goal = max(moment, len(server.requests) + 1)
+            run = start(server, "run")
+            wait_until(lambda goal=goal: len(server.requests) >= goal)
             run.kill()
             run.wait()
         assert start(server, "run").wait() == 0

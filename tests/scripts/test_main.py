@@ -1,0 +1,54 @@
+import json
+
+import pytest
+from alfworld_games import write_games
+
+from jc_envs.registry import ENVS
+
+
+def test_list_names_every_env_and_kind_of_policy(cli):
+    printed = cli("list").stdout
+    assert all(name in printed for name in [*ENVS, "anti-persistence", "gallop", "learned:FILE"])
+
+
+def test_play_takes_actions_by_text_and_by_number(cli):
+    def ending(typed):
+        return cli("play", "JointCore-OR-v0", "--seed", 1, input=typed).stdout.splitlines()[-1]
+
+    endings = {ending("#1\nnonsense\nEXECUTE\nCOMMIT\n"), ending("#1\nHOLD\nHALT\n")}
+    assert endings == {"Success. Score: 1", "Failure. Score: 0"}
+    assert ending("").endswith("Left unfinished.")
+
+
+def test_the_same_command_finds_its_folder_and_a_changed_one_gets_another(cli, tmp_path):
+    command = "compare", "JointCore-OR-v0", "-p", "[red]x=full", "--seeds", 1, "--eval-tasks"
+    assert "[red]x" in cli(*command, 5).stdout
+    cli(*command, 5)
+    cli(*command, 6)
+    assert len(list((tmp_path / "runs").iterdir())) == 2
+
+
+def test_reproduce_memories_gives_the_calls_to_expect_and_keeps_within_them(cli, tmp_path):
+    sizes = "--rounds", 1, "--train-tasks", 6, "--seeds", 1, "--max-steps", 20
+    data = f"--env-arg=data_dir={write_games(tmp_path / 'games')}"
+    printed = cli("reproduce", "memories", "alfworld", data, *sizes).stdout
+    assert printed.startswith("ALFWorld-v0: 84 episodes of at most 20 steps. Expect up to 1,680")
+    folder = tmp_path / "runs" / "memories" / "ALFWorld-v0"
+    assert len((folder / "episodes.csv").read_text().splitlines()) == 1 + 84
+    assert len(json.loads((folder / "summary.json").read_text())["policies"]) == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("compare -p full", "Name the env"),
+        ("compare JointCore-v0 --env-arg n_records", "KEY=VALUE"),
+        ("compare JointCore-v0 --env-arg n_records=-1", "n_records"),
+        ("compare JointCore-v0 --config missing.toml", "missing.toml"),
+        ("compare ALFWorld-v0", "jc-envs data download alfworld"),
+        ("play Nowhere-v0", "Unknown env"),
+    ],
+)
+def test_bad_input_gives_a_message_and_leaves_nothing_behind(cli, tmp_path, arguments, said):
+    assert said in cli(*arguments.split(), code=1).stderr
+    assert not list(tmp_path.iterdir())
