@@ -34,10 +34,13 @@ class CaseBasedActor:
             return at.goal.action.replace(TASK, task)
         if at is None:
             return explore(observation, history, seed, known)
+        steps = history[at.since :]
         return (
-            _tick(observation, history[at.since :], known.plans[0].ticks)
+            _tick(observation, steps, known.plans[0].ticks)
+            or _open_answer(observation, history, at)
+            or _insist(actions, steps, at)
             or _meet(actions, at)
-            or _retrace(observation, history, at)
+            or _retrace(observation, steps, at)
             or search(observation, history, seed, known, at)
         )
 
@@ -71,15 +74,35 @@ def _meet(actions: Sequence[str], at: Progress) -> str | None:
     )
 
 
-def _retrace(observation: Observation, history: Sequence[Step], at: Progress) -> str | None:
-    """The route's next step, or its counterpart on this page, as long as the route has held."""
+def _insist(actions: Sequence[str], steps: Sequence[Step], at: Progress) -> str | None:
+    """A goal that names nothing of the task may be possible too early, so its route comes first."""
+    route = at.goal.route
+    if at.need.subject or len(steps) >= len(route) or route[len(steps)] not in actions:
+        return None
+    held = all(step.action == action for step, action in zip(steps, route, strict=False))
+    return route[len(steps)] if held else None
+
+
+def _retrace(observation: Observation, steps: Sequence[Step], at: Progress) -> str | None:
+    """The route's next step, or its counterpart on this page, while the verbs have matched."""
     route, actions = at.goal.route, observation["actions"]
-    walked = [step.action for step in history[at.since :]]
-    if len(walked) >= len(route) or command(route[0]).names & command(at.goal.action).names:
+    if len(steps) >= len(route) or command(route[0]).names & command(at.goal.action).names:
         return None
-    if any(command(a).verb != command(b).verb for a, b in zip(walked, route, strict=False)):
+    verbs = [command(action).verb for action in route]
+    if [command(step.action).verb for step in steps] != verbs[: len(steps)]:
         return None
-    step = route[len(walked)]
-    alike = tuple(a for a in actions if command(a).verb == command(step).verb)
-    described = best_described(observation["task"], observation["observation"], alike)
-    return described or (step if step in actions else None)
+    if route[len(steps)] in actions:
+        return route[len(steps)]
+    return _best_entry(observation, verbs[len(steps)])
+
+
+def _open_answer(observation: Observation, history: Sequence[Step], at: Progress) -> str | None:
+    """After a query, the answers are new: which one the case opened says nothing."""
+    if at.goal.route and history and history[-1].action not in history[-1].actions:
+        return _best_entry(observation, command(at.goal.route[-1]).verb)
+    return None
+
+
+def _best_entry(observation: Observation, verb: str) -> str | None:
+    alike = tuple(action for action in observation["actions"] if command(action).verb == verb)
+    return best_described(observation["task"], observation["observation"], alike)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from jc_envs.hidden_rule.claims import read_claims
+
 from ..transcript import Transcript, Turn, read_trajectory
 from .advice import Advice, read_advice
 from .alignment import adapt
@@ -19,15 +21,15 @@ class Experience:
     Attributes:
         plans: The distinct plans, the most promising first.
         places: For each word of the task, a weight for each kind of place where it was seen.
-        routes: How often each pattern of action led up to a goal.
+        finds: How often each pattern of action led to a thing that had to be found.
         paths: The steps of every plan as they were taken, with no word swapped.
         avoid: The patterns of action that the records warn of.
-        notes: The records that are neither trajectories nor advice.
+        notes: The records that are no trajectory, advice or claim.
     """
 
     plans: tuple[Plan, ...]
     places: Mapping[str, Mapping[str, float]]
-    routes: Mapping[tuple[str, ...], int]
+    finds: Mapping[tuple[str, ...], int]
     paths: tuple[tuple[str, ...], ...]
     avoid: frozenset[tuple[str, ...]]
     notes: tuple[str, ...]
@@ -51,11 +53,16 @@ def experience(task: str, texts: tuple[str, ...], listed: bool) -> Experience:
         for word, kinds in advice.places:
             for rank, kind in enumerate(kinds if word in places else ()):
                 places[word][kind] = places[word].get(kind, 0.0) + 2 / (2 + rank)
-    routes = Counter(pattern(a) for plan, _ in adapted for goal in plan.goals for a in goal.route)
+    finds = Counter(
+        pattern(action)
+        for plan, _ in adapted
+        for goal, need in zip(plan.goals, needs(plan), strict=True)
+        for action in (goal.route if need.fresh else ())
+    )
     plans = sorted(
         ranked(adapted), key=lambda plan: any(pattern(g.action) in avoid for g in plan.goals)
     )
-    return Experience(tuple(plans), places, routes, tuple(paths), frozenset(avoid), tuple(notes))
+    return Experience(tuple(plans), places, finds, tuple(paths), frozenset(avoid), tuple(notes))
 
 
 def ranked(adapted: Sequence[tuple[Plan, int]]) -> list[Plan]:
@@ -97,7 +104,7 @@ def _advice_in(text: str) -> Advice | None:
     case = transcript_in(text)
     if case is None:
         advice = read_advice(text)
-        return None if advice == Advice() else advice
+        return advice if advice != Advice() or read_claims(text) else None
     plan = plan_of(case) if case.success else None
     seen = sightings(case.task, case.start, case.turns)
     return Advice(

@@ -7,6 +7,8 @@ from functools import lru_cache
 from ..transcript import Transcript, Turn
 from .words import command, content, scenery, spaced, words
 
+DIRECT_SHARE = 0.7
+SAME_PAGE_SHARE = 0.7
 TASK = "<the task>"
 """Stands in a query for the text of the task at hand."""
 
@@ -85,7 +87,7 @@ def plan_of(success: Transcript) -> Plan:
     on_view = content(before)
     turns = [turn for turn in success.turns if turn.valid]
     places = [command(t.action).kinds[-1] for t in turns if command(t.action).kinds]
-    direct = sum(content(place) <= on_view for place in places) >= 0.7 * len(places)
+    direct = sum(content(place) <= on_view for place in places) > DIRECT_SHARE * len(places)
     goals: list[Goal] = []
     ticks: list[str] = []
     route: list[Turn] = []
@@ -124,7 +126,8 @@ def _is_tick(action: str, before: str, after: str, task: str) -> bool:
     argument = command(action).argument
     if not words(argument) or spaced(argument) not in spaced(task):
         return False
-    return len(content(before) & content(after)) >= 0.7 * len(content(before) | content(after))
+    was, now = content(before), content(after)
+    return len(was & now) >= SAME_PAGE_SHARE * len(was | now)
 
 
 def _shortened(route: Sequence[Turn], on_view: frozenset[str]) -> list[Turn]:

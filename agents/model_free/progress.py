@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from jc_envs import Step
 
@@ -36,6 +37,11 @@ class Progress:
         return not (need.fresh and parts.things[0] in self.used)
 
 
+def _shared_start(route: Sequence[str], steps: Sequence[Step]) -> int:
+    pairs = zip(route, steps, strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1].action, pairs))
+
+
 def progress(plans: Sequence[Plan], history: Sequence[Step]) -> Progress | None:
     """A plan that has run to its end without ending the task gives way to the next."""
     since = 0
@@ -48,6 +54,8 @@ def progress(plans: Sequence[Plan], history: Sequence[Step]) -> Progress | None:
             at_hand = not need.fresh or (goal is plan.goals[0] and since > 0)
             optional = bool(need.subject) and at_hand and goal is not plan.goals[-1]
             deadline = since + PATIENCE + len(goal.route) if optional else len(history) + 1
+            # On its own route, an action that looks like the goal is only a step on the way.
+            since += _shared_start(goal.route, history[since:])
             for step in history[since:deadline]:
                 since += 1
                 if step.valid and pending.met_by(step.action):

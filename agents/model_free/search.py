@@ -37,7 +37,7 @@ def search(
     sought = need.subject if need.fresh else frozenset()
     seen_at = _seen_at(observation, history, sought, at.used)
     route = {pattern(action) for action in at.goal.route}
-    route_verbs = {parts[0] for parts in known.routes}
+    route_verbs = {verb for verb, *_ in (*known.finds, *route)}
     idle = idle_verbs(history, observation["actions"])
     since = Counter(step.action for step in history[at.since :])
     ever = Counter(step.action for step in history)
@@ -56,7 +56,7 @@ def search(
         if parts.things[0] in seen_at or (not sought and parts.subject <= goal.names):
             weight = 100.0 + 100 * (parts.subject <= need.names)
         elif sought:
-            weight = 0.1 + 0.1 * min(known.routes.get(shape, 0), 3)
+            weight = 0.1 + 0.1 * min(known.finds.get(shape, 0), 3)
             weight += sum(known.places.get(w, {}).get(parts.kinds[0], 0) for w in sorted(sought))
             weight *= not ever[action]
         else:
