@@ -102,7 +102,10 @@ def run_plan(
         summary = summarize([store])
         write_text(folder / "summary.json", json.dumps(summary, indent=1, allow_nan=False) + "\n")
         if files:
+            from .report import write_report
+
             write_csv(folder / "episodes.csv", episode_rows(store))
+            write_report(store, summary)
     return summary
 
 

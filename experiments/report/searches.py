@@ -1,0 +1,41 @@
+"""One task's pruning search, drawn query by query for each method that searched."""
+
+import itertools
+from typing import Any
+
+from ..store import Row, RunStore
+from .page import Section, render
+
+CANDIDATES = 30
+MOST_METHODS = 12
+MOST_QUERIES = 64
+
+
+def search_section(store: RunStore, summary: dict[str, Any]) -> Section:
+    policies = summary["policies"]
+    labels = [label for label, row in policies.items() if row.get("queries")]
+    labels.sort(key=lambda label: policies[label]["pruner"] != "jointcore")
+    example = next(filter(None, (_example(store, label) for label in labels)), None)
+    if example is None:
+        return Section("One search", [])
+    found = {label: store.transcript(label, example.seed, example.id) for label in labels}
+    drawn = [(label, own) for label, own in found.items() if own and own.search][:MOST_METHODS]
+    return Section(
+        "One search",
+        [
+            "Each row asks whether the coloured records alone give the full memory's decision. "
+            "This is the episode's first search, on a task chosen to be easy to follow.",
+            render("searches.jinja", drawn=drawn, example=example, most_queries=MOST_QUERIES),
+        ],
+    )
+
+
+def _example(store: RunStore, label: str) -> Row | None:
+    """An early episode whose search is short and keeps more than one record, if there is one."""
+    rows = (row for row in store.rows(label, "test") if row.figures.get("queries"))
+    ranked = []
+    for row in list(itertools.islice(rows, CANDIDATES)):
+        transcript = store.transcript(label, row.seed, row.id)
+        if search := transcript and transcript.search:
+            ranked.append(((len(search.queries) > 24, -min(len(search.kept), 2)), row))
+    return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
