@@ -7,6 +7,7 @@ from typing import Any
 
 from ..conditions import describe
 from ..store import RunStore
+from .episodes import episode_section
 from .page import Section, Table, render, write_page
 from .results import Blocks, result_sections
 from .searches import search_section
@@ -22,6 +23,7 @@ def write_report(store: RunStore, summary: dict[str, Any]) -> Path:
     sections = [
         *result_sections(summary),
         search_section(store, summary),
+        episode_section(store),
         Section("Errors", _errors(store)),
         Section("Settings", _settings(store)),
     ]

@@ -1,0 +1,211 @@
+// The episode browser. A run's text reaches the page only as text nodes.
+"use strict";
+(() => {
+  const ROWS = 100;
+  const PHASES = { test: "held out", curve: "held out, between rounds", train: "training" };
+  const byId = (id) => document.getElementById(id);
+  const [index, shared] = JSON.parse(byId("episode-data").textContent);
+  const address = ({ policy, seed, id }) => `${policy}/${seed}/${id}`;
+  const episodes = index.episodes.map((place) => shared[place]);
+  const addressed = new Map(episodes.map((episode) => [address(episode), episode]));
+  const origins = new Map(index.origins.flatMap(([policy, seed, places]) =>
+    places.map((place) => [address({ policy, seed, id: shared[place][0] }), shared[place]])));
+  const form = byId("filters");
+  const reader = byId("reader");
+  const body = byId("episode-list").querySelector("tbody");
+  let matching = [];
+  let chosen = null;
+  let besidePolicy = null;
+
+  const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 2 });
+  const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+  const outcome = (episode) => (episode.success ? "success" : "failure");
+  const verdict = (episode) => make(`b.${episode.success ? "good" : "bad"}`, outcome(episode));
+  const quoted = (word) => (/^[\w+=:.,/-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+  function make(selector, ...children) {
+    const [tag, ...classes] = selector.split(".");
+    const element = document.createElement(tag);
+    element.classList.add(...classes);
+    element.append(...children.filter(Boolean));
+    return element;
+  }
+
+  // Filled when it is first opened: an ancestry can be deep, and can meet a record many times.
+  function folded(title, fill) {
+    const details = make("details", make("summary", title));
+    details.addEventListener("toggle", () => details.append(...fill().filter(Boolean)), { once: true });
+    return details;
+  }
+
+  function link(episode, text) {
+    const anchor = make("a", text);
+    anchor.href = `#episode=${encodeURIComponent(address(episode))}`;
+    return anchor;
+  }
+
+  function listed(place, draw) {
+    const [length, first] = shared[place];
+    const rest = length > first.length && make("p.soft", `and ${count(length - first.length)} more`);
+    return [...first.map((item) => draw(shared[item])), rest];
+  }
+
+  function parents(episode, origin) {
+    return [["Made from", origin[4]], ["Shown when it was made:", origin[5]]]
+      .filter(([, place]) => shared[place][0])
+      .map(([title, place]) => folded(`${title} ${counted(shared[place][0], "record")}`,
+        () => listed(place, (id) => memoryRecord(episode, id))));
+  }
+
+  // A record of the policy's memory. With no text given, it is an ancestor of one that was shown.
+  function memoryRecord(episode, id, text, cost) {
+    const key = address({ ...episode, id });
+    const origin = origins.get(key);
+    const source = origin?.[1] === "trajectory" && addressed.get(key);
+    const facts = [
+      origin ? `${origin[1]}, ${origin[2] ? `round ${origin[2]}` : "before training"}` : "no origin in this report",
+      cost !== undefined && `cost ${count(cost)}`,
+    ];
+    return make("div.record",
+      make("b", id), " ", make("small", facts.filter(Boolean).join(", ")), " ",
+      source && link(source, "read the episode"),
+      make("div.text", text ?? (origin && shared[origin[3]])),
+      ...(origin ? parents(episode, origin) : []));
+  }
+
+  function record(episode, [id, text, cost, recalled]) {
+    if (recalled) return memoryRecord(episode, id, shared[text], cost);
+    const facts = text === undefined ? "whose text the run did not keep" : `cost ${count(cost)}`;
+    return make("div.record", make("b", id), " ", make("small", `the env's own, ${facts}`),
+      make("div.text", shared[text]));
+  }
+
+  function memory(episode, shown, hidden, before) {
+    const [visible, pruned] = [shared[shown][0], shared[hidden][0]];
+    if (!visible && !pruned) return null;
+    const title = `Memory: ${counted(visible, "record")} shown${pruned ? `, ${count(pruned)} pruned` : ""}`;
+    return folded(title + (visible && shown === before ? ", as before" : ""), () => [
+      ...listed(shown, (item) => record(episode, item)),
+      pruned && folded("Pruned, and so not shown", () => listed(hidden, (item) => {
+        const element = record(episode, item);
+        element.classList.add("pruned");
+        return element;
+      })),
+    ]);
+  }
+
+  function pane(episode, other) {
+    const steps = shared[episode.steps];
+    const parting = other ? steps.findIndex((step, at) => step[2] !== shared[other.steps][at]?.[2]) : -1;
+    const facts = [
+      `score ${count(episode.score)}`, counted(steps.length, "step"), counted(episode.calls, "call"),
+      `memory cost ${count(episode.cost)}`, episode.mode && `mode ${episode.mode}`,
+    ];
+    const list = make("ol");
+    steps.forEach(([observation, thought, action, valid, shown, hidden], at) => list.append(
+      make(at === parting ? "li.differs" : "li",
+        make("div.text", shared[observation]),
+        memory(episode, shown, hidden, steps[at - 1]?.[4]),
+        shared[thought] && make("div.text.thought", shared[thought]),
+        make("div.text.action", shared[action], " ",
+          !valid && make("small.bad", "not understood "),
+          at === parting && make("small", "first different action")))));
+    return make("article.pane",
+      make("h3", address(episode)),
+      make("p", verdict(episode), " ", make("span.soft", facts.filter(Boolean).join(" · "))),
+      !episode.success && make("code", `jc-envs explain RUN ${quoted(address(episode))}`),
+      list,
+      make("p.text", make("b", "End. "), shared[episode.end]));
+  }
+
+  function read(episode) {
+    chosen = episode;
+    for (const row of body.rows) row.classList.toggle("chosen", matching[row.sectionRowIndex] === episode);
+    const others = index.policies.filter((policy) => policy !== episode.policy)
+      .map((policy) => addressed.get(address({ ...episode, policy }))).filter(Boolean);
+    const other = others.find(({ policy }) => policy === besidePolicy);
+    const beside = make("select", new Option("no other policy", ""),
+      ...others.map((own) => new Option(`${own.policy} (${outcome(own)})`, own.policy, false, own === other)));
+    beside.id = "beside";
+    beside.onchange = () => {
+      besidePolicy = beside.value;
+      read(episode);
+      byId("beside").focus();
+    };
+    const phase = episode.phase === "test" ? PHASES.test : `${PHASES[episode.phase]}, round ${episode.round}`;
+    reader.replaceChildren(make("div",
+      make("small", `${shared[episode.taskId]} · ${episode.type} · ${phase}`),
+      make("p.task", make("b", "Task. "), shared[episode.task]),
+      others.length && make("label", "Side by side with ", beside),
+      make("div.panes", pane(episode, other), other && pane(other, episode))));
+  }
+
+  function showMore() {
+    for (const episode of matching.slice(body.rows.length, body.rows.length + ROWS)) {
+      const row = make(episode === chosen ? "tr.chosen" : "tr",
+        make("td.words", link(episode, address(episode))),
+        make("td.words", verdict(episode)),
+        make("td.task", shared[episode.task].slice(0, 200)),
+        ...[shared[episode.steps].length, episode.calls, episode.cost].map((n) => make("td", count(n))));
+      row.onclick = (event) => {
+        event.preventDefault();
+        history.replaceState(null, "", row.querySelector("a").hash);
+        read(episode);
+        reader.firstChild.firstChild.scrollIntoView({ block: "nearest" });
+      };
+      body.append(row);
+    }
+    byId("more").hidden = body.rows.length === matching.length;
+  }
+
+  function mentions(words) {
+    const has = (text) => typeof text === "string" && text.normalize().toLowerCase().includes(words);
+    const found = shared.map(has);
+    const inRecords = (place) => shared[place][1].some((item) => has(shared[item][0]) || found[shared[item][1]]);
+    const lists = new Map();
+    const inList = (place) => lists.get(place) ?? lists.set(place, inRecords(place)).get(place);
+    return (episode) => has(address(episode))
+      || [episode.task, episode.taskId, episode.end].some((place) => found[place])
+      || shared[episode.steps].some((step) => step.slice(0, 3).some((place) => found[place]) || inList(step[4]));
+  }
+
+  const facets = {
+    policy: (episode) => episode.policy,
+    seed: (episode) => String(episode.seed),
+    phase: (episode) => episode.phase,
+    outcome,
+    type: (episode) => episode.type,
+  };
+
+  function filter() {
+    const tests = Object.entries(facets).filter(([name]) => form.elements[name].selectedIndex)
+      .map(([name, of]) => (episode) => of(episode) === form.elements[name].value);
+    const words = form.elements.text.value.trim().normalize().toLowerCase();
+    if (words) tests.push(mentions(words));
+    matching = episodes.filter((episode) => tests.every((test) => test(episode)));
+    byId("episode-count").textContent = `${count(matching.length)} of ${counted(episodes.length, "episode")}`;
+    body.replaceChildren();
+    showMore();
+    if (!matching.length) reader.replaceChildren();
+    else read(matching.includes(chosen) ? chosen : matching[0]);
+  }
+
+  function follow() {
+    const episode = addressed.get(new URLSearchParams(location.hash.slice(1)).get("episode"));
+    if (!episode) return;
+    read(episode);
+    reader.scrollIntoView();
+  }
+
+  for (const [name, of] of Object.entries(facets)) {
+    const values = [...new Set(episodes.map(of))];
+    if (name === "seed" || name === "type") values.sort(new Intl.Collator("en", { numeric: true }).compare);
+    for (const value of values) form.elements[name].add(new Option(name === "phase" ? PHASES[value] : value, value));
+  }
+  form.oninput = filter;
+  form.onsubmit = (event) => event.preventDefault();
+  byId("more").onclick = showMore;
+  addEventListener("hashchange", follow);
+  filter();
+  follow();
+})();
