@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from jc_envs.experiments import compare
@@ -13,6 +14,7 @@ from .measure import Figure, reference, seconds
 
 sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 
+IMPORTS = ("jc_envs", "gymnasium")
 LONG_RUN = """
 import resource, sys
 from jc_envs.experiments import compare
@@ -37,6 +39,8 @@ def command(*arguments: object) -> float:
 
 
 def main_job() -> Iterator[Figure]:
+    ours, theirs = (seconds(partial(python, "-c", f"import {name}"), 9) for name in IMPORTS)
+    yield Figure("import jc_envs against import gymnasium", ours / theirs, "times as long")
     yield Figure("jc-envs compare", command("compare"), "s")
     yield Figure("its pruning half", command("compare", "JointCore-v0"), "s")
 

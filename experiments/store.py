@@ -182,7 +182,9 @@ class RunStore:
         for origin in origins:
             made = origin.id, origin.kind, _storable(origin.text)
             links = json.dumps(origin.sources), json.dumps(origin.shown)
-            self._insert("origins", policy, seed, batch, *made, *links, origin.round)
+            # A memory lists discarded guidance without its text, which only this table keeps.
+            verb = "REPLACE" if origin.text else "INSERT OR IGNORE"
+            self._insert("origins", policy, seed, batch, *made, *links, origin.round, verb=verb)
 
     def add_demonstration(self, seed: int, episode_id: str, transcript: Transcript | None) -> None:
         self._write("demonstrations", seed, episode_id, transcript and transcript.pack())
@@ -206,8 +208,8 @@ class RunStore:
         self._db.commit()
         self._last_commit = time.monotonic()
 
-    def _insert(self, table: str, *values: Any) -> None:
-        self._db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(values))})", values)
+    def _insert(self, table: str, *values: Any, verb: str = "REPLACE") -> None:
+        self._db.execute(f"{verb} INTO {table} VALUES ({', '.join('?' * len(values))})", values)
 
     def _write(self, table: str, *values: Any) -> None:
         self._insert(table, *values)

@@ -1,7 +1,11 @@
 import csv
 import functools
+import itertools
 import json
+import re
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import lab
 import pytest
@@ -151,6 +155,24 @@ def test_a_saved_memory_serves_outside_the_run(tmp_path):
     compare("Doors-v0", ["trajectory"], out=tmp_path, **SMALL)
     memory = load_memory(tmp_path / "memories" / "trajectory-seed1.json")
     assert len(list(memory.provenance())) == 3 + 2 * 6
+
+
+def test_discarded_guidance_is_in_the_run_and_in_no_later_prompt_or_saved_memory(tmp_path):
+    numbers = itertools.count()
+
+    def reply(prompt):
+        return "red" if lab.Doors.action_syntax in prompt else f"advice-{next(numbers):03}"
+
+    with MockServer(reply) as server:
+        options = {"model": "openai:mock", "base_url": server.url, **SMALL, "seeds": 1}
+        options["cache_dir"] = tmp_path / "cache"
+        compare("Doors-v0", {"made": "anti-persistence:imitation"}, out=tmp_path, **options)
+    shown = Counter(found for p in server.prompts for found in set(re.findall(r"advice-\d+", p)))
+    assert len(shown) == 24 and set(shown.values()) == {1}
+    assert "advice-" not in (tmp_path / "memories" / "made-seed0.json").read_text()
+    with closing(sqlite3.connect(tmp_path / "run.sqlite")) as db:
+        kept = db.execute("SELECT text FROM origins WHERE kind = 'guidance'").fetchall()
+    assert {text for (text,) in kept} == set(shown)
 
 
 def test_a_label_that_looks_like_a_formula_stays_text(tmp_path):
