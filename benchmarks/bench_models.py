@@ -44,6 +44,7 @@ class Plain:
     """Transformers as its manual uses it."""
 
     def __init__(self, dtype: str) -> None:
+        transformers.utils.logging.disable_progress_bar()
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(NAME)
         self.network = transformers.AutoModelForCausalLM.from_pretrained(NAME, dtype=dtype)
         self.choose("Warm up.", LABELS)

@@ -16,7 +16,7 @@ class Decoder:
     """The work on one prompt.
 
     Args:
-        network: The model, whose lock the caller holds.
+        network: The model, which the caller has reserved.
         prompt: The prompt's tokens.
         ends: The tokens that end a reply.
         recheck: Whether close calls are made again. Below float32, too many calls are close.

@@ -88,8 +88,7 @@ class LocalBackend:
             check=call.check,
         )
         events: tuple[str, ...] = ()
-        with network.lock:
-            network.forget_beyond(self._settings.prefix_tokens)
+        with network.reserved(self._settings.prefix_tokens):
             if request.options:
                 labels = tokenizer.continuations(prompt, request.options)
                 index = decoder.best_label(labels, mean=self._settings.label_score == "mean")

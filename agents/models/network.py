@@ -3,12 +3,16 @@
 import copy
 import inspect
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 import transformers
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
+
+from jc_envs import ModelUnavailableError, UsageError
 
 from .checkpoint import Checkpoint, Tokens, loading
 
@@ -22,7 +26,7 @@ class _Prefix:
 
 
 class Network:
-    """The weights, and the keys and values of recent prompts. Hold `lock` to use it."""
+    """The weights, and the keys and values of recent prompts. Use it inside `reserved`."""
 
     def __init__(self, checkpoint: Checkpoint, device: str, dtype: str) -> None:
         transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
@@ -32,7 +36,8 @@ class Network:
             )
         ends = self._model.generation_config.eos_token_id
         self.end_tokens: set[int] = {ends} if isinstance(ends, int) else set(ends or ())
-        self.lock = threading.Lock()
+        self._lock = threading.Lock()
+        self._prefix_tokens = 0
         # A recurrent layer has one state for all that it has read, which cannot be cut back.
         self._can_rewind = all(
             type(layer) in (DynamicLayer, DynamicSlidingWindowLayer)
@@ -43,6 +48,21 @@ class Network:
         self._cache_name = "cache" if "cache" in takes else "past_key_values"
         self._can_rewind &= self._cache_name in takes
         self._prefixes: list[_Prefix] = []  # The most recently used comes last.
+
+    @contextmanager
+    def reserved(self, prefix_tokens: int) -> Iterator[None]:
+        """Take the model for one call, which keeps up to `prefix_tokens` for later ones."""
+        with self._lock:
+            self._prefix_tokens = prefix_tokens
+            if not prefix_tokens:
+                self._prefixes = []
+            try:
+                yield
+            except torch.OutOfMemoryError:
+                self._prefixes = []
+                raise ModelUnavailableError(
+                    "The GPU ran out of memory. Use fewer --workers, or lower prefix_tokens."
+                ) from None
 
     @torch.inference_mode()
     def log_probabilities(self, tokens: Tokens, last: int = 1, *, reuse: bool) -> torch.Tensor:
@@ -56,15 +76,23 @@ class Network:
             logits_to_keep=last,
             **{self._cache_name: cache},
         )
-        self._prefixes = [p for p in self._prefixes if p.tokens != tokens[: len(p.tokens)]]
         if (cache := output.get(self._cache_name)) is not None:
-            self._prefixes = [*self._prefixes[1 - MOST_PREFIXES :], _Prefix(tokens, cache)]
-        return torch.log_softmax(output.logits[0, -last:].float(), dim=-1).cpu()
+            self._keep(_Prefix(tokens, cache))
+        rows = torch.log_softmax(output.logits[0, -last:].float(), dim=-1).cpu()
+        if rows.isnan().any():
+            raise UsageError(
+                f"The model's scores are not numbers in {self._model.dtype}. "
+                'Set dtype = "bfloat16" or "float32".'
+            )
+        return rows
 
-    def forget_beyond(self, most_tokens: int) -> None:
-        """Drop the prefixes that were used longest ago, until the rest are within the bound."""
-        while sum(len(prefix.tokens) for prefix in self._prefixes) > most_tokens:
-            del self._prefixes[0]
+    def _keep(self, newest: _Prefix) -> None:
+        """Drop what the newest prefix covers, and then what was used longest ago."""
+        kept = [p for p in self._prefixes if p.tokens != newest.tokens[: len(p.tokens)]]
+        kept = [*kept[1 - MOST_PREFIXES :], newest]
+        while len(kept) > 1 and sum(len(prefix.tokens) for prefix in kept) > self._prefix_tokens:
+            del kept[0]
+        self._prefixes = kept
 
     def _take_start(self, tokens: Tokens, last: int) -> tuple[int, Any]:
         """The length and the cache of the longest known start that leaves `last` tokens to run."""

@@ -83,7 +83,7 @@ class ServerBackend:
             events = (source,)
         prompt_tokens = usage and usage.prompt_tokens
         reply_tokens = usage and usage.completion_tokens
-        if prompt_tokens and prompt_tokens < 0.8 * self._fewest_tokens(request.messages):
+        if prompt_tokens and prompt_tokens < self._fewest_tokens(request.messages):
             events += (PROMPT_CUT_BY_SERVER,)
             _warn_once(
                 "The server read far fewer tokens than it was sent, so it is cutting prompts and "
@@ -124,10 +124,12 @@ class ServerBackend:
             self._ask_logprobs = False
             return self._complete(request, limit, seed)
 
-    def _fewest_tokens(self, messages: Sequence[Message]) -> int:
+    def _fewest_tokens(self, messages: Sequence[Message]) -> float:
+        """A server that reports fewer than this has not read the whole prompt."""
         if self._tokenizer:
-            return self.count_tokens(messages) - _TOKENS_OF_TEMPLATE
-        return sum(len(_FEWEST_TOKENS.findall(turn["content"])) for turn in messages)
+            return 0.9 * self.count_tokens(messages) - _TOKENS_OF_TEMPLATE
+        pieces = sum(len(_FEWEST_TOKENS.findall(turn["content"])) for turn in messages)
+        return 0.8 * pieces - _TOKENS_OF_TEMPLATE
 
 
 def _read_label(choice: Choice, options: Sequence[str]) -> tuple[str | None, str]:

@@ -24,7 +24,7 @@ class ModelSettings(Settings):
         label_score: Local: how the log-probabilities of a label's tokens add up. The JointCore
             paper takes the mean, which favours labels of several tokens.
         prefix_tokens: Local: the most tokens of earlier prompts whose keys and values are kept.
-            0 encodes every prompt afresh.
+            The latest prompt's always are, unless this is 0.
         base_url: Server: its address. By default ``OPENAI_BASE_URL``, and then OpenAI's API.
         api_key_env: Server: the environment variable that holds the key.
         timeout: Server: seconds to wait for one try.

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import runpy
 import socket
 import subprocess
 import sys
@@ -155,6 +156,14 @@ def test_equal_scores_go_to_the_earlier_label(save_tiny):
     assert [blank.choose("?", order) for order in (["A", "B"], ["B", "A"])] == ["A", "B"]
 
 
+def test_scores_that_are_not_numbers_choose_nothing(save_tiny):
+    folder, network = save_tiny()
+    torch.nn.init.constant_(network.lm_head.weight, float("nan"))
+    network.save_pretrained(folder)
+    with pytest.raises(UsageError, match="dtype"):
+        load_model(f"hf:{folder}", cache=False).choose("?", ["A", "B"])
+
+
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_reuse_changes_no_reply(kind, save_tiny, tokenizer):
     folder, network = save_tiny(kind)
@@ -301,6 +310,14 @@ def test_the_actor_keeps_a_real_model_to_listed_actions(model, thoughts):
     memory = (Record("m", "The key is in drawer 7."),)
     seen = {"task": "Get the key.", "observation": "A desk.", "actions": actions, "memory": memory}
     assert actor(seen, [], 0).action == "open drawer 7"
+
+
+def test_the_example_pays_only_once(tiny_folder, monkeypatch):
+    example = Path(__file__).parents[3] / "examples" / "ask_a_model.py"
+    monkeypatch.setattr(sys, "argv", [example.name, f"hf:{tiny_folder}"])
+    first, second = (runpy.run_path(example)["meter"] for _ in range(2))
+    assert first.counts == second.counts
+    assert first.paid_calls > second.paid_calls == 0
 
 
 @pytest.fixture
