@@ -65,12 +65,18 @@ def experience(task: str, texts: tuple[str, ...], listed: bool) -> Experience:
     return Experience(tuple(plans), places, finds, tuple(paths), frozenset(avoid), tuple(notes))
 
 
+def doubt(plan: Plan, misfit: int) -> tuple[int, int, int]:
+    """The order of plans. A success that never used what its task names may have been luck."""
+    unused = content(plan.task).difference(*(need.names for need in needs(plan)))
+    return misfit, 0 if misfit else len(unused), len(plan.goals)
+
+
 def ranked(adapted: Sequence[tuple[Plan, int]]) -> list[Plan]:
-    """One plan for each distinct list of needs: by fit, then by brevity, then by order."""
+    """One plan for each distinct list of needs, the most promising first."""
     # A case that had no options to tick says nothing against ticking them.
     ticks = tuple(sorted({verb for plan, _ in adapted for verb in plan.ticks}))
     distinct: dict[object, Plan] = {}
-    for plan, _ in sorted(adapted, key=lambda pair: (pair[1], len(pair[0].goals))):
+    for plan, _ in sorted(adapted, key=lambda pair: doubt(*pair)):
         distinct.setdefault(needs(plan), replace(plan, ticks=ticks))
     return list(distinct.values())
 

@@ -66,11 +66,14 @@ def needs(plan: Plan) -> tuple[Need, ...]:
     # Its last use is taken for the one that the task means.
     meant = {word: parts.verb for parts in commands for word in parts.names}
     first_verb: dict[frozenset[str], str] = {}
-    found = []
+    found: list[Need] = []
     for parts in commands:
         names = frozenset(w for w in parts.names & asked if w in subjects or meant[w] == parts.verb)
         subject = parts.subject & asked
         fresh = bool(subject) and first_verb.setdefault(subject, parts.verb) == parts.verb
+        # Where a thing is found does not matter.
+        if fresh and len(found) < len(commands) - 1:
+            names = subject
         found.append(Need(parts.verb, subject, names or parts.names, fresh))
     return tuple(found)
 
@@ -100,6 +103,7 @@ def plan_of(success: Transcript) -> Plan:
             ticks.append(parts.verb)
         elif last or query or parts.subject & asked - on_view:
             action = turn.action.replace(parts.argument, TASK) if query else turn.action
+            # Steps on the goal's own thing are no detour.
             prepared = len(parts.things) > 1 and any(
                 command(step.action).subject & parts.subject for step in route
             )

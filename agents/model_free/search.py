@@ -47,12 +47,12 @@ def search(
 
     def promise(action: str) -> tuple[float, ...]:
         parts, shape = command(action), pattern(action)
-        # Things that the task does not name are left alone, and so are those that it does, until
-        # a goal calls for them.
+        # A search moves nothing, unless every way to look around has been tried three times.
         meddles = len(parts.things) != 1 or parts.things[0] in at.used
         wanted = not (meddles or parts.verb in idle or shape in known.avoid)
         if not wanted:
             return (-since[action] - 2.5 - meddles, 0, 0, _luck(seed, action))
+        # What this episode saw, or the goal names, outweighs what the records suggest.
         if parts.things[0] in seen_at or (not sought and parts.subject <= goal.names):
             weight = 100.0 + 100 * (parts.subject <= need.names)
         elif sought:

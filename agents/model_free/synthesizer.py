@@ -13,7 +13,7 @@ from ..transcript import Transcript, transcript_of
 from .advice import Advice, write_advice
 from .alignment import adapt
 from .choices import induce, is_choice
-from .experience import ranked, sightings
+from .experience import doubt, ranked, sightings
 from .plans import Plan, plan_of
 from .words import content, pattern
 
@@ -96,9 +96,9 @@ def _for_task(successes: Sequence[Episode], task: str) -> list[Plan]:
 
 
 def _one_per_kind(successes: Sequence[Episode]) -> list[Plan]:
-    """The shortest plans, less those for a task that an earlier one fits exactly."""
+    """The most promising plans, less those for a task that an earlier one fits exactly."""
     plans: list[Plan] = []
-    for plan in sorted(_plans(successes), key=lambda plan: len(plan.goals)):
+    for plan in sorted(_plans(successes), key=lambda plan: doubt(plan, 0)):
         if all(adapt(kept, plan.task)[1] for kept in plans):
             plans.append(plan)
     return plans

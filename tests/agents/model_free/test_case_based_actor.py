@@ -120,7 +120,11 @@ def test_every_memory_beats_none_on_alfworld_and_pruning_changes_no_outcome(game
         "ALFWorld-v0",
         ["none", *memories, "trajectory+jointcore"],
         env_args={"data_dir": games},
-        **{"demos": 12, "rounds": 1, "train_tasks": 6, "seeds": 1, "progress": False},
+        demos=12,
+        rounds=1,
+        train_tasks=6,
+        seeds=1,
+        progress=False,
     )
     none, *others, pruned = rows
     assert all(row["success"] >= none["success"] + 0.4 for row in others)
