@@ -24,7 +24,7 @@ METHODS: Mapping[str, str] = MappingProxyType(
         "full": "keeps everything",
         "random": "keeps k records at random",
         "top-k": "keeps the k most relevant records",
-        "leave-one-out": "keeps each record whose removal from the full memory changes the decision",
+        "leave-one-out": "keeps each record whose removal alone changes the decision",
         "one-by-one": "drops one record at a time, dearest first, while the decision stays",
         "jointcore": "drops whole groups, and halves those that cannot go; the top k come last",
         "jointcore-legacy": "the same search, in order of relevance alone",

@@ -75,7 +75,7 @@ class RecordSelection(gym.Env[Array, np.int64]):
         render_mode: str | None = None,
     ) -> None:
         check_limits(max_queries, 0)
-        if not (isinstance(call_cost, Real) and 0 <= call_cost < math.inf):
+        if not (isinstance(call_cost, (float, int, Real)) and 0 <= call_cost < math.inf):
             raise UsageError(f"call_cost is {call_cost!r}. Give a finite number ≥ 0.")
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])

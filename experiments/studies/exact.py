@@ -29,9 +29,16 @@ PUBLISHED = {
     "jointcore": (1, 1, 0.8776, 11.126736),
 }
 PUBLISHED_JOINTCORE_QUERIES = {
-    **{"n = 8": 8.113426, "n = 16": 10.118056, "n = 32": 12.130787, "n = 64": 14.144676},
+    "n = 8": 8.113426,
+    "n = 16": 10.118056,
+    "n = 32": 12.130787,
+    "n = 64": 14.144676,
     **dict.fromkeys(("singleton", "or", "threshold", "multi_min"), 10),
-    **{"and": 11.638, "xor": 11.586, "proxy": 13.724, "delayed": 11.591, "stale": 11.602},
+    "and": 11.638,
+    "xor": 11.586,
+    "proxy": 13.724,
+    "delayed": 11.591,
+    "stale": 11.602,
 }
 DEFAULT_METHODS = (*PUBLISHED, "ddmin", "gallop", "cheapest")
 

@@ -58,7 +58,7 @@ class JointCoreEnv(TaskEnv):
 
     Reward: 1 at the end, if the decision and the closing action were both right.
 
-    End: after the closing step. A wrong string changes nothing, and the tenth truncates the episode.
+    End: after the closing step. A wrong string changes nothing; the tenth truncates the episode.
 
     Args:
         family: One of `FAMILIES`, or None for all nine.
