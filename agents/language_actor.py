@@ -37,8 +37,8 @@ class ActorSettings(Settings):
     thoughts: bool = False
     enforce_actions: bool = True
     list_actions: Literal["auto", "always", "never"] = "auto"
-    action_tokens: int = Field(64, ge=1)
-    thought_tokens: int = Field(128, ge=1)
+    action_tokens: int = Field(default=64, ge=1)
+    thought_tokens: int = Field(default=128, ge=1)
     prompts: str | None = None
 
 

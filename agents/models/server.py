@@ -21,8 +21,8 @@ from .settings import ModelSettings
 WORDS_AROUND_LABEL = 24
 _TOKENS_PER_TURN = 6
 _TOKENS_OF_TEMPLATE = 32
-# Rather too many than too few: six letters, a digit, a mark or a non-ASCII character are a token.
-_MOST_TOKENS = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|\S|\s{2,8}|[^\S ]| (?=\d)")
+# About a token each: six letters, a digit, a mark, or a character outside ASCII.
+_LIKELY_TOKENS = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|\S|\s{2,8}|[^\S ]| (?=\d)")
 # Tokenizers split between words, numbers and marks, so there are hardly ever fewer than these.
 _FEWEST_TOKENS = re.compile(r"[^\W\d]+|\d+|[^\w\s]+(?!\w)")
 _BROKEN_OFF = ("abort", "content_filter", "error")
@@ -60,7 +60,7 @@ class ServerBackend:
         if self._tokenizer:
             return chat_tokenizer(self._tokenizer).count(messages)
         return _TOKENS_OF_TEMPLATE + sum(
-            _TOKENS_PER_TURN + len(_MOST_TOKENS.findall(turn["content"])) for turn in messages
+            _TOKENS_PER_TURN + _estimate(turn["content"]) for turn in messages
         )
 
     def answer(self, request: Request, seed: int, call: Interruptible) -> Reply:
@@ -99,7 +99,7 @@ class ServerBackend:
         return Reply(
             text=text,
             prompt_tokens=prompt_tokens or self.count_tokens(request.messages),
-            reply_tokens=reply_tokens or len(_MOST_TOKENS.findall(choice.text)),
+            reply_tokens=reply_tokens or _estimate(choice.text),
             events=events,
         )
 
@@ -130,6 +130,11 @@ class ServerBackend:
             return 0.9 * self.count_tokens(messages) - _TOKENS_OF_TEMPLATE
         pieces = sum(len(_FEWEST_TOKENS.findall(turn["content"])) for turn in messages)
         return 0.8 * pieces - _TOKENS_OF_TEMPLATE
+
+
+def _estimate(text: str) -> int:
+    """Rather too many tokens than too few: shop pages take up to 14% more than their pieces."""
+    return len(_LIKELY_TOKENS.findall(text)) * 7 // 6
 
 
 def _read_label(choice: Choice, options: Sequence[str]) -> tuple[str | None, str]:

@@ -51,22 +51,22 @@ class ModelSettings(Settings):
     """The keys that a resumed run may change."""
 
     revision: str | None = None
-    context_size: int | None = Field(None, gt=0)
-    temperature: float = Field(0.0, ge=0)
-    thinking_tokens: int = Field(0, ge=0)
+    context_size: int | None = Field(default=None, gt=0)
+    temperature: float = Field(default=0.0, ge=0)
+    thinking_tokens: int = Field(default=0, ge=0)
     cache: bool = True
     cache_dir: str | None = None
-    max_calls: int | None = Field(None, ge=0)
+    max_calls: int | None = Field(default=None, ge=0)
 
-    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     label_score: Literal["sum", "mean"] = "sum"
-    prefix_tokens: int = Field(16_384, ge=0)
+    prefix_tokens: int = Field(default=16_384, ge=0)
 
     base_url: str | None = None
     api_key_env: str = "OPENAI_API_KEY"
-    timeout: float = Field(300.0, gt=0)
-    max_retries: int = Field(6, ge=0)
+    timeout: float = Field(default=300.0, gt=0)
+    max_retries: int = Field(default=6, ge=0)
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     omit_fields: list[str] = Field(default_factory=list)
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
