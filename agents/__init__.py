@@ -11,6 +11,7 @@ _HOMES = {
     "make_memory": ".memories",
     "prune_memory": ".memory_pruning",
     "train_selector": ".selector",
+    "trajectory_text": ".transcript",
 }
 __all__ = list(_HOMES)
 
