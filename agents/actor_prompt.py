@@ -128,7 +128,7 @@ class ActorPrompt:
     def _listing(self, actions: Sequence[str]) -> str:
         if not 0 < len(actions) <= self._most_listed:
             return ""
-        return "\n" + self._fill("actor_actions", actions=" | ".join(actions))
+        return "\n" + self._fill("actor_actions", actions="\n".join(actions))
 
     def _said(self, step: Step) -> str:
         action = step.action or "(nothing)"  # Some servers refuse an empty turn.
