@@ -21,7 +21,7 @@ def gold_path(
 ) -> tuple[str, ...] | None:
     """Actions that win under these settings, or None. `borrow` is called only on a miss."""
     settings = "+".join([*simplifications, "listed" if list_actions else "unlisted"])
-    folder = cache_dir() / "scienceworld" / simulator_identity()["jar"][:16] / settings
+    folder = cache_dir() / "scienceworld" / simulator_identity()["jar"] / settings
     path = folder / f"{task_type}.{variation}.json"
     try:
         stored = json.loads(path.read_bytes())

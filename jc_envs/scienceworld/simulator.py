@@ -51,7 +51,7 @@ def jar() -> Path:
 @cache
 def simulator_identity() -> dict[str, str]:
     version = require("scienceworld", "scienceworld").__version__
-    return {"scienceworld": version, "jar": hashlib.sha256(jar().read_bytes()).hexdigest()}
+    return {"scienceworld": version, "jar": hashlib.sha256(jar().read_bytes()).hexdigest()[:16]}
 
 
 class Simulator:

@@ -248,10 +248,12 @@ def test_a_gold_path_is_the_packages_and_ends_with_the_win(env, recordings, own_
 
 
 def test_a_gold_path_does_not_depend_on_earlier_ones(env, own_cache):
-    # This solver searches the house by a random route.
+    # This solver searches the house by a random route, and both tasks start in the hallway.
     task_id = "chemistry-mix-paint-secondary-color/4"
-    actions = env.demonstrate(task_id)
+    with closing(ScienceWorldEnv()) as fresh:
+        actions = fresh.demonstrate(task_id)
     next(own_cache.rglob("*.json")).unlink()
+    env.demonstrate("chemistry-mix-paint-secondary-color/0")
     assert env.demonstrate(task_id) == actions
     assert transcript(env, task_id, actions)[-1][4]["success"]
 
