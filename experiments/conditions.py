@@ -23,12 +23,13 @@ def describe(summary: dict[str, Any]) -> str:
     parts = [
         ", ".join(filter(None, [actor, about["model"] and f"model {_pairs(about['model'])}"])),
         f"{about['eval_tasks']:,} of {about['split_tasks']:,} {about['eval_split']} tasks",
-        f"{len(summary['seeds'])} seed{'s' * (len(summary['seeds']) > 1)}",
+        _count(len(summary["seeds"]), "seed"),
         f"at most {about['max_steps']:,} steps",
     ]
     if memories - {"none"}:
-        parts.append(f"{about['demos']} demonstrations")
-        parts.append(f"{about['rounds']} rounds of {about['train_tasks']} training tasks")
+        parts.append(_count(about["demos"], "demonstration"))
+        size = f" of {_count(about['train_tasks'], 'training task')}" if about["rounds"] else ""
+        parts.append(_count(about["rounds"], "round") + size)
     if ours := sorted(memories & RECONSTRUCTED):
         parts.append(f"our reconstruction of {', '.join(ours)}")
     return f"{about['env']}{f' ({details})' if details else ''}: {'; '.join(parts)}."
@@ -36,3 +37,7 @@ def describe(summary: dict[str, Any]) -> str:
 
 def _pairs(values: dict[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in values.items())
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

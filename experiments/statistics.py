@@ -23,6 +23,7 @@ class Estimate:
 
     mean: float
     interval: Interval | None
+    tasks: int
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,10 @@ def estimate_mean(table: ArrayLike) -> Estimate:
     values = _observed(table)
     mean = float(np.nanmean(values))
     if values.shape[1] < 2:
-        return Estimate(mean, None)
+        return Estimate(mean, None, 1)
     error = _error_of_mean(values)
     margin = error.critical(0.05) * math.sqrt(error.variance)
-    return Estimate(mean, (mean - margin, mean + margin))
+    return Estimate(mean, (mean - margin, mean + margin), error.tasks)
 
 
 def estimate_rate(table: ArrayLike) -> Estimate:
@@ -52,14 +53,14 @@ def estimate_rate(table: ArrayLike) -> Estimate:
     rate = float(np.nanmean(values))
     tasks = values.shape[1]
     if tasks < 2:
-        return Estimate(rate, None)
+        return Estimate(rate, None, 1)
     error = _error_of_mean(values)
     episodes = int(np.isfinite(values).sum())
     size = min(rate * (1 - rate) / error.variance, episodes) if error.variance else tasks
     spread = error.critical(0.05) ** 2 / size
     centre = (rate + spread / 2) / (1 + spread)
     margin = math.sqrt(spread * rate * (1 - rate) + spread**2 / 4) / (1 + spread)
-    return Estimate(rate, (max(centre - margin, 0.0), min(centre + margin, 1.0)))
+    return Estimate(rate, (max(centre - margin, 0.0), min(centre + margin, 1.0)), tasks)
 
 
 def paired_test(first: ArrayLike, second: ArrayLike) -> Difference:
@@ -67,11 +68,12 @@ def paired_test(first: ArrayLike, second: ArrayLike) -> Difference:
     values = _observed(np.subtract(first, second, dtype=float))
     estimate = estimate_mean(values)
     if estimate.interval is None:
-        return Difference(estimate.mean, None, 1.0)
+        return Difference(estimate.mean, None, 1, 1.0)
     p = _error_of_mean(values).p_value(estimate.mean)
     # A t test overstates a few like differences. No exact sign test could give less than this.
     differing_tasks = int(np.count_nonzero(np.nanmean(values, axis=0)))
-    return Difference(estimate.mean, estimate.interval, min(max(p, 2 * 0.5**differing_tasks), 1.0))
+    p = min(max(p, 2 * 0.5**differing_tasks), 1.0)
+    return Difference(estimate.mean, estimate.interval, estimate.tasks, p)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

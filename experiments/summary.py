@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from jc_envs.usage import PURPOSES
 
-from .statistics import Estimate, estimate_mean, estimate_rate, holm, paired_test
+from .statistics import Estimate, Interval, estimate_mean, estimate_rate, holm, paired_test
 from .store import Row, RunStore
 
 FORMAT = 1
-COMPARED = ("success", "score", "model_calls", "memory_cost")
+_SHARES = ("success", "score")
+COMPARED = (*_SHARES, "model_calls", "memory_cost")
 MEANS = (
     "model_calls",
     "acting_calls",
@@ -137,25 +138,45 @@ def _means_by(
 
 
 def _headline(held_out: list[Outcome], tables: dict[str, NDArray[np.float64]]) -> dict[str, Any]:
-    def interval(name: str, estimator: Callable[[Any], Estimate], top: float) -> Any:
-        bounds = estimator(tables[name]).interval if held_out else None
-        return bounds and [max(bounds[0], 0.0), min(bounds[1], top)]
+    def interval(name: str) -> Interval | None:
+        if not held_out:
+            return None
+        if name == "success":
+            return estimate_rate(tables[name]).interval
+        estimate = estimate_mean(tables[name])
+        if name == "score":
+            return _bounded(estimate, 0.0)
+        return estimate.interval and (max(estimate.interval[0], 0.0), estimate.interval[1])
 
     return {
         "success": _mean(held_out, "success"),
-        "success_ci": interval("success", estimate_rate, 1.0),
+        "success_ci": interval("success"),
         "score": _mean(held_out, "score"),
-        "score_ci": interval("score", estimate_mean, 1.0),
+        "score_ci": interval("score"),
         "episodes": len(held_out),
         **{name: _mean(held_out, name) for name in MEANS},
-        "model_calls_ci": interval("model_calls", estimate_mean, math.inf),
-        "memory_cost_ci": interval("memory_cost", estimate_mean, math.inf),
+        "model_calls_ci": interval("model_calls"),
+        "memory_cost_ci": interval("memory_cost"),
     }
+
+
+def _bounded(estimate: Estimate, lowest: float) -> Interval | None:
+    """The interval of a figure that lies between `lowest` and 1.
+
+    Tasks that all agree show no variance, and yet others may differ: the interval then spans the
+    share of tasks that a sample of this size could have missed.
+    """
+    if estimate.interval is None:
+        return None
+    low, high = estimate.interval
+    if low == high:
+        unseen = 1 - 0.025 ** (1 / estimate.tasks)
+        low, high = low - unseen * (low - lowest), high + unseen * (1 - high)
+    return max(low, lowest), min(high, 1.0)
 
 
 def _details(held_out: list[Outcome]) -> dict[str, Any]:
     names = {name for outcome in held_out for name in outcome.first.figures}
-    by_type = COMPARED
     details: dict[str, Any] = {}
     if any(outcome["attempts"] > 1 for outcome in held_out):
         retried = "attempts", "success_within_attempts", "first_attempt_model_calls"
@@ -182,7 +203,7 @@ def _details(held_out: list[Outcome]) -> dict[str, Any]:
         "events": {name: int(times) for name, times in events.items() if times},
         "modes": _mode_shares(Counter(outcome.first.mode for outcome in held_out)),
         "by_seed": _means_by(held_out, lambda outcome: outcome.first.seed, COMPARED),
-        "by_type": _means_by(held_out, lambda outcome: outcome.first.task_type, by_type),
+        "by_type": _means_by(held_out, lambda outcome: outcome.first.task_type, COMPARED),
     }
 
 
@@ -238,7 +259,6 @@ def _comparisons(tables: dict[str, dict[str, NDArray[np.float64]]]) -> list[dict
             for baseline, policy in itertools.combinations(tables, 2)
             if np.isfinite(tables[policy][name] - tables[baseline][name]).any()
         }
-        bound = 1.0 if name in ("success", "score") else math.inf
         corrected = holm([test.p for test in tests.values()])
         found += [
             {
@@ -246,7 +266,7 @@ def _comparisons(tables: dict[str, dict[str, NDArray[np.float64]]]) -> list[dict
                 "policy": policy,
                 "baseline": baseline,
                 "difference": test.mean,
-                "difference_ci": test.interval and np.clip(test.interval, -bound, bound).tolist(),
+                "difference_ci": _bounded(test, -1.0) if name in _SHARES else test.interval,
                 "p": test.p,
                 "p_holm": p_holm,
             }
