@@ -6,6 +6,7 @@ from typing import Any
 _HOMES = {
     "ModelStage": ".studies.model_stage",
     "compare": ".comparison",
+    "tabulate_runs": ".report",
     "train_mode": ".mode_training",
 }
 __all__ = list(_HOMES)

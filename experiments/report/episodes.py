@@ -23,6 +23,7 @@ LONGEST_LIST = 200
 # How many held-out tasks the sample takes for one of any other phase.
 HELD_OUT_WEIGHT = 4
 
+_JSON = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 _PHASES = ("test", "curve", "train")
 _TaskKey = tuple[str, int, int, int]
 
@@ -192,7 +193,7 @@ def _ancestry(
 
 def _script_json(value: Any) -> str:
     """JSON that cannot end the script element that holds it."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    return _JSON.encode(value).replace("<", "\\u003c")
 
 
 def _bytes(text: str) -> int:

@@ -95,7 +95,18 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals["asset"] = lambda name: Markup((folder / name).read_text(encoding="utf-8"))
+    templates.globals["detailed_columns"] = _detailed_columns
     templates.tests["table"] = lambda block: isinstance(block, Table)
     templates.tests["plot"] = lambda block: isinstance(block, Plot)
     templates.tests["cell"] = lambda cell: isinstance(cell, Cell)
     return templates
+
+
+def _detailed_columns(table: Table) -> set[int]:
+    """Details get a column of their own, so that the figures line up."""
+    return {
+        column
+        for row in table.rows
+        for column, cell in enumerate(row)
+        if isinstance(cell, Cell) and (cell.detail or cell.bar)
+    }

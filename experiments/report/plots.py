@@ -4,6 +4,7 @@ import io
 import math
 import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -15,8 +16,11 @@ from matplotlib.figure import Figure
 
 from .page import Plot
 
-# Paul Tol's colours, which colour-blind readers can tell apart. With the markers, 90 pairs differ.
-_COLOURS = "#777777 #0077bb #ee7733 #009988 #cc3311 #33bbee #aa4499 #999933 #332288 #ee3377".split()
+# Ten colours and nine markers give 90 different looks, and none depends on colour alone.
+_COLOURS = (
+    *("#777777", "#0077bb", "#ee7733", "#009988", "#cc3311"),
+    *("#33bbee", "#aa4499", "#999933", "#332288", "#ee3377"),
+)
 _MARKERS = "osD^vPX<>"
 _STYLE = {
     "svg.fonttype": "none",
@@ -109,10 +113,16 @@ def cost_plot(title: str, points: Mapping[str, Point], x_label: str, order: Sequ
     logarithmic = 0 < 30 * min(costs) < max(costs)
     with _axes(x_label + " (log scale)" * logarithmic, "Success", list(points)) as axes:
         handles = []
+        taken: Counter[tuple[float, float]] = Counter()
         for label, (x, y, interval) in points.items():
             look = _look(label, order)
             axes.plot((x, x), interval or (y, y), color=look["color"], alpha=0.45, linewidth=1.2)
-            handles += axes.plot(x, y, linestyle="", markersize=8, mec="white", zorder=3, **look)
+            handles += axes.plot(x, y, linestyle="", markersize=7, zorder=3, **look)
+            # Equal policies are common, and one marker would hide the others.
+            if ring := taken[x, y]:
+                size = 7 + 4 * min(ring, 6)
+                axes.plot(x, y, "o", ms=size, mfc="none", mec=look["color"], clip_on=False)
+            taken[x, y] += 1
         if logarithmic:
             axes.set_xscale("log")
             axes.minorticks_off()
@@ -121,6 +131,7 @@ def cost_plot(title: str, points: Mapping[str, Point], x_label: str, order: Sequ
         else:
             top = max(costs) or 1
             axes.set_xlim(-0.04 * top, 1.06 * top)
+        axes.set_ylim(-0.04, 1.08)
         axes.yaxis.set_major_formatter(_percent)
         return _finish(title, axes, handles, list(points))
 
@@ -161,7 +172,7 @@ def _axes(
         )
         axes.set(xlabel=x_label, ylabel=y_label)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+            axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(_plain)
         yield axes
 

@@ -1,5 +1,6 @@
 """The sections that a summary alone gives. One that does not apply has no blocks."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -53,6 +54,11 @@ def _results(policies: Rows, played: Rows) -> Blocks:
         }
         title = f"Success against {NAMES[name].lower()}"
         blocks.append(cost_plot(title, points, f"{NAMES[name]} per task", list(policies)))
+    if any(
+        len({(row[name], row["success"]) for row in played.values()}) < len(played)
+        for name in ("model_calls", "memory_cost")
+    ):
+        blocks.append("A ring stands for one more policy at the same point.")
     return blocks
 
 
@@ -197,7 +203,7 @@ def _pruning(played: Rows) -> Blocks:
     by_family = _breakdown(played, "pruning_by_type", "family", names)
     return [
         "By the exact oracle, a kept set is sufficient if it gives the full memory's decision, and "
-        "minimum if no sufficient set costs less. Queries count repeated subsets, and calls do not.",
+        "minimum if no sufficient set costs less. Queries count repeats, and calls do not.",
         *blocks,
         *(["By family, on the tasks where the condition holds:", *by_family] if by_family else []),
     ]
@@ -217,13 +223,26 @@ def _pruning_balance(played: Rows) -> Blocks:
                     number("selection_calls", row["selection_calls"]),
                     Cell(number("memory_cost", saved), share),
                     number("memory_cost", read),
-                    Cell("yes" if read < saved else "no", strong=True),
+                    _verdict(read, saved),
                 ]
             )
-    header = ["Policy", "Selection calls", "Memory saved", "Read by the search", "Pays in the task"]
+    header = [
+        "Policy",
+        "Selection calls",
+        "Memory saved",
+        "Read by the search",
+        "Pays within the task",
+    ]
     advice = (
         "A search reads memory too, in its selection calls and its full-memory reference. Where "
-        "that is more than it saves, it pays only if the kept set is used again, or if a cheaper "
-        "model does the search."
+        "that is more than it saves, it pays only if each kept set is used several times, or if a "
+        "cheaper model does the search."
     )
     return [Table(header, rows, "Does pruning pay? Means per task"), advice] if rows else []
+
+
+def _verdict(read: float, saved: float) -> Cell:
+    if read < saved:
+        return Cell("yes", strong=True)
+    uses = f"only from {math.floor(read / saved) + 1:,} uses" if saved > 0 else "it saves nothing"
+    return Cell("no", uses, strong=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-NAMES = {
+METRICS = {
     "success": "Success %",
     "score": "Score",
     "model_calls": "Model calls",
@@ -17,6 +17,8 @@ NAMES = {
     "invalid_actions": "Invalid actions",
     "training_calls_per_seed": "Training calls per seed",
     "learning_calls_per_seed": "Learning calls per seed",
+}
+NAMES = METRICS | {
     "episodes": "Episodes",
     "sufficient": "Sufficient %",
     "minimum": "Minimum %",
@@ -33,11 +35,13 @@ def is_share(name: str) -> bool:
 def number(name: str, value: float | None, sign: str = "") -> str:
     if value is None:
         return ABSENT
+    if value == 0:
+        sign = ""
     if is_share(name):
         return f"{100 * value:{sign}.1f}"
     if name == "score":
         return f"{value:{sign}.3f}"
-    whole = name == "episodes" or abs(value) >= 1000
+    whole = name == "episodes" or value == 0 or abs(value) >= 1000
     return f"{value:{sign},.{0 if whole else 1 if abs(value) >= 10 else 2}f}"
 
 

@@ -1,0 +1,105 @@
+"""`jc-envs report`: one table of many runs."""
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from jc_envs import UsageError
+from jc_envs.errors import unknown
+from jc_envs.files import write_text
+
+from ..store import FILE_NAME as RUN_FILE
+from ..store import open_run
+from ..summary import COMPARED, summarize
+from .formats import FORMATS, Overview
+from .merging import merge
+from .run_page import FILE_NAME, write_report
+from .wording import METRICS
+
+_SUFFIXES = {".txt": "terminal", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
+_RUN_FILES = (RUN_FILE, "summary.json", "episodes.csv", FILE_NAME)
+_log = logging.getLogger(__name__)
+
+
+def tabulate_runs(
+    runs: str | Path | Iterable[str | Path],
+    *,
+    format: str | None = None,
+    out: str | Path | None = None,
+    metrics: str | Sequence[str] | None = None,
+) -> str:
+    """Return one table of policies by benchmarks, with its conditions and notes.
+
+    Runs that differ only in policies and seeds are merged into what one run would give. A run's
+    ``report.html`` is written where it is missing or older than the run.
+
+    Args:
+        runs: Run folders, or folders with runs anywhere below them.
+        format: ``"terminal"``, ``"csv"``, ``"markdown"``, ``"latex"`` or ``"html"``. By default
+            it follows the ending of `out`, and is ``"terminal"`` without one.
+        out: A file to write the table to.
+        metrics: Keys of a policy in ``summary.json``. By default ``success``, and in a CSV
+            ``score``, ``model_calls`` and ``memory_cost`` too.
+    """
+    file = Path(out).expanduser() if out else None
+    format = format or (_format_of(file) if file else "terminal")
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    asked = [metrics] if isinstance(metrics, str) else metrics
+    names = list(dict.fromkeys(asked or (COMPARED if format == "csv" else ["success"])))
+    if strays := [name for name in names if name not in METRICS]:
+        raise unknown("metric", strays[0], METRICS)
+    if file and file.is_dir():
+        raise UsageError(f"{file} is a folder. Give --out a file, such as {file / 'table.md'}.")
+    if file and file.name in _RUN_FILES and file.with_name(RUN_FILE).exists():
+        raise UsageError(f"{file} belongs to a run. Give --out another name.")
+    folders = _find([runs] if isinstance(runs, (str, Path)) else runs)
+    benchmarks, notes = merge(folders)
+    text = FORMATS[format](Overview(benchmarks, names, notes))
+    if file:
+        # Without the mark, Excel reads UTF-8 in the local code page.
+        write_text(file, "\ufeff" * (format == "csv" and not text.isascii()) + text)
+    for folder in folders:
+        _refresh(folder)
+    return text
+
+
+def _format_of(file: Path) -> str:
+    if file.suffix.lower() not in _SUFFIXES:
+        raise UsageError(
+            f"The ending of {file} names no format. Add --format, or use {', '.join(_SUFFIXES)}."
+        )
+    return _SUFFIXES[file.suffix.lower()]
+
+
+def _find(runs: Iterable[str | Path]) -> list[Path]:
+    """Each run once. Files and folders that hold none, as ``runs/*`` gives, are passed over."""
+    paths = [Path(run).expanduser() for run in runs]
+    found: dict[Path, Path] = {}
+    for path in paths:
+        if not path.exists():
+            raise UsageError(f"{path} does not exist. Give a folder that `compare` wrote.")
+        files = [path] if path.name == RUN_FILE else sorted(path.rglob(RUN_FILE), key=_by_number)
+        for file in files:
+            found.setdefault(file.resolve(), file.parent)
+    if not found:
+        where = ", ".join(map(str, paths[:3])) + ", …" * (len(paths) > 3) or "an empty list"
+        raise UsageError(f"There is no {RUN_FILE} in {where}. Give a folder that `compare` wrote.")
+    return list(found.values())
+
+
+def _by_number(path: Path) -> str:
+    """So that job-2 comes before job-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
+
+
+def _refresh(folder: Path) -> None:
+    page = folder / FILE_NAME
+    if page.exists() and page.stat().st_mtime >= (folder / RUN_FILE).stat().st_mtime:
+        return
+    with open_run(folder) as store:
+        try:
+            _log.info("Wrote %s", write_report(store, summarize([store])))
+        except OSError as error:
+            _log.warning("Could not write %s: %s.", page, error.strerror)

@@ -1,0 +1,48 @@
+"""Small real runs for the tests of reports."""
+
+import functools
+
+import lab
+
+from jc_envs import Decision, Origin, Record
+from jc_envs.experiments import compare
+
+MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'><!--"
+
+doors = functools.partial(
+    compare,
+    "Doors-v0",
+    actor=lab.reader,
+    progress=False,
+    demos=3,
+    rounds=2,
+    train_tasks=4,
+    seeds=2,
+)
+
+
+class Lessons(lab.Notes):
+    """Notes, and a lesson made from the last episodes, whose text looks like a page's code."""
+
+    def __init__(self):
+        super().__init__()
+        self.origins = []
+
+    def learn(self, episodes):
+        super().learn(episodes)
+        for episode in episodes:
+            shown = tuple(record.id for record in episode.recalled)
+            text = f"Played {episode.task}"
+            self.origins.append(Origin(episode.id, "trajectory", text, (), shown, episode.round))
+        round, sources = episodes[0].round, tuple(episode.id for episode in episodes)
+        self.origins.append(Origin(f"lesson-{round}", "abstraction", MARKUP, sources, (), round))
+
+    def recall(self, task):
+        return [Record(self.origins[-1].id, MARKUP), *super().recall(task)]
+
+    def provenance(self):
+        return self.origins
+
+
+def thinker(observation, history, seed):
+    return Decision(lab.reader(observation, history, seed), thought=f"I think {MARKUP}")
