@@ -5,7 +5,6 @@ so weights alone cannot resume a run. Each episode goes into a journal, and a re
 again from the start on the journal's episodes, which takes seconds.
 """
 
-import copy
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -36,12 +35,12 @@ ALGORITHMS: Mapping[str, Mapping[str, Any]] = {
     "ppo": {
         "n_steps": 20,
         "batch_size": 20,
-        "n_epochs": 10,
-        "learning_rate": 0.03,
+        "n_epochs": 5,
+        "learning_rate": 0.02,
         "clip_range": 0.4,
-        "ent_coef": 0.02,
+        # So high that a mode which is poor on most tasks is still tried on those that it suits.
+        "ent_coef": 0.25,
         "normalize_advantage": False,
-        "policy_kwargs": {"net_arch": []},
     },
     "dqn": {
         "learning_starts": 20,
@@ -50,11 +49,9 @@ ALGORITHMS: Mapping[str, Mapping[str, Any]] = {
         "learning_rate": 0.01,
         "exploration_fraction": 0.6,
         "exploration_final_eps": 0.2,
-        "policy_kwargs": {"net_arch": [], "optimizer_kwargs": {"weight_decay": 3e-3}},
     },
 }
 _RIDGE = 1.0
-_REWARD_PER_LOGIT = 0.1
 
 
 class Logged(NamedTuple):
@@ -114,7 +111,7 @@ def train_mode_policy(
     if out.exists():
         return finished_policy(out, KIND, training)
     baselines = require("stable_baselines3", "rl")
-    arguments = copy.deepcopy(dict(ALGORITHMS[algorithm]))
+    arguments = dict(ALGORITHMS[algorithm])
     if algorithm == "ppo":
         steps = math.ceil(steps / arguments["n_steps"]) * arguments["n_steps"]
     else:
@@ -125,6 +122,8 @@ def train_mode_policy(
             "MlpPolicy",
             _JournalledSelection(env, memory, actor, round_size, journal, seed, tasks),
             gamma=0.0,
+            # Without the decay, a few lucky episodes tie a mode to words that do not matter.
+            policy_kwargs={"net_arch": [], "optimizer_kwargs": {"weight_decay": 3e-3}},
             seed=short_seed(seed),
             device="cpu",
             **arguments,
@@ -180,7 +179,8 @@ def _initialise(model: Any, head: Any, logged: Logged) -> None:
         for seen, mode, paid in zip(*logged, strict=True):
             model.replay_buffer.add(seen, seen, np.array([mode]), paid, True, [{}])
     else:
-        assign(head, advantages / _REWARD_PER_LOGIT)
+        # These logits maximise the reward plus the entropy bonus.
+        assign(head, advantages / model.ent_coef)
         assign(model.policy.value_net, value)
 
 

@@ -83,17 +83,20 @@ def outcome_logs(source: Path) -> list[list[Outcome]]:
     """The outcome log of each saved anti-persistence memory, less what is in quarantine."""
     logs = []
     for path in [source] if source.is_file() else sorted(source.glob("memories/*.json")):
-        with path.open("rb") as file:
-            # A user's own memory saves in a format of its own.
-            if f'"memory": "{_MEMORY}"'.encode() not in file.read(200):
-                continue
-        memory = load_memory(path)
-        assert isinstance(memory, AntiPersistenceMemory)
-        hidden = set(memory.quarantined)
-        logs.append([entry for entry in memory.outcomes if entry.episode not in hidden])
+        if path == source or _names_the_memory(path):
+            memory = load_memory(path)
+            if isinstance(memory, AntiPersistenceMemory):
+                hidden = set(memory.quarantined)
+                logs.append([entry for entry in memory.outcomes if entry.episode not in hidden])
     if not any(logs):
         raise UsageError(
             f"{source} holds no outcome log. Give the --out folder of a finished jc-envs compare "
             f"with -p {_MEMORY} and at least one round."
         )
     return logs
+
+
+def _names_the_memory(path: Path) -> bool:
+    """A run also holds users' memories, in formats of their own."""
+    with path.open("rb") as file:
+        return f'"{_MEMORY}"'.encode() in file.read(200)
