@@ -29,7 +29,7 @@ METHODS: Mapping[str, str] = MappingProxyType(
         "jointcore": "drops whole groups, and halves those that cannot go; the top k come last",
         "jointcore-legacy": "the same search, in order of relevance alone",
         "ddmin": "classic delta debugging, blind to cost and relevance",
-        "gallop": "tries the top k, 2k, 4k… records, then bisects; the fewest calls untrained",
+        "gallop": "tries the k, 2k, 4k… most relevant records, then bisects",
         "cheapest": "gallop, then looks for other sets for as long as a cheaper one can exist",
         "oracle": "a cheapest sufficient set, from the ground truth of a JointCore env",
     }
