@@ -60,7 +60,8 @@ class Index(ABC):
         if not self._rows:
             return np.zeros(0)
         # Rounding makes ties of values that differ only by the order of a sum.
-        return self._cosines(query).clip(0, 1).round(6)[np.array(self._rows)]
+        distinct: Floats = self._cosines(query).clip(0, 1).round(6)
+        return distinct.take(np.array(self._rows))
 
     @abstractmethod
     def _add_distinct(self, text: str) -> None: ...

@@ -31,7 +31,7 @@ class MemoryWithModes(Memory, Protocol):
     def log_outcomes(self, episodes: Sequence[Episode]) -> None: ...
 
 
-class ModeSelection(gym.Wrapper[Features, int, Observation, str], gym.utils.RecordConstructorArgs):
+class ModeSelection(gym.Wrapper[Any, Any, Observation, str], gym.utils.RecordConstructorArgs):
     """A task env in which one step is a whole episode, and the action is the memory's mode.
 
     Observation: a `Box` of ``memory.mode_features(task)``. For anti-persistence these come from

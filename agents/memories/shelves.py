@@ -103,7 +103,7 @@ class Trajectories(Shelf):
             if count < len(places):
                 places = places[np.argpartition(-rank[places], count)[:count]]
             places = places[np.argsort(-rank[places])]
-            return [Match(int(p), self.episode(p), float(found[p])) for p in places]
+            return [Match(p, self.episode(p), float(found[p])) for p in places.tolist()]
 
         return best(won, successes), best(~won, failures)
 
@@ -158,5 +158,5 @@ def similar_groups(
             near = np.flatnonzero(left & (found >= threshold))
             near = near[np.argsort(-found[near], kind="stable")][: max(size - 1, 0)]
             left[near] = False
-            groups.append([episode, *(episodes[place] for place in near)])
+            groups.append([episode, *(episodes[place] for place in near.tolist())])
     return groups
