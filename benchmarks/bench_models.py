@@ -28,7 +28,6 @@ from jc_envs.usage import metered
 from .measure import Figure, reference, seconds, show
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
-LABELS = ("YES", "NO")
 PROMPTS = {"float32": 12, "bfloat16": 24}
 STEPS = 30
 SERVER = """
@@ -47,7 +46,7 @@ class Plain:
         transformers.utils.logging.disable_progress_bar()
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(NAME)
         self.network = transformers.AutoModelForCausalLM.from_pretrained(NAME, dtype=dtype)
-        self.choose("Warm up.", LABELS)
+        self.choose(*question(-1))
 
     def encode(self, chat: Any) -> list[int]:
         return self.tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
@@ -82,28 +81,31 @@ def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[An
     return work(*arguments, **options), time.perf_counter() - started
 
 
-def rule_prompt(seed: int) -> str:
+def question(seed: int) -> tuple[str, list[str]]:
+    """A prompt and two labels. Not YES and NO: this model always says YES, whatever is reused."""
     chance = random.Random(seed)
-    teams = chance.sample(["legal", "sales", "finance", "security", "support", "design"], 6)
+    teams = chance.sample(["Legal", "Sales", "Finance", "Security", "Support", "Design"], 6)
     lines = [f"- {team} approval: {chance.choice(['granted', 'UNKNOWN'])}" for team in teams]
-    return "\n".join([*lines, f"Is the {chance.choice(teams)} approval granted? Reply YES or NO."])
+    labels = chance.sample(teams, 2)
+    return "\n".join([*lines, f"Who approved? Reply {' or '.join(labels)}."]), labels
 
 
 def score_labels(plain: Plain, dtype: str) -> Iterator[Figure]:
     # Nothing is kept between prompts, so this is the gain within one prompt alone.
     model = load_model(f"hf:{NAME}", cache=False, device="cpu", dtype=dtype, prefix_tokens=0)
     reusing = load_model(f"hf:{NAME}", cache=False, device="cpu", dtype=dtype)
-    model.choose("Warm up.", LABELS)
-    prompts = [rule_prompt(seed) for seed in range(PROMPTS[dtype])]
+    model.choose(*question(-1))
+    questions = [question(seed) for seed in range(PROMPTS[dtype])]
     ours, theirs = [], []
-    for prompt in prompts:
-        ours.append(timed(model.choose, prompt, LABELS))
-        theirs.append(timed(plain.choose, prompt, LABELS))
+    for asked in questions:
+        ours.append(timed(model.choose, *asked))
+        theirs.append(timed(plain.choose, *asked))
     ratio = sum(took for _, took in theirs) / sum(took for _, took in ours)
     yield Figure(f"Label scoring in {dtype}, faster than one pass per label", ratio, "times")
-    pairs = zip(prompts, theirs, strict=True)
-    same = [reusing.choose(prompt, LABELS) == label for prompt, (label, _) in pairs]
-    yield Figure(f"Same label in {dtype}, with reuse", sum(same), f"of {len(same)}")
+    pairs = list(zip(questions, (label for label, _ in theirs), strict=True))
+    same = sum(reusing.choose(*asked) == label for asked, label in pairs)
+    first = sum(label == labels[0] for (_, labels), label in pairs)
+    yield Figure(f"Same label in {dtype}, with reuse", same, f"of {len(pairs)} ({first} the first)")
 
 
 def demonstration(env: Any, task_id: str) -> Record:
@@ -158,7 +160,7 @@ def throughput(cache: Path) -> Iterator[Figure]:
         model.generate("Warm up.")
 
         def rate(threads: int, count: int) -> float:
-            prompts = [f"{threads} {number} {rule_prompt(number)}" for number in range(count)]
+            prompts = [f"{threads} {number} {question(number)[0]}" for number in range(count)]
             with ThreadPoolExecutor(threads) as pool:
                 return count / seconds(lambda: list(pool.map(model.generate, prompts)))
 
