@@ -4,8 +4,10 @@ import importlib
 from typing import Any
 
 _HOMES = {
+    "Explanation": ".explaining",
     "ModelStage": ".studies.model_stage",
     "compare": ".comparison",
+    "explain": ".explaining",
     "tabulate_runs": ".report",
     "train_mode": ".mode_training",
 }

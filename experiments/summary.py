@@ -109,7 +109,7 @@ def summarize(stores: Sequence[RunStore]) -> dict[str, Any]:
     summary = {"format": FORMAT, "about": about, "seeds": seeds, "policies": policies}
     summary["comparisons"] = _comparisons(tables)
     summary["notes"] = _notes(about, policies, stores)
-    return dict(_rounded(summary))
+    return dict(rounded(summary))
 
 
 def table(found: Iterable[Outcome], name: str, seeds: list[int], tasks: int) -> NDArray[np.float64]:
@@ -145,7 +145,7 @@ def _headline(held_out: list[Outcome], tables: dict[str, NDArray[np.float64]]) -
             return estimate_rate(tables[name]).interval
         estimate = estimate_mean(tables[name])
         if name == "score":
-            return _bounded(estimate, 0.0)
+            return bounded(estimate, 0.0)
         return estimate.interval and (max(estimate.interval[0], 0.0), estimate.interval[1])
 
     return {
@@ -160,7 +160,7 @@ def _headline(held_out: list[Outcome], tables: dict[str, NDArray[np.float64]]) -
     }
 
 
-def _bounded(estimate: Estimate, lowest: float) -> Interval | None:
+def bounded(estimate: Estimate, lowest: float) -> Interval | None:
     """The interval of a figure that lies between `lowest` and 1.
 
     Tasks that all agree show no variance, and yet others may differ: the interval then spans the
@@ -266,7 +266,7 @@ def _comparisons(tables: dict[str, dict[str, NDArray[np.float64]]]) -> list[dict
                 "policy": policy,
                 "baseline": baseline,
                 "difference": test.mean,
-                "difference_ci": _bounded(test, -1.0) if name in _SHARES else test.interval,
+                "difference_ci": bounded(test, -1.0) if name in _SHARES else test.interval,
                 "p": test.p,
                 "p_holm": p_holm,
             }
@@ -325,10 +325,10 @@ def _policy_notes(policy: dict[str, Any]) -> Iterable[str]:
         yield f"{listed}."
 
 
-def _rounded(value: Any) -> Any:
+def rounded(value: Any) -> Any:
     """Ten digits, so that the last bits of a sum do not tell two machines apart."""
     if isinstance(value, dict):
-        return {key: _rounded(item) for key, item in value.items()}
+        return {key: rounded(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_rounded(item) for item in value]
+        return [rounded(item) for item in value]
     return float(f"{value:.10g}") + 0.0 if isinstance(value, float) else value

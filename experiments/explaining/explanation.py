@@ -1,0 +1,160 @@
+"""What `explain` found, for a program and for a reader."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Literal
+
+from jc_envs import Origin, Record
+
+FORMAT = 1
+MOST_LINES = 12
+MOST_IDS = 8
+WIDEST_LINE = 400
+
+Verdict = Literal["explained", "no-removal-helps", "none-found", "not-repeated", "succeeded"]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why an episode failed. `str` gives it in words.
+
+    Attributes:
+        episode: ``LABEL/SEED/ID``.
+        verdict: ``explained``; ``no-removal-helps``, where every removal was tried;
+            ``none-found``, where the budget ended first; ``not-repeated``; or ``succeeded``.
+        records: All that could be removed: what the memory recalled, and then the env's own.
+        env_records: The ids of the env's own.
+        removals: The smallest removals that were seen to bring success, as ids.
+        smallest: Whether every smaller removal was tried. The env's own records are left out of
+            that as long as a removal of recalled ones works.
+        causes: With the records outside all causes kept, each of these sets brings the failure
+            back, and needs every one of its records for that.
+        origins: Where the blamed records came from, and all their ancestors, by id.
+        replays: Episodes played with records removed, for the search.
+        checks: Further episodes, played to see that results repeat.
+        calls: The acting and selection calls of both, cached or not.
+        paid_calls: Those that reached a model.
+        quarantined: The ids that are out of use in the copy of the memory, if one was written.
+    """
+
+    episode: str
+    task_id: str
+    task: str
+    verdict: Verdict
+    records: tuple[Record, ...] = ()
+    env_records: tuple[str, ...] = ()
+    removals: tuple[tuple[str, ...], ...] = ()
+    smallest: bool = False
+    causes: tuple[tuple[str, ...], ...] = ()
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    replays: int = 0
+    checks: int = 0
+    calls: int = 0
+    paid_calls: int = 0
+    tokens: int = 0
+    quarantined: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def blamed(self) -> tuple[str, ...]:
+        """The ids in any cause, and in the first removal."""
+        named = {id for ids in (*self.causes, *self.removals[:1]) for id in ids}
+        return tuple(record.id for record in self.records if record.id in named)
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
+
+    def __str__(self) -> str:
+        # A record's escape codes must not reach the terminal.
+        return "\n".join(
+            "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+            for line in self._lines()
+        )
+
+    def _lines(self) -> Iterator[str]:
+        yield f"Episode {self.episode}, task {self.task_id}"
+        yield from _excerpt(self.task, "  ")
+        yield ""
+        yield self._headline()
+        if self.verdict == "explained":
+            yield from self._findings()
+        if self.checks:
+            paid = f" ({self.paid_calls:,} not cached), {self.tokens:,} tokens" * bool(self.tokens)
+            yield ""
+            plays = f"{self.replays:,} replays, {self.checks} check{'s' * (self.checks > 1)}"
+            yield f"Spent: {plays}, {self.calls:,} calls{paid}"
+        yield from (f"Note: {note}" for note in self.notes)
+
+    def _headline(self) -> str:
+        own = len(self.env_records)
+        shown = f"{len(self.records) - own} recalled records and {own} of the env's own"
+        if self.verdict == "succeeded":
+            return "It succeeded, so there is no failure to explain."
+        if self.verdict == "not-repeated":
+            return "It does not repeat, so no removal can explain it."
+        if not self.records:
+            return "The failure repeats. No removal helps: the episode was shown no record."
+        return (
+            f"The failure repeats, with {shown}."
+            + {
+                "explained": "",
+                "no-removal-helps": " No removal helps: every one was tried.",
+                "none-found": " No removal that was tried helps. An untried one still may.",
+            }[self.verdict]
+        )
+
+    def _findings(self) -> Iterator[str]:
+        first, *others = self.removals
+        proof = "no smaller removal works" if self.smallest else "the smallest removal found"
+        yield f"It succeeds without {' and '.join(first)} ({proof})."
+        if others:
+            yield f"It also succeeds without: {_listed([' and '.join(o) for o in others], '; ')}."
+        for number, cause in enumerate(self.causes, 1):
+            name = f"Cause {number}" if len(self.causes) > 1 else "Cause"
+            yield f"{name}: {' and '.join(cause)}" + (", only together" if cause[1:] else "")
+        if len(self.causes) > 1:
+            yield "Each cause is enough for the failure, with the records outside them kept."
+        texts = {record.id: record.text for record in self.records}
+        for id in self.blamed:
+            yield ""
+            yield f"[{id}] {self._kind(id)}"
+            yield from _excerpt(texts[id], "  | ")
+            yield from self._ancestry(id)
+
+    def _kind(self, id: str) -> str:
+        if id in self.env_records:
+            return "the env's own record"
+        if origin := self.origins.get(id):
+            return f"{origin.kind}, round {origin.round}"
+        return "recalled, with no provenance in the run"
+
+    def _ancestry(self, id: str) -> Iterator[str]:
+        """Breadth first, since the nearest ancestors say most."""
+        line = [id] if id in self.origins else []
+        told = 0
+        for name in line:
+            origin = self.origins[name]
+            parents = dict.fromkeys((*origin.sources, *origin.shown))
+            line += [parent for parent in parents if parent in self.origins and parent not in line]
+            if parents and told < MOST_LINES // 2:
+                told += 1
+                made = f" from {_listed(origin.sources)}" * bool(origin.sources)
+                shown = f" with {_listed(origin.shown)} in view" * bool(origin.shown)
+                yield f"  {name} ({self._kind(name)}) was made{made}{shown}"
+        if len(line) > 1:
+            roots = [n for n in line if not (self.origins[n].sources or self.origins[n].shown)]
+            yield f"  Ancestors: {len(line) - 1:,}, which go back to {_listed(roots)}"
+
+
+def _listed(names: Sequence[str], between: str = ", ") -> str:
+    more = len(names) - MOST_IDS
+    return between.join(names[:MOST_IDS]) + f" and {more:,} more" * (more > 0)
+
+
+def _excerpt(text: str, margin: str) -> Iterator[str]:
+    lines = text.splitlines()
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES - 4 : -3] = [f"… {len(lines) - MOST_LINES + 1:,} more lines"]
+    for line in lines:
+        yield margin + line[:WIDEST_LINE] + "…" * (len(line) > WIDEST_LINE)

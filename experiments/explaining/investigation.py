@@ -1,0 +1,217 @@
+"""Explaining a failed episode of a run, and acting on its causes."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from jc_envs import Actor, Origin, Record, UsageError
+from jc_envs.agents.memories import MEMORIES, StoredMemory, load_memory
+from jc_envs.agents.models import LanguageModel
+from jc_envs.errors import CallLimitError
+from jc_envs.progress import progress as show_progress
+from jc_envs.wrappers.pruning import Method
+
+from ..runner import memory_file
+from ..store import Row, open_run
+from .causes import BudgetSpent, Findings, Ids, find_causes
+from .explanation import Explanation
+from .replay import Replayer, address, find_episode, rebuild
+
+MAX_REPLAYS = 512
+_ADVICE = "An actor's chance must come from its seed, and a model's replies from the run's cache."
+
+
+def explain(
+    run: str | Path,
+    episode: str | None = None,
+    *,
+    max_replays: int = MAX_REPLAYS,
+    quarantine: str | Path | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    model: str | LanguageModel | None = None,
+    actor: str | Actor | None = None,
+    pruner: str | Method | None = None,
+    base_url: str | None = None,
+    cache_dir: str | Path | None = None,
+    max_calls: int | None = None,
+    progress: bool = True,
+) -> Explanation:
+    """Replay a failed episode with records removed, and find those that made it fail.
+
+    The run is never changed.
+
+    Args:
+        run: A run's folder.
+        episode: ``LABEL/SEED/ID``, or an episode's or task's id that is unique. Otherwise the
+            error lists failed episodes.
+        max_replays: The most removals to try.
+        quarantine: A new file, which gets the run's saved memory with the causes and their
+            descendants in quarantine.
+        env_args: Arguments of the env that have changed without effect, such as a moved folder.
+        model: The run's model, like `actor` and `pruner` needed only where the run was given an
+            object in Python. Each must match the run's settings.
+        base_url: The model server's address, which no run keeps.
+        cache_dir: Where the model's replies are kept. By default, as in the run.
+        max_calls: The most calls that may reach the model. They end the search as `max_replays` do.
+        progress: Whether to show progress on standard error.
+    """
+    if isinstance(max_replays, bool) or not isinstance(max_replays, int) or max_replays < 0:
+        raise UsageError(f"max_replays is {max_replays!r}. Give a whole number, 0 or more.")
+    folder = Path(run).expanduser()
+    for_model = {"base_url": base_url, "max_calls": max_calls}
+    overrides = {
+        "env": env_args or None,
+        "model": for_model | {"cache_dir": cache_dir and str(cache_dir)},
+    }
+    with open_run(folder) as store:
+        row = find_episode(store, episode)
+        stored = store.transcript(row.policy, row.seed, row.id)
+        assert stored is not None
+        found = Explanation(address(row), row.task_id, stored.episode.task, "succeeded")
+        if row.success:
+            return found
+        memory_name = store.meta("policies")[row.policy].get("memory", "none")
+        copy = Path(quarantine).expanduser() if quarantine else None
+        memory = copy and _saved_memory(folder, row, memory_name, copy)
+        plan = rebuild(store, row.policy, overrides, model, actor, pruner)
+        origins = store.origins(row.policy, row.seed)
+    with (
+        closing(Replayer(plan, row, stored, memory_name)) as replayer,
+        show_progress("Replays, at most", max_replays, show=progress) as advance,
+    ):
+        found = _investigate(found, replayer, stored.offered, max_replays, advance)
+    notes = list(found.notes)
+    if found.removals and plan.model and plan.model.samples:
+        notes.append("The model samples, so a removal may have brought success by chance.")
+    if plan.about["actor"] == "model-free":
+        notes.append("Model-free: an algorithm acts, and each of its decisions counts as one call.")
+    found = replace(
+        found,
+        origins=_ancestry(found.blamed, origins),
+        calls=replayer.spent["calls"],
+        paid_calls=replayer.spent["paid_calls"],
+        tokens=replayer.spent["tokens"],
+        notes=tuple(notes),
+    )
+    return _quarantine(found, memory, copy) if memory and copy else found
+
+
+def _investigate(
+    found: Explanation,
+    replayer: Replayer,
+    recalled: tuple[Record, ...],
+    max_replays: int,
+    advance: Callable[..., None],
+) -> Explanation:
+    def not_repeated(why: str, checks: int) -> Explanation:
+        notes = f"In a replay, {why}.", _ADVICE
+        return replace(found, verdict="not-repeated", replays=replays, checks=checks, notes=notes)
+
+    def succeeds(removed: Ids) -> bool:
+        nonlocal replays, limit
+        try:
+            success = replayer.play(removed).success
+        except CallLimitError:
+            limit = "--max-calls"
+            raise BudgetSpent from None
+        replays += 1
+        advance(note=f"{replayer.spent['calls']:,} calls")
+        return success
+
+    replays, checks, limit = 0, 1, "--max-replays"
+    if departure := replayer.departure():
+        return not_repeated(departure, checks)
+    own = replayer.own_records
+    findings = find_causes([recalled, own], succeeds, max_replays)
+    if findings.removals:
+        # A short episode of an erratic actor passes one check by luck.
+        try:
+            if departure := replayer.departure():
+                return not_repeated(departure, 2)
+            checks = 2
+            if not replayer.play(findings.removals[0]).success:
+                return not_repeated("a removal that had brought success did not again", 3)
+            checks = 3
+        except CallLimitError:
+            pass
+    records = (*recalled, *own)
+
+    def in_order(sets: Iterable[Ids]) -> tuple[tuple[str, ...], ...]:
+        return tuple(tuple(record.id for record in records if record.id in ids) for ids in sets)
+
+    found = replace(
+        found,
+        verdict="no-removal-helps" if findings.smallest else "none-found",
+        records=records,
+        env_records=tuple(record.id for record in own),
+        removals=in_order(findings.removals),
+        smallest=findings.smallest and bool(findings.removals),
+        causes=in_order(findings.causes),
+        replays=replays,
+        checks=checks,
+    )
+    if findings.removals:
+        found = replace(found, verdict="explained")
+    return replace(found, notes=tuple(_limits(found, findings, limit)))
+
+
+def _limits(found: Explanation, findings: Findings, limit: str) -> Iterator[str]:
+    if not findings.smallest:
+        unknown = "whether a removal helps"
+        if findings.removals:
+            unknown = "whether a smaller removal works" if findings.finished else "every cause"
+        yield f"The budget ended before the search knew {unknown}. Raise {limit} to go on."
+    if found.removals and len(findings.candidates) < len(found.records):
+        yield "The env's own records were all kept, since removing recalled ones works."
+    if set(found.blamed) & set(found.env_records):
+        yield (
+            "The env's own records state the task's facts. Hiding one may mend a misreading, or "
+            "may only turn a wrong decision right by luck."
+        )
+
+
+def _ancestry(ids: Iterable[str], origins: Mapping[str, Origin]) -> dict[str, Origin]:
+    found: dict[str, Origin] = {}
+    line = list(ids)
+    for id in line:
+        if id in origins and id not in found:
+            found[id] = origins[id]
+            line += (*origins[id].sources, *origins[id].shown)
+    return found
+
+
+def _saved_memory(folder: Path, row: Row, name: str, copy: Path) -> StoredMemory:
+    """Checked before any replay is paid for."""
+    if copy.exists():
+        raise UsageError(f"{copy} exists. Give --quarantine the name of a new file.")
+    if name == "none" or name.partition(":")[0] not in MEMORIES:
+        raise UsageError(
+            f"{row.policy!r} has no built-in memory, so there is none to copy. Drop --quarantine."
+        )
+    path = memory_file(folder, row.policy, row.seed)
+    if not path.is_file():
+        raise UsageError(f"The run has not saved {path}. Finish the run, or drop --quarantine.")
+    return load_memory(path)
+
+
+def _quarantine(found: Explanation, memory: StoredMemory, copy: Path) -> Explanation:
+    known = {origin.id for origin in memory.provenance()} - set(found.env_records)
+    notes = [
+        f"{id} is not in the saved memory, so it cannot be quarantined."
+        for id in found.blamed
+        if id not in known
+    ]
+    held = [id for id in found.blamed if id in known]
+    if not held:
+        notes.append(f"There is nothing to quarantine, so {copy} was not written.")
+        return replace(found, notes=(*found.notes, *notes))
+    for id in held:
+        memory.quarantine(id)
+    memory.save(copy)
+    notes.append(
+        f"Wrote {copy}, with {', '.join(held)} and all descendants in quarantine: "
+        f"{len(memory.quarantined):,} of {len(known):,} items."
+    )
+    return replace(found, quarantined=memory.quarantined, notes=(*found.notes, *notes))

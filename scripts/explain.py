@@ -1,0 +1,76 @@
+"""`jc-envs explain`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from jc_envs import UsageError
+from jc_envs.files import write_text
+
+from .model_options import BaseUrl, CacheDir, MaxCalls, ModelName
+from .options import EnvArgs, parse_env_args
+
+
+def _as_in_the_run(what: str) -> Any:
+    summary = f"The run's {what}, if it was given as an object in Python."
+    return typer.Option(metavar="py:MODULE.ATTR", help=summary)
+
+
+def command(
+    run: Annotated[Path, typer.Argument(help="A run's folder.")],
+    episode: Annotated[
+        str | None,
+        typer.Argument(
+            help="LABEL/SEED/ID, or a unique episode or task id. Without it, failures are listed."
+        ),
+    ] = None,
+    max_replays: Annotated[
+        int, typer.Option(metavar="N", min=0, help="The most removals to try.")
+    ] = 512,
+    quarantine: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write a copy of the saved memory, with the causes and their descendants in "
+            "quarantine.",
+        ),
+    ] = None,
+    json_file: Annotated[
+        Path | None,
+        typer.Option("--json", metavar="FILE", help="Write the result as JSON. With -, print it."),
+    ] = None,
+    env_arg: EnvArgs = None,
+    actor: Annotated[str | None, _as_in_the_run("actor")] = None,
+    pruner: Annotated[str | None, _as_in_the_run("pruner")] = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    cache_dir: CacheDir = None,
+    max_calls: MaxCalls = None,
+) -> None:
+    """Which shown records made this episode fail? The run is never changed."""
+    from jc_envs.experiments.explaining import explain
+
+    if json_file and (json_file.is_dir() or json_file == quarantine):
+        raise UsageError(f"{json_file} is a folder or the --quarantine file. Give --json another.")
+    if json_file and json_file.exists() and json_file.resolve().is_relative_to(run.resolve()):
+        raise UsageError(f"--json would overwrite {json_file} in the run. Name another file.")
+    found = explain(
+        run,
+        episode,
+        max_replays=max_replays,
+        quarantine=quarantine,
+        env_args=parse_env_args(env_arg),
+        model=model,
+        actor=actor,
+        pruner=pruner,
+        base_url=base_url,
+        cache_dir=cache_dir,
+        max_calls=max_calls,
+    )
+    if json_file == Path("-"):
+        print(found.to_json(), end="")
+    else:
+        print(found)
+        if json_file:
+            write_text(json_file, found.to_json())
