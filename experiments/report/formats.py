@@ -41,12 +41,18 @@ class Overview:
     metrics: Sequence[str]
     notes: Sequence[str]
 
-    def grid(self) -> list[list[str]]:
-        """A header, then a row for each policy."""
+    def grid(self, *, stacked: bool = False) -> list[list[str]]:
+        """A header, then a row for each policy. A `stacked` header takes two narrower rows."""
         labels = dict.fromkeys(k for own in self.benchmarks for k in own.summary["policies"])
         columns = [(own, name) for own in self.benchmarks for name in self.metrics]
+        header = [["Policy", *(f"{own.name}: {NAMES[name].lower()}" for own, name in columns)]]
+        if stacked:
+            header = [
+                ["", *(own.name * (name == self.metrics[0]) for own, name in columns)],
+                ["Policy", *(NAMES[name] for _, name in columns)],
+            ]
         return [
-            ["Policy", *(f"{own.name}: {NAMES[name].lower()}" for own, name in columns)],
+            *header,
             *(
                 [label, *(_figure(own.summary["policies"].get(label), m) for own, m in columns)]
                 for label in labels
@@ -80,8 +86,8 @@ def _one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
 
 
-def _aligned(overview: Overview, escape: Callable[[str], str]) -> list[list[str]]:
-    rows = [[escape(_one_line(text)) for text in row] for row in overview.grid()]
+def _aligned(grid: list[list[str]], escape: Callable[[str], str]) -> list[list[str]]:
+    rows = [[escape(_one_line(text)) for text in row] for row in grid]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     return [
         [text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)]
@@ -94,8 +100,9 @@ def _lines(lines: Iterable[str]) -> str:
 
 
 def _terminal(overview: Overview) -> str:
-    header, *rows = ("   ".join(row) for row in _aligned(overview, str))
-    return _lines([header, "─" * cell_len(header), *rows, "", *map(_one_line, overview.remarks())])
+    rows = ["   ".join(row) for row in _aligned(overview.grid(stacked=True), str)]
+    rows.insert(2, "─" * cell_len(rows[0]))
+    return _lines([*rows, "", *map(_one_line, overview.remarks())])
 
 
 def _markdown(overview: Overview) -> str:
@@ -103,7 +110,7 @@ def _markdown(overview: Overview) -> str:
         text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
         return _MARKDOWN.sub(r"\\\g<0>", text)
 
-    header, *rows = _aligned(overview, escape)
+    header, *rows = _aligned(overview.grid(), escape)
     rule = ["-" * cell_len(name) for name in header]
     table = (f"| {' | '.join(row)} |" for row in (header, rule, *rows))
     return _lines([*table, "", *(f"- {escape(_one_line(text))}" for text in overview.remarks())])
@@ -114,8 +121,8 @@ def _latex(overview: Overview) -> str:
         # The end of the row before would take a bracket or a star for its own.
         return "{}" * text.lstrip().startswith(("[", "*")) + text.translate(_LATEX)
 
-    cells = _aligned(overview, escape)
-    header, *rows = (" & ".join(row) + r" \\" for row in cells)
+    cells = _aligned(overview.grid(stacked=True), escape)
+    rows = [" & ".join(row) + r" \\" for row in cells]
     return _lines(
         [
             r"% Needs \usepackage{booktabs}.",
@@ -123,7 +130,7 @@ def _latex(overview: Overview) -> str:
             r"\centering",
             r"\caption{Memory policies by benchmark.}",
             rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            *(r"\toprule", *rows[:2], r"\midrule", *rows[2:], r"\bottomrule"),
             r"\end{tabular}",
             r"\par\smallskip\raggedright\footnotesize",
             *(escape(_one_line(text)) + r"\par" for text in overview.remarks()),

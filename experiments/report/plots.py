@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import unicodedata
 import warnings
 from collections import Counter
@@ -92,9 +93,11 @@ def interval_plot(
     reference: float | None = None,
 ) -> Plot:
     """One row for each label's mean and interval, with a line at `reference`."""
-    names = [_shortened(label, 30) for label in estimates]
-    left = 0.3 + _LETTER * max(map(_columns, names), default=0)
-    with _axes(x_label, "", height=0.3 * max(len(names), 2), left=left) as axes:
+    lines = [[_shortened(line, 26) for line in _two_lines(label)] for label in estimates]
+    names = ["\n".join(own) for own in lines]
+    left = 0.3 + 1.15 * _LETTER * max((_columns(line) for own in lines for line in own), default=0)
+    row_height = 0.16 + 0.14 * max(map(len, lines), default=1)
+    with _axes(x_label, "", height=row_height * max(len(names), 2), left=left) as axes:
         for row, (mean, interval) in enumerate(estimates.values()):
             axes.plot(interval or (mean, mean), (row, row), color=_COLOURS[1])
             axes.plot(mean, row, "o", color=_COLOURS[1])
@@ -131,7 +134,9 @@ def cost_plot(title: str, points: Mapping[str, Point], x_label: str, order: Sequ
         else:
             top = max(costs) or 1
             axes.set_xlim(-0.04 * top, 1.06 * top)
-        axes.set_ylim(-0.04, 1.08)
+        lowest = min(0.9, *((point.interval or [point.y])[0] for point in points.values()))
+        margin = 0.09 * (1 - lowest)
+        axes.set_ylim(lowest - margin, 1 + margin)
         axes.yaxis.set_major_formatter(_percent)
         return _finish(title, axes, handles, list(points))
 
@@ -222,6 +227,11 @@ def _shortened(label: str, columns: int) -> str:
     label = " ".join(label.split())
     half = columns * len(label) // (2 * _columns(label) or 1)
     return label if _columns(label) <= columns else f"{label[:half]}…{label[1 - half :]}"
+
+
+def _two_lines(label: str) -> list[str]:
+    first, *rest = textwrap.wrap(label, 26, break_on_hyphens=False) or [""]
+    return [first, " ".join(rest)] if rest else [first]
 
 
 def _percent(value: float, _: object) -> str:

@@ -11,6 +11,7 @@ from .wording import ABSENT, NAMES, is_share, number, p_value, span
 
 Rows = Mapping[str, dict[str, Any]]
 Blocks = list[str | Table | Plot]
+Cells = list[list[str | Cell]]
 
 MOST_GROUPS = 100
 _PRUNING = ("success", "sufficient", "minimum", "saving", "selection_calls", "queries")
@@ -45,8 +46,8 @@ def _results(policies: Rows, played: Rows) -> Blocks:
     ]
     blocks: Blocks = [
         Table(["Policy", *(NAMES[name] for name in COMPARED), *counts], rows),
-        "Means per held-out task, with 95% intervals over seeds and tasks. Model calls are acting, "
-        "synthesis and selection calls. Memory cost adds up the records shown at decision steps.",
+        "Means per held-out task, with 95% intervals over seeds and tasks. Calls include synthesis "
+        "and selection. Memory cost adds up the records shown at decision steps.",
     ]
     for name in ("model_calls", "memory_cost") if played else ():
         points = {
@@ -103,6 +104,14 @@ def _learning(policies: Rows) -> Blocks:
             for label, row in policies.items()
             if row[key]
         }
+        if lines and key == "curve":
+            # A policy that plays no rounds has the same result after each of them.
+            rounds = [point.x for points in lines.values() for point in points]
+            lines |= {
+                label: [Point(x, row["success"], row["success_ci"]) for x in (0, max(rounds))]
+                for label, row in policies.items()
+                if row["episodes"] and not row["rounds"]
+            }
         if lines:
             order = list(policies)
             blocks.append(line_plot(title, lines, x_label, "Success", percent=True, order=order))
@@ -128,7 +137,7 @@ def _modes(policies: Rows) -> Blocks:
         share_plot(f"Modes in training: {label}", own, modes) for label, own in rounds.items()
     ]
     if held_out:
-        rows = [
+        rows: Cells = [
             [label, *(_shaded("success", own.get(mode, 0.0)) for mode in modes)]
             for label, own in held_out.items()
         ]
@@ -211,7 +220,7 @@ def _pruning(played: Rows) -> Blocks:
 
 def _pruning_balance(played: Rows) -> Blocks:
     """What a search saves in the final prompt, against what its own calls read."""
-    rows = []
+    rows: Cells = []
     for label, row in played.items():
         if row.get("queries") and row["unpruned_memory_cost"]:
             saved = row["unpruned_memory_cost"] - row["memory_cost"]

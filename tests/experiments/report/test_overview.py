@@ -103,8 +103,9 @@ def test_one_label_for_two_policies_is_never_pooled(runs, tmp_path):
 def test_benchmarks_stand_side_by_side(runs, tmp_path):
     compare("JointCore-OR-v0", ["full"], eval_tasks=4, seeds=1, out=tmp_path, progress=False)
     text = tabulate_runs([runs / "whole", tmp_path], metrics=["success", "steps"])
-    header, _, _, notes, full = (re.split(r"\s{3,}", line) for line in text.splitlines()[:5])
-    assert header[2:4] == ["Doors-v0: steps", "JointCore-OR-v0: success %"]
+    envs, header, _, _, notes, full = (re.split(" {3,}", line) for line in text.splitlines()[:6])
+    assert envs == ["", "Doors-v0", "JointCore-OR-v0"]
+    assert header == ["Policy", "Success %", "Steps", "Success %", "Steps"]
     assert (notes[0], notes[2:]) == ("notes", ["1.00", "–", "–"])
     assert (full[:3], full[4]) == (["full", "–", "–"], "3.00")
     assert "JointCore-OR-v0: Model-free" in text

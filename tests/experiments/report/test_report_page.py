@@ -118,7 +118,8 @@ def test_the_page_shows_the_summarys_figures_and_only_sections_that_apply(visit,
     assert row[2].endswith(f"p = {test['p_holm']:.3f}")
     for plot in page.locator("figure svg").all_text_contents():
         assert ODD in plot
-    assert section(page, "Learning").locator("svg").count() == 2
+    held_out, training = section(page, "Learning").locator("svg").all_text_contents()
+    assert ("none" in held_out, "none" in training) == (True, False)
     # The search reads all four records once more, and saves all but the note.
     full = 7 + len(MARKUP) + 10 + 5
     assert cells(section(page, "Pruning")) == [
