@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _LIST_FIELDS = ("results", "items", "memories", "records", "data")
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 20
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"')
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NOT_SPACE = re.compile(r"\S")
 
 _Row = tuple[str, Any]
@@ -184,7 +186,7 @@ def _entries(rows: list[_Row], text_field: str | None) -> list[Entry]:
         score, cost = _number(place, fields, _SCORE_FIELDS), _number(place, fields, ("cost",))
         if cost is not None and cost < 0:
             raise UsageError(f"{place} has the cost {cost:g}. A cost is 0 or more.")
-        entries.append(Entry(_encodable(name), _encodable(text), score, cost))
+        entries.append(Entry(_tidy(name), _tidy(text), score, cost))
     unpriced = [
         place for entry, place in zip(entries, places.values(), strict=True) if entry.cost is None
     ]
@@ -207,22 +209,22 @@ def _name(fields: Mapping[str, Any]) -> str:
 
 
 def _text(place: str, fields: Mapping[str, Any], text_field: str | None) -> str:
-    texts = _texts(place, fields, _text_names(text_field))
-    if not texts:
+    text = _text_under(place, fields, _text_names(text_field))
+    if not text:
         raise UsageError(
             f"{place} has no text under {' or '.join(_text_names(text_field))}. Its fields are "
             f"{list(fields)[:12]}. Name the right one with --text-field, or remove the record."
         )
-    return texts
+    return text
 
 
-def _texts(place: str, fields: Mapping[str, Any], names: tuple[str, ...]) -> str:
+def _text_under(place: str, fields: Mapping[str, Any], names: tuple[str, ...]) -> str:
     """The one text under `names`. A nested value with no text field of its own is shown whole."""
     found = {}
     for name in names:
         value = _lookup(fields, name)
         if isinstance(value, dict):
-            value = _texts(place, _fold_keys(value), _TEXT_FIELDS[:-1]) or value
+            value = _text_under(place, _fold_keys(value), _TEXT_FIELDS[:-1]) or value
         if value not in (None, {}, []):
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             found[text.strip()] = name
@@ -240,10 +242,11 @@ def _number(place: str, fields: Mapping[str, Any], names: tuple[str, ...]) -> fl
         written = "" if fields.get(name) is None else str(fields[name]).strip()
         if not written:
             continue
-        if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", written):
+        # Costs run into the thousands, where scores do not.
+        if name == "cost" and isinstance(fields[name], str) and _THOUSANDS.fullmatch(written):
             raise UsageError(
-                f"{place} has the {name} {written!r}, where the comma could mark decimals or "
-                "thousands. Write a decimal point, and no thousands separator."
+                f"{place} has the cost {written!r}, which could be decimals or thousands. "
+                "Leave out a thousands separator, or add a fourth decimal."
             )
         try:
             number = float(written.replace(",", "."))
@@ -275,6 +278,6 @@ def _fold_keys(record: Mapping[str, Any]) -> dict[str, Any]:
     return {_fold(name): value for name, value in record.items()}
 
 
-def _encodable(text: str) -> str:
-    """JSON can hold half of an emoji, which no tokenizer or terminal takes."""
-    return text.encode("utf-8", "replace").decode()
+def _tidy(text: str) -> str:
+    """Compose accents, and replace the half of an emoji that JSON can hold and no model takes."""
+    return unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode())

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from jc_envs.records import Record
+from jc_envs.wrappers.probe import BudgetSpent
 from jc_envs.wrappers.pruning import prune
 
 _Places = frozenset[int]
@@ -24,10 +25,6 @@ class Removal:
     complete: bool
 
 
-class _BudgetSpent(Exception):
-    pass
-
-
 def smallest_removal(
     records: Sequence[Record], works: Callable[[Sequence[Record]], bool], max_queries: int
 ) -> Removal:
@@ -44,7 +41,7 @@ def smallest_removal(
     def test(removed: _Places) -> bool:
         if removed not in tried:
             if len(tried) > max_queries:
-                raise _BudgetSpent
+                raise BudgetSpent
             tried[removed] = works([ranked[number] for number in sorted(removed)])
         return tried[removed]
 
@@ -52,7 +49,7 @@ def smallest_removal(
         return min((removed for removed in tried if tried[removed]), key=len, default=None)
 
     complete = False
-    with contextlib.suppress(_BudgetSpent):
+    with contextlib.suppress(BudgetSpent):
         start = next(filter(test, _guesses(len(ranked))), None)
         if start is not None:
             prune(

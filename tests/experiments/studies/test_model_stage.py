@@ -1,0 +1,228 @@
+import json
+import zlib
+from collections import Counter
+
+import pytest
+from mock_server import Answer, MockServer
+from stage_reader import condition_holds, read_logically
+
+from jc_envs import ModelUnavailableError, UsageError
+from jc_envs.agents import load_model
+from jc_envs.experiments import ModelStage
+from jc_envs.experiments.folder import claim
+from jc_envs.experiments.studies.stage_report import print_study
+from jc_envs.experiments.studies.stage_statistics import compare_methods, estimate
+from jc_envs.experiments.studies.stage_tasks import stage_tasks
+
+FAST = ["jointcore", "gallop"]
+
+
+@pytest.fixture
+def server():
+    with MockServer(read_logically) as running:
+        yield running
+
+
+@pytest.fixture
+def model(server, tmp_path):
+    return load_model("openai:mock", base_url=server.url, cache_dir=tmp_path / "replies")
+
+
+def means(group, measure):
+    return {method: figures[measure]["mean"] for method, figures in group["methods"].items()}
+
+
+@pytest.mark.parametrize("count", [9, 27, 50, 108, 432])
+def test_any_number_of_tasks_is_balanced(count):
+    tasks = stage_tasks(count, seed=0)
+    assert len({task.id for task in tasks}) == count
+    for part, kinds in enumerate((9, 6, 2)):
+        uses = Counter(task.id.split("-")[part] for task in tasks)
+        assert len(uses) == kinds
+        assert max(uses.values()) - min(uses.values()) <= 1 + (kinds == 6)
+    assert abs(2 * sum(task.execute_first for task in tasks) - count) <= 2
+    assert {task.id[-2:] for task in tasks[:108]} == {"b0"}
+
+
+def test_short_prompts_state_every_task_truly(server, model):
+    summary = ModelStage(model, ["oracle"]).run(108)
+    assert summary["model"]["accuracy"]["mean"] == 1
+    assert summary["needs_memory"]["tasks"] == 108
+    assert means(summary["all"], "behavioural") == {"oracle": 1}
+    assert max(map(model.count_tokens, server.prompts)) <= 768
+
+
+def test_a_logical_judge_gives_the_exact_stages_result(model, capsys):
+    summary = ModelStage(model, ["one-by-one", "gallop", "top-k"]).run(30)
+    group = summary["needs_memory"]
+    assert means(group, "minimum")["gallop"] == means(group, "success")["one-by-one"] == 1
+    assert means(group, "queries")["one-by-one"] == 16
+    assert means(group, "behavioural") == means(group, "exact")
+    assert means(group, "behavioural")["top-k"] < 1
+    tests = {(t["method"], t["against"], t["measure"]): t for t in group["comparisons"]}
+    fewer = tests["gallop", "one-by-one", "calls"]
+    assert fewer["interval"][1] < -8 and fewer["p"] < fewer["p_holm"] < 0.01
+    assert tests["gallop", "one-by-one", "exact"]["p"] == 1
+    print_study(summary)
+    printed = capsys.readouterr().out
+    assert "gallop less one-by-one" in printed and "Qwen2.5-14B" in printed
+    assert "WARNING" not in printed
+
+
+def test_a_model_that_ignores_the_records_is_flagged_and_not_praised(server, model, capsys):
+    server.reply = "YES"
+    summary = ModelStage(model, FAST).run(4)
+    assert summary["model"]["ignores_records"] and summary["needs_memory"]["tasks"] == 0
+    assert means(summary["all"], "exact") == {"jointcore": 0, "gallop": 0}
+    print_study(summary)
+    printed = capsys.readouterr().out
+    assert "ignores the records" in printed and "saving %" not in printed
+
+
+def test_a_task_with_no_label_stays_in_the_denominator(server, model):
+    server.faults.append("I would rather not say.")
+    summary = ModelStage(model, FAST).run(4)
+    assert summary["model"]["unreadable"] == 1 and summary["needs_memory"]["tasks"] == 3
+    for measure in ("behavioural", "exact", "minimum", "success"):
+        assert means(summary["all"], measure)["gallop"] == 0.75
+
+
+def test_an_outage_is_no_outcome_and_the_study_goes_on(server, tmp_path):
+    model = load_model("openai:mock", base_url=server.url, cache=False, max_retries=0)
+    stage = ModelStage(model, FAST)
+    stage.run(4, tmp_path / "whole")
+    calls = len(server.requests)
+    server.faults.extend([None] * (calls // 2) + [500])
+    with pytest.raises(ModelUnavailableError):
+        stage.run(4, tmp_path / "parts")
+    server.requests.clear()
+    ModelStage(model, FAST, workers=3).run(4, tmp_path / "parts")
+    assert len(server.requests) < calls
+    whole, parts = ((tmp_path / name / "summary.json").read_bytes() for name in ("whole", "parts"))
+    assert whole == parts
+
+
+def test_a_cut_prompt_stops_the_study(server, model):
+    server.reply = Answer("YES", usage={"prompt_tokens": 10})
+    with pytest.raises(UsageError, match="cut a prompt"):
+        ModelStage(model).run(1)
+
+
+def test_a_folder_is_guarded(model, tmp_path):
+    out = tmp_path / "out"
+    stage = ModelStage(model, FAST)
+    stage.run(1, out)
+    assert stage.run(2, out)["all"]["tasks"] == 2
+    with pytest.raises(UsageError, match="seed was 0 and is now 1"):
+        ModelStage(model, FAST, seed=1).run(1, out)
+    with pytest.raises(UsageError, match="study was 'model' and is now 'stress'"):
+        stage.stress(1, out)
+    with claim(out), pytest.raises(UsageError, match="Another process"):
+        stage.run(1, out)
+    for content, message in (('{"format": 2}', "newer"), ("{", "damaged")):
+        (out / "study.json").write_text(content)
+        with pytest.raises(UsageError, match=message):
+            stage.run(1, out)
+    (out / "study.json").unlink()
+    with pytest.raises(UsageError, match="something else"):
+        stage.run(1, out)
+
+
+def test_wording_can_be_replaced(server, model, tmp_path):
+    server.reply = "NO"
+    prompt = tmp_path / "stage_yes_no.txt"
+    prompt.write_text("{condition}?\n{records}")
+    ModelStage(model, ["full"], prompts=tmp_path, sentences=True).run(1)
+    task = stage_tasks(1, 0)[0].task
+    assert server.prompts[0].split("\n") == [
+        f"{task.rule.condition}?",
+        *(record.text for record in task.records),
+    ]
+    prompt.write_text("{condition}?")
+    with pytest.raises(UsageError, match=r"lacks \{records\}"):
+        ModelStage(model, prompts=tmp_path)
+
+
+def test_stress_reuses_the_selection_and_tries_every_interface(server, model):
+    stage = ModelStage(model, FAST)
+    stage.run(9)
+    server.requests.clear()
+    summary = stage.stress(9)
+    for name, figures in summary["interfaces"].items():
+        assert figures["accuracy"]["mean"] == 1
+        assert means(summary["all"], name) == {"jointcore": 1, "gallop": 1}
+    assert not summary["fallback"]["used"]
+    assert summary["fallback"]["methods"]["gallop"]["saving"] > 0.7
+    assert not any(": unknown" in p and p.endswith("YES or NO.") for p in server.prompts)
+    for mark in (": pending", "(none)", "EXECUTE or HOLD.", "A: EXECUTE", "A: HOLD"):
+        assert any(mark in prompt for prompt in server.prompts)
+
+
+def test_stress_falls_back_when_labels_rank_the_methods_differently(server, model, capsys):
+    def shaky_on_letters(prompt):
+        reply = read_logically(prompt)
+        return {"A": "B", "B": "A"}.get(reply, reply) if ": unknown" in prompt else reply
+
+    server.reply = shaky_on_letters
+    summary = ModelStage(model, ["full", "gallop"]).stress(3)
+    assert means(summary["all"], "direct") == {"full": 1, "gallop": 1}
+    assert means(summary["all"], "letters") == {"full": 1, "gallop": 0}
+    assert summary["fallback"]["methods"]["gallop"] == {"retention": 1, "saving": 0}
+    print_study(summary)
+    assert "the full memory is kept" in capsys.readouterr().out
+
+
+def test_transfer_is_measured_against_the_judges_own_decision(server, model, tmp_path):
+    def contrary(prompt):
+        return "NO" if condition_holds(prompt) else "YES"
+
+    with MockServer(contrary) as other:
+        judge = load_model("openai:other", base_url=other.url, cache_dir=tmp_path)
+        summary = ModelStage(model, FAST).transfer(judge, 4)
+        assert means(summary["needs_memory"], "retention")["gallop"] == 1
+        assert means(summary["needs_memory"], "success")["gallop"] == 0
+        # A selector that answers at random keeps sets that do not serve the judge.
+        server.reply = lambda prompt: ("YES", "NO")[zlib.crc32(prompt.encode()) % 2]
+        summary = ModelStage(model.uncached(), FAST).transfer(judge, 4)
+        assert means(summary["needs_memory"], "retention")["jointcore"] < 1
+
+
+def test_statistics_match_values_worked_out_by_hand():
+    outcomes = {
+        "a": {"won": [False] * 6 + [True] * 4, "calls": [3] * 10},
+        "b": {"won": [True] * 6 + [False] + [True] * 3, "calls": [1, 2, 2, 1, 2] + [3] * 5},
+    }
+    won, calls = compare_methods(outcomes, ["won", "calls"])
+    assert (won["test"], won["mean"], won["p"]) == ("mcnemar", 0.5, pytest.approx(2 * 8 / 128))
+    assert (calls["test"], calls["p"]) == ("permutation", pytest.approx(2 / 32))
+    assert calls["p_holm"] == won["p_holm"] == pytest.approx(0.125)
+    assert estimate([0, 1] * 200)["interval"] == pytest.approx([0.451, 0.549], abs=0.006)
+    assert estimate([1.0])["interval"] is None
+
+
+def test_the_commands_stop_at_the_call_limit_and_go_on(cli, server, tmp_path):
+    shared = "--model", "openai:m", "--base-url", server.url, "--cache-dir", "c", "--tasks", 2
+    stopped = cli("reproduce", "model", *shared, "--max-calls", 30, code=75)
+    assert "run the same command" in stopped.stderr
+    assert "100.0%" in cli("reproduce", "model", *shared).stdout
+    assert len(server.prompts) == len(set(server.prompts))
+    assert "selected sets stand" in cli("reproduce", "stress", *shared).stdout
+    cli("reproduce", "transfer", *shared, "--judge", "openai:j", "--judge-base-url", server.url)
+    summary = json.loads((tmp_path / "runs/transfer/summary.json").read_text())
+    assert summary["format"] == 1 and summary["settings"]["judge"]["name"] == "openai:j"
+    assert "needs a model" in cli("reproduce", "model", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("study", "message"),
+    [
+        (lambda model: ModelStage(model).run(433), "1 to 432"),
+        (lambda model: ModelStage(model).stress(0), "1 to 108"),
+        (lambda model: ModelStage(model, ["galop"]), "gallop"),
+        (lambda model: ModelStage(model, "gallop"), "Give a list"),
+    ],
+)
+def test_bad_arguments_are_refused_before_any_call(server, model, study, message):
+    with pytest.raises(UsageError, match=message):
+        study(model)
+    assert not server.requests
