@@ -32,6 +32,7 @@ class Findings:
 
     Attributes:
         removals: The smallest removals that were seen to work.
+        suspects: A removal that works, of records that can each take part in a minimal one.
         causes: Sets that bring the failure back when they alone of all suspects are shown, and
             from which no record can go.
         candidates: The records among which the search looked.
@@ -40,6 +41,7 @@ class Findings:
     """
 
     removals: tuple[Ids, ...]
+    suspects: Ids
     causes: tuple[Ids, ...]
     candidates: tuple[Record, ...]
     smallest: bool
@@ -54,26 +56,27 @@ def find_causes(
     A group of records joins the candidates only if no removal from the earlier ones is found.
     """
     search = _Search(succeeds, budget)
-    smallest = finished = False
+    finished = False
     with contextlib.suppress(BudgetSpent):
         removal = search.first_removal([group for group in groups if group])
-        if removal:
+        while removal:
+            finished = False
             search.find_causes(removal)
             finished = True
-            while smaller := search.removal_below(len(removal)):
-                removal, finished = smaller, False
-                search.find_causes(removal)
-                finished = True
-        smallest = True
+            # This can take the whole budget, so it comes after the causes.
+            removal = next(filter(search.works, search.by_size(range(1, len(removal)))), None)
     working = [removed for removed, worked in search.tried.items() if worked]
-    fewest = min(map(len, working), default=0)
+    fewest = min(map(len, working), default=len(search.candidates) + 1)
     removals = tuple(removed for removed in working if len(removed) == fewest)
-    return Findings(removals, tuple(search.causes), search.candidates, smallest, finished)
+    smallest = all(removed in search.tried for removed in search.by_size(range(1, fewest)))
+    causes = tuple(search.causes)
+    return Findings(removals, search.suspects, causes, search.candidates, smallest, finished)
 
 
 class _Search:
     def __init__(self, succeeds: Callable[[Ids], bool], budget: int) -> None:
         self.tried: dict[Ids, bool] = {}
+        self.suspects: Ids = frozenset()
         self.causes: list[Ids] = []
         self.candidates: tuple[Record, ...] = ()
         self._succeeds = succeeds
@@ -85,32 +88,29 @@ class _Search:
             for guess in self._guesses():
                 if number < len(groups) and len(self.tried) >= FIRST_GROUP_SHARE * self._budget:
                     break
-                if self._works(guess):
+                if self.works(guess):
                     return self._shrunk(guess)
         return None
 
-    def removal_below(self, size: int) -> Ids | None:
-        return next(filter(self._works, self._by_size(range(1, size))), None)
-
     def find_causes(self, removal: Ids) -> None:
         """Reiter's hitting-set tree: block each known cause, and see whether a failure is left."""
-        self.causes = []
-        suspects = self._suspects(removal)
+        self.suspects, self.causes = removal, []
+        self._add_stand_ins(removal)
         waiting: deque[Ids] = deque([frozenset()])
         seen = set(waiting)
         while waiting:
             blocked = waiting.popleft()
             cause = next((cause for cause in self.causes if not cause & blocked), None)
             if cause is None:
-                if self._works(blocked):
+                if self.works(blocked):
                     continue
-                cause = self._cause_within(suspects - blocked, suspects)
+                cause = self._cause_within(self.suspects - blocked)
                 self.causes.append(cause)
             children = [blocked | {record.id} for record in self._records(cause)]
             waiting += [child for child in children if child not in seen]
             seen.update(children)
 
-    def _works(self, removed: Ids) -> bool:
+    def works(self, removed: Ids) -> bool:
         if removed and removed not in self.tried:
             if len(self.tried) >= self._budget:
                 raise BudgetSpent
@@ -120,14 +120,14 @@ class _Search:
     def _guesses(self) -> Iterator[Ids]:
         """Each record alone, and all. Then larger sets in order, in turns with random ones."""
         ids = [record.id for record in self.candidates]
-        yield from self._by_size([1, len(ids)])
+        yield from self.by_size([1, len(ids)])
         chance = random.Random(0)
-        in_order = self._by_size(range(2, len(ids)))
+        in_order = self.by_size(range(2, len(ids)))
         for guess, share in zip(in_order, itertools.cycle(DRAWN_SHARES)):
             yield guess
             yield frozenset(id for id in ids if chance.random() < share)
 
-    def _by_size(self, sizes: Sequence[int]) -> Iterator[Ids]:
+    def by_size(self, sizes: Sequence[int]) -> Iterator[Ids]:
         for size in sizes:
             yield from map(_ids, itertools.combinations(self.candidates, size))
 
@@ -135,38 +135,34 @@ class _Search:
         """A part of the removal that works, and that needs each of its records."""
         while len(removal) > 1:
             records = self._records(removal)
-            found = smallest_removal(
-                records, lambda part: self._works(_ids(part)), 4 * len(records)
-            )
+            found = smallest_removal(records, lambda part: self.works(_ids(part)), 4 * len(records))
             parts = [_ids(found.records or records), *(removal - {r.id} for r in records)]
-            smaller = next((part for part in parts if part < removal and self._works(part)), None)
+            smaller = next((part for part in parts if part < removal and self.works(part)), None)
             if smaller is None:
                 break
             removal = smaller
         return removal
 
-    def _suspects(self, removal: Ids) -> Ids:
-        """The removal, and each record that can go in the place of one of its own.
+    def _add_stand_ins(self, removal: Ids) -> None:
+        """Suspect each record that can be removed in the place of one of the removal's own.
 
-        The episode succeeds without all of them, so a cause among them is never empty.
+        The episode must still succeed without all suspects, so that no cause is empty.
         """
-        suspects = removal
         for member in self._records(removal):
             for other in self.candidates:
                 if (
-                    other.id not in suspects
-                    and self._works(removal - {member.id} | {other.id})
-                    and self._works(suspects | {other.id})
+                    other.id not in self.suspects
+                    and self.works(removal - {member.id} | {other.id})
+                    and self.works(self.suspects | {other.id})
                 ):
-                    suspects |= {other.id}
-        return suspects
+                    self.suspects |= {other.id}
 
-    def _cause_within(self, shown: Ids, suspects: Ids) -> Ids:
+    def _cause_within(self, shown: Ids) -> Ids:
         """Prune the shown suspects for as long as the episode still fails."""
         while True:
             found = prune(
                 self._records(shown),
-                lambda kept: self._works(suspects - _ids(kept)),
+                lambda kept: self.works(self.suspects - _ids(kept)),
                 max_queries=2 * len(shown),
             )
             if _ids(found.kept) == shown:

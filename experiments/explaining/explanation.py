@@ -28,9 +28,11 @@ class Explanation:
         removals: The smallest removals that were seen to bring success, as ids.
         smallest: Whether every smaller removal was tried. The env's own records are left out of
             that as long as a removal of recalled ones works.
-        causes: With the records outside all causes kept, each of these sets brings the failure
-            back, and needs every one of its records for that.
-        origins: Where the blamed records came from, and all their ancestors, by id.
+        suspects: The records of a smallest removal, and those that can go in the place of one of
+            them. The episode succeeds without them all.
+        causes: With the other suspects removed and all else kept, each of these sets brings the
+            failure back, and needs every one of its records for that.
+        origins: Where the suspects came from, and all their ancestors, by id.
         replays: Episodes played with records removed, for the search.
         checks: Further episodes, played to see that results repeat.
         calls: The acting and selection calls of both, cached or not.
@@ -46,6 +48,7 @@ class Explanation:
     env_records: tuple[str, ...] = ()
     removals: tuple[tuple[str, ...], ...] = ()
     smallest: bool = False
+    suspects: tuple[str, ...] = ()
     causes: tuple[tuple[str, ...], ...] = ()
     origins: Mapping[str, Origin] = field(default_factory=dict)
     replays: int = 0
@@ -55,12 +58,6 @@ class Explanation:
     tokens: int = 0
     quarantined: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-
-    @property
-    def blamed(self) -> tuple[str, ...]:
-        """The ids in any cause, and in the first removal."""
-        named = {id for ids in (*self.causes, *self.removals[:1]) for id in ids}
-        return tuple(record.id for record in self.records if record.id in named)
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
@@ -114,9 +111,9 @@ class Explanation:
             name = f"Cause {number}" if len(self.causes) > 1 else "Cause"
             yield f"{name}: {' and '.join(cause)}" + (", only together" if cause[1:] else "")
         if len(self.causes) > 1:
-            yield "Each cause is enough for the failure, with the records outside them kept."
+            yield "Each cause alone brings the failure back, with all unsuspected records kept."
         texts = {record.id: record.text for record in self.records}
-        for id in self.blamed:
+        for id in self.suspects:
             yield ""
             yield f"[{id}] {self._kind(id)}"
             yield from _excerpt(texts[id], "  | ")

@@ -16,7 +16,7 @@ from jc_envs.wrappers.pruning import Method
 from ..runner import memory_file
 from ..store import Row, open_run
 from .causes import BudgetSpent, Findings, Ids, find_causes
-from .explanation import Explanation
+from .explanation import Explanation, Verdict
 from .replay import Replayer, address, find_episode, rebuild
 
 MAX_REPLAYS = 512
@@ -89,7 +89,7 @@ def explain(
         notes.append("Model-free: an algorithm acts, and each of its decisions counts as one call.")
     found = replace(
         found,
-        origins=_ancestry(found.blamed, origins),
+        origins=_ancestry(found.suspects, origins),
         calls=replayer.spent["calls"],
         paid_calls=replayer.spent["paid_calls"],
         tokens=replayer.spent["tokens"],
@@ -137,35 +137,37 @@ def _investigate(
         except CallLimitError:
             pass
     records = (*recalled, *own)
+    unexplained: Verdict = "no-removal-helps" if findings.smallest else "none-found"
 
     def in_order(sets: Iterable[Ids]) -> tuple[tuple[str, ...], ...]:
         return tuple(tuple(record.id for record in records if record.id in ids) for ids in sets)
 
     found = replace(
         found,
-        verdict="no-removal-helps" if findings.smallest else "none-found",
+        verdict="explained" if findings.removals else unexplained,
         records=records,
         env_records=tuple(record.id for record in own),
         removals=in_order(findings.removals),
         smallest=findings.smallest and bool(findings.removals),
+        suspects=in_order([findings.suspects])[0],
         causes=in_order(findings.causes),
         replays=replays,
         checks=checks,
     )
-    if findings.removals:
-        found = replace(found, verdict="explained")
     return replace(found, notes=tuple(_limits(found, findings, limit)))
 
 
 def _limits(found: Explanation, findings: Findings, limit: str) -> Iterator[str]:
-    if not findings.smallest:
-        unknown = "whether a removal helps"
-        if findings.removals:
-            unknown = "whether a smaller removal works" if findings.finished else "every cause"
+    unknown = (
+        "" if findings.smallest else f"whether a{' smaller' * bool(found.removals)} removal works"
+    )
+    if found.removals and not findings.finished:
+        unknown = "every cause"
+    if unknown:
         yield f"The budget ended before the search knew {unknown}. Raise {limit} to go on."
     if found.removals and len(findings.candidates) < len(found.records):
         yield "The env's own records were all kept, since removing recalled ones works."
-    if set(found.blamed) & set(found.env_records):
+    if set(found.suspects) & set(found.env_records):
         yield (
             "The env's own records state the task's facts. Hiding one may mend a misreading, or "
             "may only turn a wrong decision right by luck."
@@ -198,12 +200,13 @@ def _saved_memory(folder: Path, row: Row, name: str, copy: Path) -> StoredMemory
 
 def _quarantine(found: Explanation, memory: StoredMemory, copy: Path) -> Explanation:
     known = {origin.id for origin in memory.provenance()} - set(found.env_records)
+    blamed = [id for id in found.suspects if any(id in cause for cause in found.causes)]
+    held = [id for id in blamed if id in known]
     notes = [
-        f"{id} is not in the saved memory, so it cannot be quarantined."
-        for id in found.blamed
+        f"{id} was made for this task or by the env, and is not in the saved memory."
+        for id in blamed
         if id not in known
     ]
-    held = [id for id in found.blamed if id in known]
     if not held:
         notes.append(f"There is nothing to quarantine, so {copy} was not written.")
         return replace(found, notes=(*found.notes, *notes))

@@ -94,9 +94,8 @@ def rebuild(
         loaded = make_plan(request["env_id"], "none", config, model, actor).model
         model, pruner = loaded, read_policies({label: spec}, config, loaded)[0].pruner
     plan = make_plan(request["env_id"], {label: pruner}, config, model, actor)
-    settings.pop("training_tasks", None)
     changed = differences(
-        settings | {"pruner": identity.get("pruner")},
+        {key: settings.get(key) for key in plan.settings} | {"pruner": identity.get("pruner")},
         plan.settings | {"pruner": plan.policies[0].identity.get("pruner")},
     )
     if changed:

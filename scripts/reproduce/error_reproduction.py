@@ -1,0 +1,43 @@
+"""`jc-envs reproduce error-reproduction`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .study_options import study_command
+
+if TYPE_CHECKING:
+    from jc_envs.experiments.studies.setup import Setup, Study
+
+
+@study_command
+def command(
+    setup: "Setup",
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--policy",
+            "-p",
+            metavar="SPEC",
+            help="trajectory, abstraction, joint or anti-persistence. Repeatable. Default: all.",
+        ),
+    ] = None,
+    plant_round: Annotated[
+        int, typer.Option(metavar="N", min=1, help="The first round that is shown the error.")
+    ] = 2,
+    exposure: Annotated[
+        int, typer.Option(metavar="N", min=1, help="The rounds from then until the cure.")
+    ] = 1,
+    plant: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The error. By default each seed gets a generated one."),
+    ] = None,
+) -> "Study":
+    """Plant a wrong abstraction in one of two twin runs, and compare three cures.
+
+    By default 5 rounds of 24 tasks, 48 held-out tasks after each, and 5 seeds.
+    """
+    from jc_envs.experiments.studies.error_reproduction import error_reproduction
+    from jc_envs.experiments.studies.planting import Exposure
+
+    return error_reproduction(setup, policy or (), Exposure(plant_round, exposure, plant))
