@@ -203,7 +203,7 @@ class _Asker:
         ways += [(DELETED, labeling) for labeling in self.judge.labelings[1:]]
         if not verify:
             ways = [] if self.ask(kept) == wanted else ways[:1]
-        checks = []
+        checks: list[Check] = []
         for masking, labeling in ways:
             # The search has asked the first way already, so only a new reply can tell anything.
             again = verify and not checks

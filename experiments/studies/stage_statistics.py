@@ -40,7 +40,7 @@ def estimates(outcomes: Outcomes) -> dict[str, dict[str, Any]]:
 
 def compare_methods(outcomes: Outcomes, measures: Sequence[str]) -> list[dict[str, Any]]:
     """Each later method less each earlier one, with Holm's correction over all these tests."""
-    found = [
+    found: list[dict[str, Any]] = [
         {"method": later, "against": earlier, "measure": measure}
         | _paired_test(outcomes[later][measure], outcomes[earlier][measure])
         for earlier, later in itertools.combinations(outcomes, 2)

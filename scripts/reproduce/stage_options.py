@@ -28,6 +28,7 @@ def _open_stage(
         typer.Option(
             "--method",
             "-p",
+            metavar="NAME",
             help="A pruning method, or learned:FILE. Repeatable. "
             "Default: one-by-one, jointcore and gallop.",
         ),
