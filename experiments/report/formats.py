@@ -30,7 +30,7 @@ _LATEX = str.maketrans(
     }
 )
 # An underscore inside a word, and brackets with no link after them, mean nothing in Markdown.
-_MARKDOWN = re.compile(r"[\\`*|$~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|^[#+-]|(?<=^\d)[.)]")
+_MARKDOWN = re.compile(r"[\\`*|$~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|^[#+-]|(?<=^\d)[.)](?!\S)")
 
 
 @dataclass(frozen=True)
