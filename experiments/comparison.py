@@ -16,7 +16,7 @@ from jc_envs.progress import progress as show_progress
 from .config import ConfigSource, load_config
 from .executors import check_executor, start_executor
 from .folder import claim, refuse_changes
-from .identity import fingerprint
+from .identity import comparable, fingerprint
 from .plan import Plan, make_plan
 from .policies import Policies
 from .runner import Runner
@@ -118,14 +118,9 @@ def _register(plan: Plan, store: RunStore) -> None:
     if plan.training:
         current["training_tasks"] = fingerprint(plan.training)
     if settings:
-        # A run of pruners alone never looked at the training tasks.
-        unseen = {"training_tasks"} - (settings.keys() & current.keys())
-        shared = asked.keys() & policies.keys()
-        old, new = (
-            {key: value for key, value in whole.items() if key not in unseen}
-            | {f"policy {label}": own[label] for label in sorted(shared)}
-            for whole, own in ((settings, policies), (current, asked))
-        )
+        old, new = comparable(settings, current)
+        for label in sorted(asked.keys() & policies.keys()):
+            old[f"policy {label}"], new[f"policy {label}"] = policies[label], asked[label]
         refuse_changes(old, new, store.folder)
     seeds = store.meta("seeds") or {}
     tasks = store.meta("tasks") or {"held_out": plan.held_out, "training": {}}

@@ -45,6 +45,12 @@ def fingerprint(plug_in: Any) -> str:
     return f"sha256:{digest.hexdigest()[:16]}"
 
 
+def comparable(old: dict[str, Any], new: dict[str, Any]) -> list[dict[str, Any]]:
+    """Two runs' settings, less the training tasks if one has only pruners and never saw them."""
+    unseen = {"training_tasks"} - (old.keys() & new.keys())
+    return [{key: value for key, value in own.items() if key not in unseen} for own in (old, new)]
+
+
 def _names_a_path(key: str, value: str) -> bool:
     return bool(value) and (key.endswith(_PATH_WORDS) or os.sep in value)
 

@@ -141,10 +141,10 @@ class RunStore:
             for key, kind, text, made, shown, round in self._db.execute(query, (policy, seed))
         }
 
-    def learning_counts(self, policy: str) -> list[dict[str, float]]:
-        """The calls and tokens of each update of the policy's memories."""
-        query = "SELECT counts FROM learning WHERE policy = ? ORDER BY seed, batch"
-        return [json.loads(counts) for (counts,) in self._db.execute(query, (policy,))]
+    def learning_counts(self, policy: str, seed: int) -> list[dict[str, float]]:
+        """The calls and tokens of each update of one memory."""
+        query = "SELECT counts FROM learning WHERE policy = ? AND seed = ? ORDER BY batch"
+        return [json.loads(counts) for (counts,) in self._db.execute(query, (policy, seed))]
 
     def learning_replies(self, policy: str, seed: int, batch: int) -> dict[str, str]:
         """The model's replies in one update, from which a resumed run builds the same memory."""

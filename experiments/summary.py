@@ -226,7 +226,10 @@ def _training(
             playing += outcome["model_calls"]
         for outcome in outcomes(store.rows(label, "curve")):
             curve[outcome.first.round].append(outcome)
-        learning += sum(totals(counts)["model_calls"] for counts in store.learning_counts(label))
+        for seed in store.meta("seeds")[label]:
+            learning += sum(
+                totals(own)["model_calls"] for own in store.learning_counts(label, seed)
+            )
     if curve and held_out:
         curve[held_out[0].first.round] = held_out
     memories = sum(len(store.meta("seeds")[label]) for store in stores)
@@ -312,7 +315,10 @@ def _policy_notes(policy: dict[str, Any]) -> Iterable[str]:
     if policy["memory"] and policy.get("queries") and policy["unpruned_memory_cost"]:
         saved = policy["unpruned_memory_cost"] - policy["memory_cost"]
         extra = policy["asked_memory_cost"] - policy["memory_cost"]
-        verdict = "It pays" if extra < saved else "It does not pay within a task"
+        # The reference alone reads all of the memory, so one use never repays a search.
+        verdict = "It does not pay"
+        if saved > 0:
+            verdict += f" unless each kept set is used {math.ceil(extra / saved)} times or more"
         yield (
             f"pruning shows {saved / policy['unpruned_memory_cost']:.0%} less memory "
             f"({saved:,.0f} a task), and its {policy['selection_calls']:,.1f} selection calls and "

@@ -1,6 +1,5 @@
 """Which runs may be pooled. Those of a job array are, and those with other settings never."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..folder import differences
+from ..identity import comparable
 from ..store import Crash, Phase, Row, RunStore, open_run
 from ..summary import summarize
 
@@ -49,10 +49,8 @@ class _Part(RunStore):
         found = super().crashes(self.stored[policy])
         return [crash for crash in found if crash.seed in self.seeds[policy]]
 
-    def learning_counts(self, policy: str) -> list[dict[str, float]]:
-        query = "SELECT seed, counts FROM learning WHERE policy = ? ORDER BY seed, batch"
-        found = self._db.execute(query, (self.stored[policy],))
-        return [json.loads(counts) for seed, counts in found if seed in self.seeds[policy]]
+    def learning_counts(self, policy: str, seed: int) -> list[dict[str, float]]:
+        return super().learning_counts(self.stored[policy], seed)
 
 
 def merge(folders: Sequence[Path]) -> tuple[list[Benchmark], list[str]]:
@@ -92,9 +90,7 @@ def merge(folders: Sequence[Path]) -> tuple[list[Benchmark], list[str]]:
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    # A run of pruners alone never looked at the training tasks.
-    unseen = {"training_tasks"} - (old.keys() & new.keys())
-    return differences(*({k: v for k, v in own.items() if k not in unseen} for own in (old, new)))
+    return differences(*comparable(old, new))
 
 
 def _label(label: str, identity: dict[str, Any], known: dict[str, list[dict[str, Any]]]) -> str:
