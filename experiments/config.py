@@ -19,8 +19,8 @@ ConfigSource = str | Path | Mapping[str, Any] | None
 class PruningSettings(Settings):
     """Arguments of `prune`."""
 
-    max_queries: int = Field(256, ge=0)
-    k: int = Field(4, ge=1)
+    max_queries: int = Field(default=256, ge=0)
+    k: int = Field(default=4, ge=1)
 
 
 class PolicySettings(Settings):
@@ -34,16 +34,16 @@ class PolicySettings(Settings):
 class Config(Settings):
     """Everything that can be set. The manual's page on running studies explains each key."""
 
-    demos: int | None = Field(None, ge=0, le=100_000)
-    rounds: int = Field(10, ge=0, le=100_000)
-    train_tasks: int = Field(30, ge=1, le=1_000_000)
-    eval_tasks: int = Field(200, ge=1)
+    demos: int | None = Field(default=None, ge=0, le=100_000)
+    rounds: int = Field(default=10, ge=0, le=100_000)
+    train_tasks: int = Field(default=30, ge=1, le=1_000_000)
+    eval_tasks: int = Field(default=200, ge=1)
     eval_split: Literal["dev", "test"] = "test"
-    eval_every: int | None = Field(None, ge=1)
-    seeds: int = Field(3, ge=1, le=10_000)
-    first_seed: int = Field(0, ge=0, lt=2**31)
-    batch_size: int = Field(5, ge=1)
-    max_steps: int | None = Field(None, ge=1)
+    eval_every: int | None = Field(default=None, ge=1)
+    seeds: int = Field(default=3, ge=1, le=10_000)
+    first_seed: int = Field(default=0, ge=0, lt=2**31)
+    batch_size: int = Field(default=5, ge=1)
+    max_steps: int | None = Field(default=None, ge=1)
     env: dict[str, Any] = Field(default_factory=dict)
     memory: MemorySettings = Field(default_factory=MemorySettings)
     pruning: PruningSettings = Field(default_factory=PruningSettings)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from jc_envs import Memory, Model, UsageError
 from jc_envs.agents.memories import MEMORIES, make_memory
@@ -160,7 +160,7 @@ def _built_in_memory(spec: str, settings: Any, model: Model | None, seed: int) -
 
 
 def _own_memory(source: Any, model: Model | None, seed: int) -> Memory:
-    memory: Memory
+    memory: Any
     if hasattr(source, "recall") and not inspect.isclass(source):
         memory = copy.deepcopy(source)
     else:
@@ -179,4 +179,4 @@ def _own_memory(source: Any, model: Model | None, seed: int) -> Memory:
             f"{type(memory).__name__} lacks {' and '.join(missing)}. "
             "A memory has recall(task) and learn(episodes)."
         )
-    return memory
+    return cast(Memory, memory)

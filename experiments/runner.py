@@ -136,7 +136,8 @@ class _Stream:
         self._crashed = False
         self._episode_seconds = SECONDS_PER_MESSAGE
         self._store.forget_crashes(policy.label, seed)
-        built = policy.new_memory and contained(policy.new_memory, runner.plan.model, seed)
+        make = policy.new_memory
+        built = contained(make, runner.plan.model, seed) if make else None
         self._unbuilt = built if isinstance(built, Failure) else None
         self._memory: Memory | None = None if isinstance(built, Failure) else built
         self.tasks = sum(runner.plan.task_counts(self._memory))
@@ -300,9 +301,21 @@ class _Stream:
         for name, amount in recalling.counts.items():
             figures[name] = figures.get(name, 0.0) + amount
         row = Row(
-            *(self.policy.label, self.seed, job.id, phase, job.round, self._batch),
-            *(attempt.position, job.attempt, job.task_id, result.task_type),
-            *(result.success, result.score, result.steps, job.mode, figures),
+            self.policy.label,
+            self.seed,
+            job.id,
+            phase,
+            job.round,
+            self._batch,
+            attempt.position,
+            job.attempt,
+            job.task_id,
+            result.task_type,
+            result.success,
+            result.score,
+            result.steps,
+            job.mode,
+            figures,
         )
         self._store.add_episode(row, result.packed, attempt.made)
         attempt.success = result.success

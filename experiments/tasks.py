@@ -38,7 +38,8 @@ class EnvMaker:
             raise unknown("env", env_id, [*ours, "your_module:YourEnv-v0"])
         spec = gym.registry[name]
         if isinstance(spec.entry_point, str):
-            spec = dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
+            creator: Any = load_env_creator(spec.entry_point)
+            spec = dataclasses.replace(spec, entry_point=creator)
         return cls(spec, dict(arguments))
 
     @property
