@@ -21,7 +21,7 @@ MAX_RECORDS = 20_000
 _TEXT_FIELDS = ("text", "memory", "content", "page_content", "value")
 _ID_FIELDS = ("id", "key", "memory_id", "_id", "uuid")
 _SCORE_FIELDS = ("score", "relevance")
-_LIST_FIELDS = ("results", "items", "memories", "records", "data")
+_LIST_FIELDS = ("results", "items", "memories", "memory", "records", "data")
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 20
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"')
@@ -119,9 +119,10 @@ def _listed_records(value: Any, text_field: str | None) -> list[Any] | None:
     if not isinstance(value, dict):
         return None
     fields = _fold_keys(value)
-    if any(_lookup(fields, name) is not None for name in _text_names(text_field)):
+    if any(isinstance(_lookup(fields, name), (str, dict)) for name in _text_names(text_field)):
         return None
-    return next((fields[name] for name in _LIST_FIELDS if isinstance(fields.get(name), list)), None)
+    names = fields if len(fields) == 1 else _LIST_FIELDS
+    return next((fields[name] for name in names if isinstance(fields.get(name), list)), None)
 
 
 def _table_rows(text: str, text_field: str | None) -> Iterator[_Row]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jc_envs import Record, UsageError
-from jc_envs.agents.models import LanguageModel
+from jc_envs.agents.models import LanguageModel, load_model
 from jc_envs.seeding import stable_seed
 from jc_envs.wrappers.pruning import check_limits, prune, resolve_method
 
@@ -28,7 +28,7 @@ class ModelStage:
     A later study reads that selection from the model's reply cache, at no cost.
 
     Args:
-        model: What `load_model` returns. It judges the subsets.
+        model: Judges the subsets: ``"hf:NAME"``, ``"openai:NAME"`` or what `load_model` returns.
         methods: Names in `jc_envs.wrappers.pruning.METHODS`, or ``learned:PATH``.
         seed: Another seed redraws every task.
         max_queries: A search's budget.
@@ -40,7 +40,7 @@ class ModelStage:
 
     def __init__(
         self,
-        model: LanguageModel,
+        model: str | LanguageModel,
         methods: Sequence[str] = DEFAULT_METHODS,
         *,
         seed: int = 0,
@@ -57,7 +57,7 @@ class ModelStage:
         if len(set(labels.values())) < len(labels):
             raise UsageError("Two learned methods have files of the same name. Rename one.")
         self._methods = {label: resolve_method(method) for method, label in labels.items()}
-        self.model = model
+        self.model = model = _loaded(model)
         self._seed, self._max_queries = seed, max_queries
         self._judge_with = functools.partial(StageJudge, prompts=prompts, sentences=sentences)
         self._judge = self._judge_with(model)
@@ -88,10 +88,10 @@ class ModelStage:
         return self._study({"study": "stress"}, tasks, BLOCK, rejudge, stress.summarise, out)
 
     def transfer(
-        self, judge: LanguageModel, tasks: int = ALL_TASKS, out: str | Path | None = None
+        self, judge: str | LanguageModel, tasks: int = ALL_TASKS, out: str | Path | None = None
     ) -> dict[str, Any]:
         """Have another model judge the selected sets."""
-        other = self._judge_with(judge)
+        other = self._judge_with(_loaded(judge))
         settings = {"study": "transfer", "judge": other.settings()}
         rejudge = functools.partial(transfer.rejudge, other)
         return self._study(settings, tasks, ALL_TASKS, rejudge, transfer.summarise, out)
@@ -146,6 +146,10 @@ class ModelStage:
                 "success": decide(found.kept) == oracle.decision,
             }
         return {"right": oracle.decision, "full": full, "empty": decide(()), "methods": methods}
+
+
+def _loaded(model: str | LanguageModel) -> LanguageModel:
+    return load_model(model) if isinstance(model, str) else model
 
 
 def _label(method: str) -> str:

@@ -50,7 +50,8 @@ def read(tmp_path):
         ("m.json", json.dumps(ROWS, indent=2)),
         ("m.json", json.dumps({"results": MEM0, "relations": [{"source": "x"}]})),
         ("m.json", json.dumps({"items": STORE})),
-        ("m.json", json.dumps(LANGMEM)),
+        ("m.json", json.dumps({"facts": LANGMEM})),
+        ("m.json", json.dumps({"user": "u1", "memory": ROWS})),
         ("M.CSV", TABLE),
         ("m.csv", f"Memory\n,,\n{TABLE},,\n"),
         (

@@ -220,6 +220,7 @@ def test_the_commands_stop_at_the_call_limit_and_go_on(cli, server, tmp_path):
         (lambda model: ModelStage(model).stress(0), "1 to 108"),
         (lambda model: ModelStage(model, ["galop"]), "gallop"),
         (lambda model: ModelStage(model, "gallop"), "Give a list"),
+        (lambda model: ModelStage(model).transfer("gpt"), "hf:NAME"),
     ],
 )
 def test_bad_arguments_are_refused_before_any_call(server, model, study, message):
