@@ -19,6 +19,7 @@ Ids = frozenset[str]
 
 # A draw works best when its share is that of the harmful records among those that matter.
 DRAWN_SHARES = (0.5, 0.25, 0.75, 0.125)
+DRAWS_PER_RECORD = 4
 FIRST_GROUP_SHARE = 0.75
 
 
@@ -123,9 +124,12 @@ class _Search:
         yield from self.by_size([1, len(ids)])
         chance = random.Random(0)
         in_order = self.by_size(range(2, len(ids)))
-        for guess, share in zip(in_order, itertools.cycle(DRAWN_SHARES)):
+        for turn, guess in enumerate(in_order):
             yield guess
-            yield frozenset(id for id in ids if chance.random() < share)
+            # Where many records are needed no draw works, and the budget should reach every pair.
+            if turn < DRAWS_PER_RECORD * len(ids) or len(guess) > 2:
+                share = DRAWN_SHARES[turn % len(DRAWN_SHARES)]
+                yield frozenset(id for id in ids if chance.random() < share)
 
     def by_size(self, sizes: Sequence[int]) -> Iterator[Ids]:
         for size in sizes:
