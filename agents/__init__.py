@@ -1,22 +1,51 @@
 """Actors, memories, learned policies and model clients."""
 
-import importlib
-from typing import Any
+from typing import TYPE_CHECKING
 
-_HOMES = {
-    "CaseBasedActor": ".model_free",
-    "LanguageModelActor": ".language_actor",
-    "load_memory": ".memories",
-    "load_model": ".models",
-    "make_memory": ".memories",
-    "prune_memory": ".memory_pruning",
-    "train_selector": ".selector",
-    "trajectory_text": ".transcript",
-}
-__all__ = list(_HOMES)
+from jc_envs.lazy import lazy_names
 
+if TYPE_CHECKING:
+    from .language_actor import ActorSettings, LanguageModelActor
+    from .memories import MemorySettings, load_memory, make_memory
+    from .memory_pruning import prune_memory
+    from .model_free import CaseBasedActor, ModelFreeSynthesizer
+    from .models import load_model
+    from .retrieval import similarities
+    from .rule_actor import RuleActor
+    from .selector import train_selector
+    from .transcript import trajectory_text
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "ActorSettings": ".language_actor",
+            "CaseBasedActor": ".model_free",
+            "LanguageModelActor": ".language_actor",
+            "MemorySettings": ".memories",
+            "ModelFreeSynthesizer": ".model_free",
+            "RuleActor": ".rule_actor",
+            "load_memory": ".memories",
+            "load_model": ".models",
+            "make_memory": ".memories",
+            "prune_memory": ".memory_pruning",
+            "similarities": ".retrieval",
+            "train_selector": ".selector",
+            "trajectory_text": ".transcript",
+        },
+    )
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(_HOMES[name], __name__), name)
+__all__ = [
+    "ActorSettings",
+    "CaseBasedActor",
+    "LanguageModelActor",
+    "MemorySettings",
+    "ModelFreeSynthesizer",
+    "RuleActor",
+    "load_memory",
+    "load_model",
+    "make_memory",
+    "prune_memory",
+    "similarities",
+    "train_selector",
+    "trajectory_text",
+]

@@ -4,9 +4,8 @@ import sys
 
 import gymnasium as gym
 
-from jc_envs import Step
+from jc_envs import Step, metered
 from jc_envs.agents import LanguageModelActor, load_model
-from jc_envs.usage import metered
 
 model = load_model(sys.argv[1] if sys.argv[1:] else "hf:HuggingFaceTB/SmolLM2-135M-Instruct")
 print("Label:", model.choose("Is Paris in France? Reply YES or NO.", ["YES", "NO"]))

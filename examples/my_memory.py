@@ -6,8 +6,7 @@ jc-envs compare HiddenRule-v0 -p trajectory -p mine=py:examples.my_memory.Shorte
 from collections.abc import Sequence
 
 from jc_envs import Episode, Record, Task
-from jc_envs.agents.retrieval import similarities
-from jc_envs.agents.transcript import trajectory_text
+from jc_envs.agents import similarities, trajectory_text
 
 
 class ShortestSolutions:

@@ -1,20 +1,26 @@
 """The runner, its store, statistics, reports and studies."""
 
-import importlib
-from typing import Any
+from typing import TYPE_CHECKING
 
-_HOMES = {
-    "Explanation": ".explaining",
-    "ModelStage": ".studies.model_stage",
-    "compare": ".comparison",
-    "explain": ".explaining",
-    "tabulate_runs": ".report",
-    "train_mode": ".mode_training",
-}
-__all__ = list(_HOMES)
+from jc_envs.lazy import lazy_names
 
+if TYPE_CHECKING:
+    from .comparison import compare
+    from .explaining import Explanation, explain
+    from .mode_training import train_mode
+    from .report import tabulate_runs
+    from .studies.model_stage import ModelStage
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "Explanation": ".explaining",
+            "ModelStage": ".studies.model_stage",
+            "compare": ".comparison",
+            "explain": ".explaining",
+            "tabulate_runs": ".report",
+            "train_mode": ".mode_training",
+        },
+    )
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(_HOMES[name], __name__), name)
+__all__ = ["Explanation", "ModelStage", "compare", "explain", "tabulate_runs", "train_mode"]

@@ -1,5 +1,6 @@
 """What makes a run's figures comparable with another's, in words. Every table carries it."""
 
+import re
 from typing import Any
 
 RECONSTRUCTED = {
@@ -36,7 +37,8 @@ def describe(summary: dict[str, Any]) -> str:
 
 
 def _pairs(values: dict[str, Any]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in values.items())
+    text = ", ".join(f"{key}={value}" for key, value in values.items())
+    return re.sub(r"\b([0-9a-f]{12})[0-9a-f]{20,}\b", r"\1", text)  # A hash's start tells enough.
 
 
 def _count(number: int, noun: str) -> str:

@@ -78,12 +78,14 @@ def play(env: Env, player: Player, job: Job, check: Callable[[], None] = lambda:
                     f"The memory and the env both have a record {clashes.pop()!r}. "
                     "Give the memory's ids a prefix."
                 )
-            observation = {**observation, "memory": observation["memory"] + job.recalled}
+            present = observation["memory"]
+            observation = {**observation, "memory": present + job.recalled}
             deciding = info.get("decision", True)
             decision, shown = turns.decide(observation, deciding)
             if deciding:
-                for record in shown:
-                    (recalled if record.id in turns.recalled_ids else own)[record.id] = record
+                # Pruning hides the env's records from the actor, and not from the memory.
+                own |= {record.id: record for record in present}
+                recalled |= {record.id: record for record in shown if record.id not in own}
             shown_ids.append(tuple(record.id for record in shown))
             before = observation
             observation, _, terminated, truncated, info = env.step(decision.action)

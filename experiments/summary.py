@@ -318,7 +318,9 @@ def _policy_notes(policy: dict[str, Any]) -> Iterable[str]:
         # The reference alone reads all of the memory, so one use never repays a search.
         verdict = "It does not pay"
         if saved > 0:
-            verdict += f" unless each kept set is used {math.ceil(extra / saved)} times or more"
+            verdict += (
+                f" unless each kept set is used {math.floor(extra / saved) + 1} times or more"
+            )
         yield (
             f"pruning shows {saved / policy['unpruned_memory_cost']:.0%} less memory "
             f"({saved:,.0f} a task), and its {policy['selection_calls']:,.1f} selection calls and "

@@ -23,6 +23,7 @@ from .model import Message, Model
 from .records import Record
 from .registry import register_envs as _register_envs
 from .task_env import Scene, TaskEnv
+from .usage import metered
 
 __version__ = "0.1.0"
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "TextEnvAdapter",
     "UsageError",
     "check_contract",
+    "metered",
 ]
 
 # In a checkout, the subpackages stand beside this folder and not inside it.

@@ -58,7 +58,7 @@ class Episode:
         round: The training round, from 1. Demonstrations have round 0.
         demonstration: Whether the env's solver played it, and not the actor.
         attempt: 0 for the first try at the task.
-        records: The env's own records that were shown at decision steps.
+        records: The env's own records at decision steps, also those that a pruner hid.
         recalled: The memory's records that were shown at decision steps.
         mode: The mode in which they were recalled, for memories that have modes.
         synthesis_calls: The calls that recalling them took (κ).

@@ -251,7 +251,6 @@ def _pruning_balance(played: Rows) -> Blocks:
 
 
 def _verdict(read: float, saved: float) -> Cell:
-    if read < saved:
-        return Cell("yes", strong=True)
+    """The reference alone reads the whole memory, so one use never repays a search."""
     uses = f"only from {math.floor(read / saved) + 1:,} uses" if saved > 0 else "it saves nothing"
     return Cell("no", uses, strong=True)

@@ -59,6 +59,13 @@ def test_pruners_on_jointcore_keep_the_decision_and_pay_for_their_calls(tmp_path
     assert len([test for test in summary["comparisons"] if test["metric"] == "success"]) == 10
 
 
+def test_pruning_changes_neither_what_a_memory_learns_nor_any_outcome():
+    plain, pruned = compare("HiddenRule-v0", ["joint", "joint+gallop"], eval_tasks=30, **SMALL)
+    assert pruned["rounds"] == plain["rounds"]
+    assert pruned["success"] == plain["success"]
+    assert pruned["memory_cost"] < pruned["unpruned_memory_cost"] == plain["memory_cost"]
+
+
 def test_all_policies_meet_the_same_balanced_tasks_and_no_held_out_task_is_learned(tmp_path):
     seen = []
 
