@@ -9,7 +9,8 @@ from jc_envs import Origin, Record
 
 FORMAT = 1
 MOST_LINES = 12
-MOST_IDS = 8
+MOST_IDS = 5
+MOST_ANCESTORS = 3
 WIDEST_LINE = 400
 
 Verdict = Literal["explained", "no-removal-helps", "none-found", "not-repeated", "succeeded"]
@@ -129,18 +130,20 @@ class Explanation:
     def _ancestry(self, id: str) -> Iterator[str]:
         """Breadth first, since the nearest ancestors say most."""
         line = [id] if id in self.origins else []
-        told = 0
+        seen, told = set(line), 0
         for name in line:
             origin = self.origins[name]
             parents = dict.fromkeys((*origin.sources, *origin.shown))
-            line += [parent for parent in parents if parent in self.origins and parent not in line]
-            if parents and told < MOST_LINES // 2:
+            line += [parent for parent in parents if parent in self.origins and parent not in seen]
+            seen.update(parents)
+            if parents and told < MOST_ANCESTORS:
                 told += 1
                 made = f" from {_listed(origin.sources)}" * bool(origin.sources)
                 shown = f" with {_listed(origin.shown)} in view" * bool(origin.shown)
                 yield f"  {name} ({self._kind(name)}) was made{made}{shown}"
         if len(line) > 1:
             roots = [n for n in line if not (self.origins[n].sources or self.origins[n].shown)]
+            roots.sort(key=lambda root: self.origins[root].kind == "trajectory")
             yield f"  Ancestors: {len(line) - 1:,}, which go back to {_listed(roots)}"
 
 

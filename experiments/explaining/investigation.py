@@ -105,6 +105,8 @@ def _investigate(
     max_replays: int,
     advance: Callable[..., None],
 ) -> Explanation:
+    replays, checks, limit = 0, 1, "--max-replays"
+
     def not_repeated(why: str, checks: int) -> Explanation:
         notes = f"In a replay, {why}.", _ADVICE
         return replace(found, verdict="not-repeated", replays=replays, checks=checks, notes=notes)
@@ -120,7 +122,6 @@ def _investigate(
         advance(note=f"{replayer.spent['calls']:,} calls")
         return success
 
-    replays, checks, limit = 0, 1, "--max-replays"
     if departure := replayer.departure():
         return not_repeated(departure, checks)
     own = replayer.own_records

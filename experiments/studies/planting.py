@@ -79,13 +79,13 @@ def plan_twins(setup: Setup, memories: Sequence[str], exposure: Exposure) -> tup
     twins = replace(twins, settings=twins.settings | {"planted": asdict(exposure)})
     cures = {twin.label: _cures(twin, twins.model) for twin in twins.policies}
     texts = {seed: _error(twins, exposure, seed) for seed in twins.seeds}
-    policies, controls, players = [], [], {}
+    policies, controls, players = [], [], dict(twins.players)
     for twin in twins.policies:
         arms = [_planted(twin, exposure, cure, texts.get) for cure in cures[twin.label]]
         control = _planted(twin, exposure, "descendants", lambda seed: None)
         policies += [twin, *arms]
         controls.append(replace(control, label=twin.label))
-        players |= {policy.label: twins.players[twin.label] for policy in (twin, *arms)}
+        players |= {policy.label: twins.players[twin.label] for policy in arms}
     specs = {label: twins.request["specs"].get(label.rpartition(",")[0]) for label in players}
     request = twins.request | {"specs": specs | twins.request["specs"]}
     return (
