@@ -6,7 +6,6 @@ scaled up. ``python -m benchmarks.bench_models 1`` times every step.
 
 import random
 import statistics
-import subprocess
 import sys
 import tarfile
 import tempfile
@@ -25,18 +24,11 @@ from jc_envs.agents import LanguageModelActor, load_model
 from jc_envs.agents.transcript import trajectory_text
 from jc_envs.usage import metered
 
-from .measure import Figure, reference, seconds, show
+from .measure import Figure, reference, seconds, show, slow_server_url
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPTS = {"float32": 12, "bfloat16": 24}
 STEPS = 30
-SERVER = """
-import sys
-from mock_server import MockServer
-with MockServer(latency=0.1) as server:
-    print(server.url, flush=True)
-    sys.stdin.read()
-"""
 
 
 class Plain:
@@ -153,10 +145,8 @@ def episode(plain: Plain, dtype: str, env: Any, cache: Path, stride: int) -> Ite
 
 
 def throughput(cache: Path) -> Iterator[Figure]:
-    support = Path(__file__).parent.parent / "tests" / "support"
-    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", SERVER], cwd=support, **pipes) as server:
-        model = load_model("openai:mock", base_url=server.stdout.readline(), cache_dir=cache)
+    with slow_server_url() as url:
+        model = load_model("openai:mock", base_url=url, cache_dir=cache)
         model.generate("Warm up.")
 
         def rate(threads: int, count: int) -> float:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from jc_envs.experiments import compare
 
-from .measure import Figure, reference, seconds
+from .measure import SUPPORT, Figure, reference, seconds, slow_server_url
 
-sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
+sys.path.append(str(SUPPORT))
 
 IMPORTS = ("jc_envs", "gymnasium")
 LONG_RUN = """
@@ -57,14 +57,12 @@ def processes() -> Iterator[Figure]:
 
 
 def slow_server() -> Iterator[Figure]:
-    from mock_server import MockServer
-
     def episodes_a_second(workers: int, tasks: int) -> float:
-        options = {"base_url": server.url, "config": {"model": {"cache": False}}, "seeds": 1}
+        options = {"base_url": url, "cache_dir": Path(cache, str(tasks)), "seeds": 1}
         options |= {"model": "openai:mock", "workers": workers, "progress": False}
         return tasks / seconds(lambda: compare("JointCore-v0", "full", eval_tasks=tasks, **options))
 
-    with MockServer("HOLD", latency=0.1) as server:
+    with slow_server_url() as url, tempfile.TemporaryDirectory() as cache:
         episodes_a_second(1, 1)  # The client's import is no part of either side.
         ratio = episodes_a_second(32, 512) / episodes_a_second(1, 16)
     yield Figure("100 ms server, 32 episodes at once against 1", ratio, "times as fast")

@@ -1,10 +1,22 @@
 """What every benchmark shares. A benchmark module has `run()`, which yields `Figure`s."""
 
 import os
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+SUPPORT = Path(__file__).parent.parent / "tests" / "support"
+_SERVER = """
+import sys
+from mock_server import MockServer
+with MockServer("HOLD", latency=0.1) as server:
+    print(server.url, flush=True)
+    sys.stdin.read()
+"""
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,14 @@ def reference() -> Path:
     if not folder:
         raise SystemExit("This benchmark needs the reference data. Set JC_ENVS_REFERENCE.")
     return Path(folder).resolve()
+
+
+@contextmanager
+def slow_server_url() -> Iterator[str]:
+    """A loopback server that takes 100 ms a request, in a process of its own."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", _SERVER], cwd=SUPPORT, **pipes) as server:
+        yield server.stdout.readline().strip()
 
 
 def show(figures: Iterable[Figure]) -> None:

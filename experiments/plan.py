@@ -11,7 +11,6 @@ from jc_envs import Actor, Memory, TaskEnv, UsageError
 from jc_envs.agents.language_actor import LanguageModelActor
 from jc_envs.agents.model_free import model_free_actor
 from jc_envs.agents.models import LanguageModel, load_model
-from jc_envs.agents.rule_actor import RuleActor
 from jc_envs.jointcore import JointCoreEnv
 from jc_envs.plugins import load_object
 from jc_envs.seeding import stable_seed
@@ -232,7 +231,7 @@ def _player(
     if actor is not None:
         return Player(actor, False, policy.pruner, policy.pruning)
     if model is None:
-        actor = RuleActor() if isinstance(env.unwrapped, JointCoreEnv) else model_free_actor(env)
+        actor = model_free_actor(env)
     else:
         memory = policy.new_memory(model, config.first_seed) if policy.new_memory else None
         syntax = getattr(env.unwrapped, "action_syntax", TaskEnv.action_syntax)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from jc_envs.usage import PURPOSES
 
+from .notes import write_notes
 from .statistics import Estimate, Interval, estimate_mean, estimate_rate, holm, paired_test
 from .store import Row, RunStore
 
@@ -32,6 +33,10 @@ MEANS = (
 )
 _PRUNING = ("sufficient", "minimum", "saving", "selection_calls", "queries", "memory_cost")
 _SEARCH_AND_ORACLE = {"queries", "asked_memory_cost", "condition_holds", "sufficient", "minimum"}
+_RETRIED = ("attempts", "success_within_attempts", "first_attempt_model_calls")
+_FIELDS = {*COMPARED, *MEANS, *_PRUNING, *_SEARCH_AND_ORACLE, *_RETRIED} | {
+    f"{purpose}_{kind}_tokens" for purpose in PURPOSES for kind in ("prompt", "reply")
+}
 
 
 @dataclass(slots=True)
@@ -108,7 +113,7 @@ def summarize(stores: Sequence[RunStore]) -> dict[str, Any]:
         }
     summary = {"format": FORMAT, "about": about, "seeds": seeds, "policies": policies}
     summary["comparisons"] = _comparisons(tables)
-    summary["notes"] = _notes(about, policies, stores)
+    summary["notes"] = write_notes(about, policies, stores)
     return dict(rounded(summary))
 
 
@@ -179,8 +184,7 @@ def _details(held_out: list[Outcome]) -> dict[str, Any]:
     names = {name for outcome in held_out for name in outcome.first.figures}
     details: dict[str, Any] = {}
     if any(outcome["attempts"] > 1 for outcome in held_out):
-        retried = "attempts", "success_within_attempts", "first_attempt_model_calls"
-        details |= {name: _mean(held_out, name) for name in retried}
+        details |= {name: _mean(held_out, name) for name in _RETRIED}
     if "asked_memory_cost" in names:
         details |= {name: _mean(held_out, name) for name in ("queries", "asked_memory_cost")}
     if "condition_holds" in names:
@@ -192,19 +196,24 @@ def _details(held_out: list[Outcome]) -> dict[str, Any]:
             ("success", *_PRUNING),
         )
         details["pruning_by_type"] = _means_by(holds, lambda o: o.first.task_type, _PRUNING)
-    counted = {f"{purpose}_{kind}" for purpose in PURPOSES for kind in ("calls", "reply_tokens")}
-    counted |= {f"{purpose}_prompt_tokens" for purpose in PURPOSES} | {*MEANS, *_SEARCH_AND_ORACLE}
-    events = {name: sum(outcome[name] for outcome in held_out) for name in sorted(names - counted)}
+    events: Counter[str] = Counter()
+    for outcome in held_out:
+        events.update(_events(outcome.values))
     return details | {
         "tokens": {
             purpose: {k: _mean(held_out, f"{purpose}_{k}_tokens") for k in ("prompt", "reply")}
             for purpose in PURPOSES
         },
-        "events": {name: int(times) for name, times in events.items() if times},
+        "events": dict(sorted(events.items())),
         "modes": _mode_shares(Counter(outcome.first.mode for outcome in held_out)),
         "by_seed": _means_by(held_out, lambda outcome: outcome.first.seed, COMPARED),
         "by_type": _means_by(held_out, lambda outcome: outcome.first.task_type, COMPARED),
     }
+
+
+def _events(figures: dict[str, float]) -> dict[str, int]:
+    """The counts that have no field of their own, such as cut prompts."""
+    return {name: int(times) for name, times in figures.items() if times and name not in _FIELDS}
 
 
 def _mode_shares(modes: Counter[str | None]) -> dict[str, float]:
@@ -218,18 +227,20 @@ def _training(
     wins: dict[int, list[float]] = defaultdict(list)
     modes: dict[int, Counter[str | None]] = defaultdict(Counter)
     curve: dict[int, list[Outcome]] = defaultdict(list)
+    events: Counter[str] = Counter()
     playing = learning = 0.0
     for store in stores:
         for outcome in outcomes(store.rows(label, "train")):
             wins[outcome.first.round].append(outcome["success"])
             modes[outcome.first.round][outcome.first.mode] += 1
             playing += outcome["model_calls"]
+            events.update(_events(outcome.values))
         for outcome in outcomes(store.rows(label, "curve")):
             curve[outcome.first.round].append(outcome)
         for seed in store.meta("seeds")[label]:
-            learning += sum(
-                totals(own)["model_calls"] for own in store.learning_counts(label, seed)
-            )
+            for counts in store.learning_counts(label, seed):
+                learning += totals(counts)["model_calls"]
+                events.update(_events(counts))
     if curve and held_out:
         curve[held_out[0].first.round] = held_out
     memories = sum(len(store.meta("seeds")[label]) for store in stores)
@@ -237,6 +248,7 @@ def _training(
     return {
         "training_calls_per_seed": (playing + learning) / memories,
         "learning_calls_per_seed": learning / memories,
+        "training_events": dict(sorted(events.items())),
         "rounds": [
             {
                 "round": round,
@@ -276,61 +288,6 @@ def _comparisons(tables: dict[str, dict[str, NDArray[np.float64]]]) -> list[dict
             for ((policy, baseline), test), p_holm in zip(tests.items(), corrected, strict=True)
         ]
     return found
-
-
-def _notes(
-    about: dict[str, Any], policies: dict[str, Any], stores: Sequence[RunStore]
-) -> list[str]:
-    notes = []
-    if about["actor"] == "model-free":
-        notes.append(
-            "Model-free: an algorithm acts, and each of its decisions counts as one call. "
-            "This is no evidence about language models."
-        )
-    if any(len(policy["by_seed"]) == 1 for policy in policies.values()):
-        notes.append(
-            "One seed: the variance between seeds is unknown, so intervals and tests leave it out "
-            "and may be too narrow."
-        )
-    for store in stores:
-        for seed in sorted({seed for own in store.meta("seeds").values() for seed in own}):
-            if unsolved := sum(found is None for found in store.demonstrations(seed).values()):
-                notes.append(f"Seed {seed}: the env gave no demonstration for {unsolved} tasks.")
-    for label, policy in policies.items():
-        notes += [f"{label}: {note}" for note in _policy_notes(policy)]
-    return notes
-
-
-def _policy_notes(policy: dict[str, Any]) -> Iterable[str]:
-    if policy["errors"] or policy["missing"]:
-        yield (
-            f"{policy['errors']} errors, and {policy['missing']} held-out episodes missing. They "
-            "count neither as failures nor as successes, and are tried again on resume."
-        )
-    if "attempts" in policy:
-        yield (
-            f"success is the first attempt's. With retries it is "
-            f"{policy['success_within_attempts']:.1%}, and the costs include them."
-        )
-    if policy["memory"] and policy.get("queries") and policy["unpruned_memory_cost"]:
-        saved = policy["unpruned_memory_cost"] - policy["memory_cost"]
-        extra = policy["asked_memory_cost"] - policy["memory_cost"]
-        # The reference alone reads all of the memory, so one use never repays a search.
-        verdict = "It does not pay"
-        if saved > 0:
-            verdict += (
-                f" unless each kept set is used {math.floor(extra / saved) + 1} times or more"
-            )
-        yield (
-            f"pruning shows {saved / policy['unpruned_memory_cost']:.0%} less memory "
-            f"({saved:,.0f} a task), and its {policy['selection_calls']:,.1f} selection calls and "
-            f"their references read {extra:,.0f}. {verdict}."
-        )
-    if policy["events"]:
-        listed = ", ".join(
-            f"{n:,} {name.replace('_', ' ')}" for name, n in policy["events"].items()
-        )
-        yield f"{listed}."
 
 
 def rounded(value: Any) -> Any:

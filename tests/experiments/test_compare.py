@@ -9,7 +9,7 @@ from contextlib import closing
 
 import lab
 import pytest
-from mock_server import MockServer
+from mock_server import Answer, MockServer
 
 from jc_envs import Record, UsageError
 from jc_envs.agents import load_memory
@@ -156,6 +156,15 @@ def test_a_memory_pays_for_the_model_that_its_factory_gets(tmp_path):
     assert (row["synthesis_calls"], row["model_calls"], row["learning_calls_per_seed"]) == (1, 2, 3)
     assert row["success"] == pytest.approx(1 / 3)
     assert row["prompt_tokens"] > 0
+
+
+def test_unreadable_replies_and_prompts_that_the_server_cut_are_said_plainly(tmp_path):
+    with MockServer(Answer("I wonder.", usage={"prompt_tokens": 2})) as server:
+        options = {"model": "openai:mock", "base_url": server.url, "seeds": 1, "eval_tasks": 2}
+        compare("Doors-v0", ["none"], out=tmp_path, cache_dir=tmp_path / "cache", **options)
+    notes = " ".join(json.loads((tmp_path / "summary.json").read_text())["notes"])
+    assert "100.0% of actions were invalid" in notes
+    assert "not sound" in notes
 
 
 def test_a_saved_memory_serves_outside_the_run(tmp_path):
