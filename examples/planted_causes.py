@@ -1,11 +1,11 @@
 """Does `explain` name records that were planted among innocent ones? And does leave-one-out?
 
-One run plays each held-out task four times with the model-free actor: with 20 retrieved
-trajectories alone, and with a wrong record A, a wrong record B, or both among them. Those outcomes
+One run plays each held-out task four times with the model-free actor: with 20 or more innocent
+records alone, and with a wrong record A, a wrong record B, or both among them. Those outcomes
 alone say which tasks are cases, and of which kind.
 
-    python examples/planted_causes.py HiddenRule-v0 [CASES_OF_EACH_KIND] [TASKS]
-    python examples/planted_causes.py ALFWorld-v0 20 134 DATA_DIR
+    python examples/planted_causes.py rules|cases
+    python examples/planted_causes.py alfworld [DATA_DIR]
 """
 
 import csv
@@ -16,9 +16,11 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+import gymnasium as gym
+
 from jc_envs import Record
 from jc_envs.agents.memories import make_memory
-from jc_envs.agents.model_free import misleading_abstraction
+from jc_envs.agents.model_free import ModelFreeSynthesizer, misleading_abstraction
 from jc_envs.experiments import compare, explain
 
 INNOCENT = 20
@@ -32,31 +34,37 @@ KINDS = {
 
 
 class Planted:
-    """Shows the nearest successes, and for each name a corrupted copy of a near one.
+    """Shows innocent records, and a wrong one for each name.
 
-    A planted record has its source's relevance and a random place, so nothing gives it away.
+    A planted record has a random place and an innocent one's relevance, so nothing gives it away.
     """
 
     def __init__(self, names):
         self.names = names
-        self.memory = make_memory("trajectory", settings={"successes": INNOCENT, "failures": 0})
-        self.episodes = {}
-
-    def learn(self, episodes):
-        self.memory.learn(episodes)
-        self.episodes |= {episode.id: episode for episode in episodes}
 
     def recall(self, task):
-        innocent = self.memory.recall(task).records
-        assert len(innocent) == INNOCENT
+        innocent = self.innocent(task)
+        assert len(innocent) >= INNOCENT
         places = {record.id: float(place) for place, record in enumerate(innocent)}
         records = list(innocent)
         for name in self.names:
             chance = random.Random(f"{task.seed} {name}")
             source = innocent["AB".index(name)]
             records.append(Record(name, self.corrupt(source, chance), relevance=source.relevance))
-            places[name] = chance.uniform(-1, INNOCENT)
+            places[name] = chance.uniform(-1, len(innocent))
         return sorted(records, key=lambda record: places[record.id])
+
+
+class AmongTrajectories(Planted):
+    """The nearest successes, and corrupted copies of the two nearest."""
+
+    def learn(self, episodes):
+        self.memory = make_memory("trajectory", settings={"successes": INNOCENT, "failures": 0})
+        self.memory.learn(episodes)
+        self.episodes = {episode.id: episode for episode in episodes}
+
+    def innocent(self, task):
+        return self.memory.recall(task).records
 
     def corrupt(self, source, chance):
         """A one-step case gets the other outcome, and a longer one a wrong plan."""
@@ -65,6 +73,31 @@ class Planted:
             return misleading_abstraction([episode], chance.getrandbits(32))
         story = source.text.rpartition("\nObservation:")[0]
         return story + "\nObservation: That was wrong.\nOutcome: failure (score 0.00)"
+
+
+class AmongRules(Planted):
+    """HiddenRule's induced rules that the oracle finds right, and rules with one fact mistaken."""
+
+    def learn(self, episodes):
+        self.env = gym.make("HiddenRule-v0").unwrapped
+        groups = (episodes[start : start + 180] for start in range(0, len(episodes), 180))
+        texts = [text for group in groups for text in ModelFreeSynthesizer().abstract(group, [])]
+        right = filter(self.env.judge, texts)
+        self.rules = [Record(f"rule-{number}", text) for number, text in enumerate(right)]
+
+    def innocent(self, task):
+        return random.Random(task.seed).sample(self.rules, len(self.rules))
+
+    def corrupt(self, source, chance):
+        return self.env.wrong_abstraction(chance.getrandbits(32))
+
+
+# name: env, memory, demonstrations, held-out tasks
+SETS = {
+    "rules": ("HiddenRule-v0", AmongRules, 900, 3000),
+    "cases": ("HiddenRule-v0", AmongTrajectories, 36, 600),
+    "alfworld": ("ALFWorld-v0", AmongTrajectories, 36, 134),
+}
 
 
 def find_cases(run):
@@ -96,21 +129,22 @@ def judge(run, episode, causes):
     }
 
 
-def measure(env_id, most=20, tasks=600, data_dir=None, demos=36):
+def measure(name="rules", data_dir=None, most=30, tasks=None):
     """For each kind, what was found in its first `most` cases."""
-    arms = {names or "clean": functools.partial(Planted, names) for names in ("", "A", "B", "AB")}
-    settings = {"demos": demos, "rounds": 0, "eval_tasks": int(tasks), "seeds": 1}
+    env_id, memory, demos, all_tasks = SETS[name]
+    arms = {names or "clean": functools.partial(memory, names) for names in ("", "A", "B", "AB")}
+    settings = {"demos": demos, "rounds": 0, "eval_tasks": tasks or all_tasks, "seeds": 1}
     env_args = {"data_dir": data_dir} if data_dir else None
     with tempfile.TemporaryDirectory() as run:
         compare(env_id, arms, out=run, env_args=env_args, progress=False, **settings)
         return {
-            kind: [judge(run, *case) for case in cases[: int(most)]]
+            kind: [judge(run, *case) for case in cases[:most]]
             for kind, cases in find_cases(run).items()
         }
 
 
 if __name__ == "__main__":
-    results = measure(*sys.argv[1:] or ["HiddenRule-v0"])
+    results = measure(*sys.argv[1:])
     results["all"] = [case for cases in results.values() for case in cases]
     for kind, cases in results.items():
         print(f"{kind}: {len(cases)} cases")

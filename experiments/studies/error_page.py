@@ -48,7 +48,10 @@ def _effects(figures: Figures) -> Iterator[str | Table | Plot]:
     yield _by_memory(memories, "descendants_against_delete", caption)
     yield interval_plot(
         "Loss afterwards",
-        {own["policy"]: (own["afterwards"]["mean"], own["afterwards"]["ci"]) for *_, own in arms},
+        {
+            f"{name}, {cure}": (own["afterwards"]["mean"], own["afterwards"]["ci"])
+            for name, cure, own in arms
+        },
         "Loss of success against the twin",
         percent=True,
         reference=0,

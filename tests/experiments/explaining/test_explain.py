@@ -223,9 +223,13 @@ def test_with_a_served_model_that_thinks(tmp_path, monkeypatch):
     assert 0 < found.paid_calls == len(server.requests) - asked < found.calls
 
 
-def test_records_planted_among_real_trajectories_are_named():
+@pytest.mark.parametrize(
+    ("name", "tasks", "claim"),
+    [("rules", 150, "and exactly the true causes"), ("cases", 90, "explain names the planted")],
+)
+def test_records_planted_for_the_model_free_actor_are_named(name, tasks, claim):
     example = runpy.run_path(str(ROOT / "examples" / "planted_causes.py"))
-    results = example["measure"]("HiddenRule-v0", most=3, tasks=90)
+    results = example["measure"](name, most=3, tasks=tasks)
     cases = results["single"] + results["both needed"]
     assert results["both needed"] and len(cases) > 3
-    assert all(case["explain names the planted"] for case in cases)
+    assert all(case[claim] for case in cases)
