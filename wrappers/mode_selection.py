@@ -74,7 +74,7 @@ class ModeSelection(gym.Wrapper[Any, Any, Observation, str], gym.utils.RecordCon
         self.actor = actor
         self.round_size = round_size
         self.observation_space = gym.spaces.Box(-1, 1, memory.mode_features(Task("")).shape)
-        self.action_space = gym.spaces.Discrete(len(memory.modes))  # type: ignore[assignment]
+        self.action_space = gym.spaces.Discrete(len(memory.modes))
         self._start: tuple[Observation, dict[str, Any], int, Features] | None = None
         self._unlearned: list[Episode] = []
         self._written = 0

@@ -103,8 +103,9 @@ def load_memory(path: str | Path, model: Model | None = None) -> StoredMemory:
     except UsageError:
         raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        cause = " ".join(str(error).partition("[type=")[0].split())
         raise UsageError(
-            f"Cannot read {path} as a saved memory ({type(error).__name__}: {error!s:.200}). "
+            f"Cannot read {path} as a saved memory ({type(error).__name__}: {cause:.200}). "
             "Give a file from memory.save(), or from a run's memories folder."
         ) from error
     memory._apply_quarantine()
