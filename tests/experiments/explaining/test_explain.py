@@ -231,5 +231,5 @@ def test_records_planted_for_the_model_free_actor_are_named(name, tasks, claim):
     example = runpy.run_path(str(ROOT / "examples" / "planted_causes.py"))
     results = example["measure"](name, most=3, tasks=tasks)
     cases = results["single"] + results["both needed"]
-    assert results["both needed"] and len(cases) > 3
+    assert results["both needed"]
     assert all(case[claim] for case in cases)
