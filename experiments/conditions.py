@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from .tasks import FALLBACK_STEP_LIMIT
+
 RECONSTRUCTED = {
     "abstraction",
     "anti-persistence",
@@ -25,8 +27,9 @@ def describe(summary: dict[str, Any]) -> str:
         ", ".join(filter(None, [actor, about["model"] and f"model {_pairs(about['model'])}"])),
         f"{about['eval_tasks']:,} of {about['split_tasks']:,} {about['eval_split']} tasks",
         _count(len(summary["seeds"]), "seed"),
-        f"at most {about['max_steps']:,} steps",
     ]
+    if about["max_steps"] != FALLBACK_STEP_LIMIT:
+        parts.append(f"at most {_count(about['max_steps'], 'step')}")
     if memories - {"none"}:
         parts.append(_count(about["demos"], "demonstration"))
         size = f" of {_count(about['train_tasks'], 'training task')}" if about["rounds"] else ""

@@ -8,6 +8,7 @@ from jc_envs.webshop.sources import find_sources
 
 from ..config import ConfigSource, load_config
 from ..plan import MEMORIES, Plan, make_plan
+from ..tasks import FALLBACK_STEP_LIMIT
 
 # name: env id, held-out tasks
 BENCHMARKS = {
@@ -60,8 +61,10 @@ def expected_calls(plan: Plan) -> str:
     episodes = f"{fewest:,}" if most == fewest else f"{fewest:,} to {most:,} (with retries)"
     steps = plan.make_env.step_limit
     pruning = any(policy.pruner for policy in plan.policies)
+    acting = ". Expect one acting call a step"
+    if steps != FALLBACK_STEP_LIMIT:
+        acting = f" of at most {steps} steps. Expect up to {most * steps:,} acting calls"
     return (
-        f"{plan.about['env']}: {episodes} episodes of at most {steps} steps. Expect up to "
-        f"{most * steps:,} acting calls, one a step, and about one synthesis call an episode "
-        f"where a memory makes guidance.{' Selection calls come on top.' * pruning}"
+        f"{plan.about['env']}: {episodes} episodes{acting}, and about one synthesis call an "
+        f"episode where a memory makes guidance.{' Selection calls come on top.' * pruning}"
     )

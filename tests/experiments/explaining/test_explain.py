@@ -228,7 +228,7 @@ def test_with_a_served_model_that_thinks(tmp_path, monkeypatch):
     [("rules", 150, "and exactly the true causes"), ("cases", 90, "explain names the planted")],
 )
 def test_records_planted_for_the_model_free_actor_are_named(name, tasks, claim):
-    example = runpy.run_path(str(ROOT / "examples" / "planted_causes.py"))
+    example = runpy.run_path(str(ROOT / "benchmarks" / "planted_causes.py"))
     results = example["measure"](name, most=3, tasks=tasks)
     cases = results["single"] + results["both needed"]
     assert results["both needed"]
