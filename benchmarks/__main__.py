@@ -1,6 +1,7 @@
 """Every speed figure in the docs: `python -m benchmarks [NAME ...]`, on an idle machine."""
 
 import importlib
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,6 +14,11 @@ NAMES = sorted(
 if __name__ == "__main__":
     if strays := set(sys.argv[1:]) - set(NAMES):
         raise SystemExit(f"Unknown benchmark {strays.pop()!r}. Choose from: {', '.join(NAMES)}.")
-    for name in sys.argv[1:] or NAMES:
-        print(f"\n# {name}", flush=True)
-        show(importlib.import_module(f".bench_{name}", __package__).run())
+    names = sys.argv[1:] or NAMES
+    if len(names) == 1:
+        print(f"\n# {names[0]}", flush=True)
+        show(importlib.import_module(f".bench_{names[0]}", __package__).run())
+    else:
+        # A child's peak memory starts at its parent's, so no benchmark may follow another.
+        runs = [subprocess.run([sys.executable, "-m", __package__, name]) for name in names]
+        raise SystemExit(any(run.returncode for run in runs))
