@@ -121,12 +121,15 @@ def _pooled(folders: list[Path], identities: dict[str, list[dict[str, Any]]]) ->
         summary = summarize([part for part in parts if part.seeds])
         versions = {own.get("jc-envs", "") for part in parts for own in part.meta("versions")}
     notes = list(dict.fromkeys(summary["notes"]))
+    repeats: dict[str, list[str]] = defaultdict(list)
     for label in dict.fromkeys(label for (label, _), own in holders.items() if len(own) > 1):
         twice = [seed for (name, seed), own in holders.items() if name == label and len(own) > 1]
-        notes.append(
-            f"{label}: more than one run has {_seeds(twice)}. Each seed counts once, from the "
-            "first of the runs that got furthest."
-        )
+        repeats[_seeds(twice)].append(label)
+    notes += [
+        f"{', '.join(names)}: more than one run has {repeated}. Each seed counts once, from the "
+        "first of the runs that got furthest."
+        for repeated, names in repeats.items()
+    ]
     for label in summary["policies"]:
         if len(seeds := [seed for name, seed in holders if name == label]) < len(summary["seeds"]):
             notes.append(f"{label}: only {_seeds(seeds)}.")

@@ -62,7 +62,8 @@ def test_the_csv_has_the_summarys_numbers(runs):
 def test_a_seed_in_two_runs_counts_once(runs):
     [merged], _ = merge([runs / "array/job-2", runs / "whole"])
     assert merged.summary["policies"] == stored(runs / "whole")["policies"]
-    assert "more than one run has seed 1" in merged.summary["notes"][0]
+    [note] = merged.summary["notes"]
+    assert "more than one run has seed 1" in note
     again = runs / "array/../whole", runs / "whole/run.sqlite"
     assert table(runs / "whole", *again) == table(runs / "whole")
 
