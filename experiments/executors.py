@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 from unittest import mock
 
@@ -52,6 +53,9 @@ def check_executor(name: str, workers: int, ray_address: str | None) -> None:
         raise UsageError(f"workers is {workers!r}. Give a whole number from 1 to 1024.")
     if ray_address and name != "ray":
         raise UsageError("A Ray address needs the Ray executor. Add --executor ray.")
+    # Ray reads its settings on import, so it is only looked for here.
+    if name == "ray" and not find_spec("ray"):
+        require("ray", "ray")
 
 
 @contextmanager

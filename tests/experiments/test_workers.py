@@ -91,6 +91,13 @@ def test_ray_starts_a_cluster_of_its_own(cli, tmp_path):
     assert len({(tmp_path / run / "summary.json").read_bytes() for run in ("ray", "plain")}) == 1
 
 
+def test_ray_without_its_extra_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(ImportError, match="'ray' extra"):
+        compare("Doors-v0", ["none"], executor="ray", out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
 def test_classes_from_a_notebook_work_with_several_workers(tmp_path):
     done = subprocess.run([sys.executable, "-c", NOTEBOOK], capture_output=True, text=True)
     assert done.stdout.split() == ["1.0", "24", "0"], done.stderr
