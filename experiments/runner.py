@@ -267,6 +267,8 @@ class _Stream:
                 self._record_crash(attempt.job.id, failure)
             else:
                 ready.append(attempt)
+            if (meter := attempt.recall_meter) and meter.counts:
+                self._runner.report(0, meter.counts, meter.paid_calls)
 
         executor = self._runner.executor
         unopened = [attempt for attempt in attempts if attempt.task is None]
@@ -320,7 +322,7 @@ class _Stream:
         self._store.add_episode(row, result.packed, attempt.made)
         attempt.success = result.success
         self._episode_seconds += (result.seconds - self._episode_seconds) / 4
-        self._runner.report(job.attempt == 0, figures, result.paid_calls + recalling.paid_calls)
+        self._runner.report(job.attempt == 0, result.figures, result.paid_calls)
 
     def _record_crash(self, name: str, failure: Failure) -> None:
         self._crashed = True

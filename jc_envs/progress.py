@@ -34,11 +34,14 @@ def progress(title: str, total: float, *, show: bool = True) -> Iterator[Callabl
         done += amount
         done_now += amount * timed
         now = time.monotonic()
-        if not show or not done_now or now - last_update < interval:
+        if not show or now - last_update < interval:
             return
         last_update = now
-        left = timedelta(seconds=round(max(total - done, 0) * (now - started) / done_now))
-        status = f"{done:,.0f}/{total:,.0f}, {left} left" + (f", {note}" if note else "")
+        status = f"{done:,.0f}/{total:,.0f}"
+        if done_now:
+            left = timedelta(seconds=round(max(total - done, 0) * (now - started) / done_now))
+            status += f", {left} left"
+        status += f", {note}" if note else ""
         if console.is_terminal:
             bar.update(task, completed=done, status=status)
         else:
