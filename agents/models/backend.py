@@ -19,7 +19,7 @@ class PromptTooLongError(UsageError):
     """A prompt and its reply do not fit the model's context."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Request:
     """A choice among `options` if there are any, and otherwise a text to generate."""
 

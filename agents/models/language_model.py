@@ -6,7 +6,6 @@ import json
 import secrets
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 
@@ -116,7 +115,7 @@ class LanguageModel:
         call = Interruptible()
         self._check_fit(request)
         meter = current_meter()
-        parts = self.identity(), self._backend.reply_settings, asdict(request), meter.repetition
+        parts = self.identity(), self._backend.reply_settings, vars(request), meter.repetition
         key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
         paid = False
 
