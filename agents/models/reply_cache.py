@@ -5,11 +5,11 @@ and the folder may be on network storage.
 """
 
 import json
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import lock_descriptor, unlock_descriptor
 
 from jc_envs import UsageError
 from jc_envs.files import write_text
@@ -37,7 +37,7 @@ def cached_reply(folder: Path, key: str, ask: Callable[[], Reply]) -> Reply:
         return reply
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = path.with_suffix(".lock")
-    with FileLock(lock):
+    with _locked(lock):
         if not (reply := _read(path)):
             reply = ask()
             # It answers another prompt than ours, and must not outlive the server's repair.
@@ -48,6 +48,17 @@ def cached_reply(folder: Path, key: str, ask: Callable[[], Reply]) -> Reply:
     with suppress(OSError):
         lock.unlink()
     return reply
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """`FileLock` makes so many system calls that it slows 32 threads by a fifth."""
+    with path.open("ab", buffering=0) as file:
+        lock_descriptor(file.fileno())
+        try:
+            yield
+        finally:
+            unlock_descriptor(file.fileno())
 
 
 def _read(path: Path) -> Reply | None:
