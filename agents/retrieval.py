@@ -61,7 +61,7 @@ class Index(ABC):
             return np.zeros(0)
         # Rounding makes ties of values that differ only by the order of a sum.
         distinct: Floats = self._cosines(query).clip(0, 1).round(6)
-        return distinct.take(np.array(self._rows))
+        return distinct.take(np.asarray(self._rows))
 
     @abstractmethod
     def _add_distinct(self, text: str) -> None: ...

@@ -33,7 +33,8 @@ def mode_features(task: str, log: OutcomeLog) -> Array:
     bag = np.zeros(WORD_BUCKETS)
     bag[[stable_seed(word) % WORD_BUCKETS for word in words(task)]] = 1
     bag /= np.sqrt(max(bag.sum(), 1))
-    return np.concatenate([bag, *map(_advantages, log.evidence(task))], dtype=np.float32)
+    evidence = log.evidence_near(task), log.evidence_overall()
+    return np.concatenate([bag, *map(_advantages, evidence)], dtype=np.float32)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jc_envs import Task
 
@@ -74,23 +75,27 @@ class OutcomeLog(Shelf):
             self._modes.append(MODES.index(entry.mode))
             self._rewards.append(entry.reward)
 
-    def evidence(self, task: str) -> tuple[Evidence, Evidence]:
-        """From the neighbours with wᵢ = similarityᵢ · γ^ageᵢ, and from all tasks with γ^ageᵢ."""
+    def evidence_near(self, task: str) -> Evidence:
+        """From the task's neighbours, with wᵢ = similarityᵢ · γ^ageᵢ."""
         similarity = self.similarities(task)
-        in_use = similarity >= 0
+        near = np.flatnonzero(similarity >= self.settings.similarity_threshold)
+        return self._weigh(near, similarity[near])
+
+    def evidence_overall(self) -> Evidence:
+        """From all tasks, with wᵢ = γ^ageᵢ."""
+        return self._weigh(np.delete(np.arange(len(self)), self._hidden), 1.0)
+
+    def _weigh(self, places: NDArray[np.intp], similarity: Floats | float) -> Evidence:
         # An entry in quarantine does not age the others.
-        age = np.count_nonzero(in_use) - np.cumsum(in_use)
-        recency = np.exp(np.maximum(age * math.log(self.settings.gamma), -100)) * in_use
-        near = similarity * (similarity >= self.settings.similarity_threshold)
-        modes, rewards = np.array(self._modes), np.array(self._rewards)
+        newer_hidden = len(self._hidden) - np.searchsorted(self._hidden, places)
+        age = len(self) - 1 - places - newer_hidden
+        weights = similarity * np.exp(np.maximum(age * math.log(self.settings.gamma), -100))
+        modes, rewards = np.asarray(self._modes)[places], np.asarray(self._rewards)[places]
 
-        def by_mode(weights: Floats) -> Floats:
-            return np.bincount(modes, weights, len(MODES)).astype(np.float64)
+        def by_mode(values: Floats) -> Floats:
+            return np.bincount(modes, values, len(MODES)).astype(np.float64)
 
-        def weigh(weights: Floats) -> Evidence:
-            return Evidence(by_mode(weights), by_mode(weights * rewards))
-
-        return weigh(near * recency), weigh(recency)
+        return Evidence(by_mode(weights), by_mode(weights * rewards))
 
 
 class ModePolicy(Protocol):
@@ -110,11 +115,11 @@ def bandit(task: Task, log: OutcomeLog, chance: random.Random) -> Mode:
     settings = log.settings
     if explores(task, log, chance):
         return chance.choice(MODES)
-    evidence, overall = log.evidence(task.text)
+    evidence = log.evidence_near(task.text)
     if task.training and len(evidence.supported) < len(MODES):
         return chance.choice([m for i, m in enumerate(MODES) if i not in evidence.supported])
     if not evidence.supported:
-        evidence = overall
+        evidence = log.evidence_overall()
     if not evidence.supported:
         return settings.untrained_mode
     bonus = settings.exploration_bonus if task.training else 0.0

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from jc_envs import Episode, Origin, Record
@@ -77,14 +78,14 @@ class Trajectories(Shelf):
         super().__init__(retrieval)
         self.packed: list[bytes] = []
         self.positions: dict[str, int] = {}
-        self._successes = array("b")
+        self._won, self._lost = array("q"), array("q")
         self._tie_breaks = array("q")
 
     def add(self, episode: Episode) -> None:
         position = self.positions[episode.id] = len(self)
         self._enter(episode.id, episode.task)
         self.packed.append(pack(EPISODE.dump_python(slim(episode), exclude_defaults=True)))
-        self._successes.append(bool(episode.success))
+        (self._won if episode.success else self._lost).append(position)
         brevity = max(4095 - len(episode.steps), 0) if episode.success else 0
         self._tie_breaks.append(brevity << 30 | position)
 
@@ -94,18 +95,26 @@ class Trajectories(Shelf):
     def nearest(self, task: str, successes: int, failures: int) -> tuple[list[Match], list[Match]]:
         """The most similar successes and failures, most similar first."""
         found = self.similarities(task)
-        # One integer holds the whole order, so that ties cost no sort.
-        rank = np.rint(found * 1e6).astype(np.int64) << 42 | np.array(self._tie_breaks)
-        won = np.array(self._successes, dtype=bool)
 
-        def best(allowed: Any, count: int) -> list[Match]:
-            places = np.flatnonzero(allowed & (found >= 0))
-            if count < len(places):
-                places = places[np.argpartition(-rank[places], count)[:count]]
-            places = places[np.argsort(-rank[places])]
+        def best(positions: Sequence[int], count: int) -> list[Match]:
+            places = np.asarray(positions)
+            places = places[_reaching_top(found[places], count)]
+            # One integer holds the whole order, so that ties cost no sort.
+            rank = np.rint(found[places] * 1e6).astype(np.int64) << 42
+            rank |= np.asarray(self._tie_breaks)[places]
+            top = _reaching_top(rank, count)
+            places = places[top[np.argsort(-rank[top])]]
             return [Match(p, self.episode(p), float(found[p])) for p in places.tolist()]
 
-        return best(won, successes), best(~won, failures)
+        return best(self._won, successes), best(self._lost, failures)
+
+
+def _reaching_top(values: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """The places of the `count` highest values and of their ties, without negative ones."""
+    if count == 0:
+        return np.zeros(0, dtype=np.intp)
+    least = np.partition(values, -count)[-count] if count < len(values) else 0
+    return np.flatnonzero(values >= max(least, 0))
 
 
 def unpack(packed: bytes) -> Episode:
