@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import JsonValue
@@ -128,13 +128,19 @@ class ServerBackend:
         """A server that reports fewer than this has not read the whole prompt."""
         if self._tokenizer:
             return 0.9 * self.count_tokens(messages) - _TOKENS_OF_TEMPLATE
-        pieces = sum(len(_FEWEST_TOKENS.findall(turn["content"])) for turn in messages)
+        pieces = sum(_count(_FEWEST_TOKENS, turn["content"]) for turn in messages)
         return 0.8 * pieces - _TOKENS_OF_TEMPLATE
 
 
 def _estimate(text: str) -> int:
     """Rather too many tokens than too few: shop pages take up to 14% more than their pieces."""
-    return len(_LIKELY_TOKENS.findall(text)) * 7 // 6
+    return _count(_LIKELY_TOKENS, text) * 7 // 6
+
+
+# Each step of an episode sends the earlier turns again.
+@lru_cache(maxsize=2048)
+def _count(pieces: re.Pattern[str], text: str) -> int:
+    return len(pieces.findall(text))
 
 
 def _read_label(choice: Choice, options: Sequence[str]) -> tuple[str | None, str]:
