@@ -10,7 +10,7 @@ run: .venv/base.done
 test: .venv/dev.done
 	.venv/bin/pytest -n 2 --dist loadfile $(ARGS)
 
-lint: .venv/dev.done
+lint: .venv/lint.done
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.ci/typecheck
@@ -26,7 +26,12 @@ benchmarks: .venv/dev.done
 	touch $@
 
 # torch goes first and by its version, so that pip takes a CPU build where one is on offer.
-.venv/dev.done: pyproject.toml constraints.txt | .venv/bin/python
+.venv/lint.done: pyproject.toml constraints.txt | .venv/bin/python
 	$(PIP) $$(grep '^torch==' constraints.txt)
-	$(PIP) -e '.[all,dev]'
+	$(PIP) -e '.[rl,hf,openai,webshop,scienceworld,ray,dev]'
 	touch $@ .venv/base.done
+
+# The original ALFWorld compiles a planner for minutes. It has no types, so lint need not wait.
+.venv/dev.done: .venv/lint.done
+	$(PIP) $$(grep '^alfworld==' constraints.txt)
+	touch $@
