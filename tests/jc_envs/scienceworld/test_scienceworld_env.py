@@ -165,7 +165,9 @@ def test_resets_leak_no_memory_file_or_process(env):
         jvm = env._simulator.jvm
         with jvm.scope():
             runtime = jvm.call(Ref("z:java.lang.Runtime"), "getRuntime")
-            jvm.call(runtime, "gc")
+            # The serial collector may leave megabytes of garbage in place, but not four times.
+            for _ in range(4):
+                jvm.call(runtime, "gc")
             heap = jvm.call(runtime, "totalMemory") - jvm.call(runtime, "freeMemory")
         files = {process.pid: process.num_fds() for process in {psutil.Process(), *jvms()}}
         return heap, psutil.Process().memory_info().rss, files
@@ -173,7 +175,7 @@ def test_resets_leak_no_memory_file_or_process(env):
     heap, memory, files = churn(range(10))
     heap_after, memory_after, files_after = churn(range(1000 if FULL else 50))
     print(f"Java heap {heap:,} → {heap_after:,}; Python {memory:,} → {memory_after:,} bytes")
-    assert heap_after - heap < 8e6
+    assert heap_after - heap < 2e6
     assert memory_after - memory < 8e6
     assert files_after == files
     assert max(jvm.memory_info().rss for jvm in jvms()) < 500e6
