@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from jc_envs.lazy import lazy_names
+from jc_envs._util.lazy import lazy_names
 
 if TYPE_CHECKING:
     from .language_actor import ActorSettings, LanguageModelActor

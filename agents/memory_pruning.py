@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from jc_envs import Record, UsageError
-from jc_envs.plugins import load_object
+from jc_envs._util.plugins import load_object
+from jc_envs.pruning.selection import Method, check_limits, prune, resolve_method
 from jc_envs.usage import metered
-from jc_envs.wrappers.pruning import Method, check_limits, prune, resolve_method
 
 from .memory_file import Entry, read_entries
 from .memory_judges import PLAIN, AgentJudge, Judge, ModelJudge

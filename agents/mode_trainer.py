@@ -16,11 +16,11 @@ import gymnasium as gym
 import numpy as np
 
 from jc_envs import Actor, Episode, Observation, UsageError
+from jc_envs._util.progress import progress
+from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import require, unknown
-from jc_envs.progress import progress
-from jc_envs.seeding import stable_seed
+from jc_envs.pruning.policy_file import Array, Policy
 from jc_envs.wrappers.mode_selection import ModeSelection
-from jc_envs.wrappers.policy_file import Array, Policy
 
 from .memories import MODES, MemorySettings, StoredMemory
 from .memories.learned_mode import FEATURES, KIND, mode_features

@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from jc_envs.pruning.probe import BudgetSpent
+from jc_envs.pruning.selection import prune
 from jc_envs.records import Record
-from jc_envs.wrappers.probe import BudgetSpent
-from jc_envs.wrappers.pruning import prune
 
 _Places = frozenset[int]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from jc_envs import UsageError
 from jc_envs.errors import unknown
+from jc_envs.pruning.learned_selector import ACTIONS, FEATURES, KIND, LearnedSelector
 from jc_envs.registry import ENVS
-from jc_envs.wrappers.learned_selector import ACTIONS, FEATURES, KIND, LearnedSelector
 from jc_envs.wrappers.record_selection import CALL_COST, SELECTION_DEFAULTS, make_selection_env
 
 from .training import train_policy

@@ -18,11 +18,11 @@ import numpy as np
 import safetensors
 
 from jc_envs import UsageError
+from jc_envs._util.files import replacing
+from jc_envs._util.progress import progress
+from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import require
-from jc_envs.files import replacing
-from jc_envs.progress import progress
-from jc_envs.seeding import stable_seed
-from jc_envs.wrappers.policy_file import Policy, load_policy
+from jc_envs.pruning.policy_file import Policy, load_policy
 
 CHECKPOINT_FORMAT = 1
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from jc_envs import Actor
+from jc_envs._util.files import write_text
+from jc_envs._util.progress import progress as show_progress
 from jc_envs.agents.models import LanguageModel
-from jc_envs.files import write_text
-from jc_envs.progress import progress as show_progress
 
 from .config import ConfigSource, load_config
 from .executors import check_executor, start_executor

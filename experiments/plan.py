@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from jc_envs import Actor, Memory, TaskEnv, UsageError
+from jc_envs._util.plugins import load_object
+from jc_envs._util.seeding import stable_seed
 from jc_envs.agents.language_actor import LanguageModelActor
 from jc_envs.agents.model_free import model_free_actor
 from jc_envs.agents.models import LanguageModel, load_model
 from jc_envs.jointcore import JointCoreEnv
-from jc_envs.plugins import load_object
-from jc_envs.seeding import stable_seed
 
 from .config import Config
 from .identity import fingerprint, portable

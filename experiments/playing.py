@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jc_envs import Actor, Decision, Episode, Observation, Record, Step, UsageError
-from jc_envs.seeding import stable_seed
+from jc_envs._util.seeding import stable_seed
+from jc_envs.pruning.selection import Selection, prune
 from jc_envs.usage import Purpose, count_call, metered
-from jc_envs.wrappers.pruning import Selection, prune
 
 from .config import PruningSettings
 from .crashes import plugged_in

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from jc_envs import Memory, Model, UsageError
+from jc_envs._util.plugins import load_object
 from jc_envs.agents.memories import MEMORIES, make_memory
 from jc_envs.errors import unknown
-from jc_envs.plugins import load_object
+from jc_envs.pruning.selection import METHODS, resolve_method
 from jc_envs.settings import Settings
-from jc_envs.wrappers.pruning import METHODS, resolve_method
 
 from .config import Config, PolicySettings, PruningSettings
 from .identity import fingerprint, portable

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from jc_envs import Episode, Memory, Origin, Task
-from jc_envs.seeding import stable_seed
+from jc_envs._util.seeding import stable_seed
 from jc_envs.usage import Meter, metered
 from jc_envs.wrappers.memory_observation import recall
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jc_envs.files import replacing
+from jc_envs._util.files import replacing
 
 from .store import RunStore
 from .summary import MEANS, totals

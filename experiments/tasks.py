@@ -11,10 +11,10 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from jc_envs import Observation, UsageError
+from jc_envs._util.plugins import load_object
+from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import unknown
-from jc_envs.plugins import load_object
 from jc_envs.registry import ENVS
-from jc_envs.seeding import stable_seed
 
 Env = gym.Env[Observation, str]
 FALLBACK_STEP_LIMIT = 1000

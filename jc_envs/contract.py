@@ -12,10 +12,10 @@ from typing import Any
 
 import gymnasium as gym
 
+from ._util.plugins import load_object
+from ._util.seeding import stable_seed
 from .errors import UsageError, unknown
-from .plugins import load_object
 from .registry import ENVS
-from .seeding import stable_seed
 from .spaces import observation_space
 from .task_env import SPLITS
 

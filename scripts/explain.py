@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from jc_envs import UsageError
-from jc_envs.files import write_text
+from jc_envs._util.files import write_text
 
 from .model_options import BaseUrl, CacheDir, MaxCalls, ModelName
 from .options import EnvArgs, parse_env_args

@@ -16,8 +16,8 @@ ENVS = {
 def command() -> None:
     """List the envs, memories and pruners."""
     from jc_envs.agents.memories import MEMORIES
+    from jc_envs.pruning.selection import METHODS
     from jc_envs.registry import ENVS as REGISTERED
-    from jc_envs.wrappers.pruning import METHODS
 
     envs = {
         env_id: ENVS.get(env_id)

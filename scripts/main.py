@@ -10,8 +10,8 @@ import typer
 from typer.core import TyperGroup
 
 from jc_envs import JcEnvsError, ModelUnavailableError, __version__
+from jc_envs._util.interruption import interrupt_calls
 from jc_envs.errors import CallLimitError
-from jc_envs.interruption import interrupt_calls
 
 EXIT_ERROR = 1
 EXIT_RESUMABLE = 75  # EX_TEMPFAIL

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from jc_envs import UsageError
-from jc_envs.files import write_text
+from jc_envs._util.files import write_text
 
 from .judge_options import Dtype, MaxQueries, ModelConfig, Prompts, model_settings
 from .model_options import BaseUrl, CacheDir, ContextSize, MaxCalls, ModelName, ModelRevision

@@ -8,8 +8,7 @@ import gymnasium as gym
 
 from jc_envs import Observation, Step, UsageError
 from jc_envs.jointcore import JointCoreEnv
-
-from .probe import Decider
+from jc_envs.pruning.probe import Decider
 
 
 class StepDecider:

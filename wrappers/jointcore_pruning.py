@@ -6,11 +6,11 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 
 from jc_envs import Observation, Step, UsageError
-from jc_envs.seeding import stable_seed
+from jc_envs._util.seeding import stable_seed
+from jc_envs.pruning.selection import Method, check_limits, prune, resolve_method
 from jc_envs.usage import metered
 
 from .deciders import StepDecider, episode_seed
-from .pruning import Method, check_limits, prune, resolve_method
 
 
 class JointCorePruning(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jc_envs import Actor, Decision, Episode, Memory, Observation, Record, Step, Task, UsageError
-from jc_envs.seeding import stable_seed
+from jc_envs._util.seeding import stable_seed
 from jc_envs.usage import metered
 
 from .memory_observation import recall

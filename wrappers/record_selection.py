@@ -11,10 +11,7 @@ from numpy.typing import NDArray
 
 from jc_envs import Observation, Record, Step, UsageError
 from jc_envs.errors import unknown
-from jc_envs.usage import metered
-
-from .deciders import StepDecider, episode_seed
-from .learned_selector import (
+from jc_envs.pruning.learned_selector import (
     ACTIONS,
     DROP_DEAREST,
     FEATURE_LIMIT,
@@ -22,9 +19,12 @@ from .learned_selector import (
     STOP,
     SelectorSearch,
 )
-from .policy_file import Array
-from .probe import members
-from .pruning import check_limits, checked_records
+from jc_envs.pruning.policy_file import Array
+from jc_envs.pruning.probe import members
+from jc_envs.pruning.selection import check_limits, checked_records
+from jc_envs.usage import metered
+
+from .deciders import StepDecider, episode_seed
 
 CALL_COST = 0.02
 # A selector should meet memories of many sizes. Where half of the conditions fail, it learns to

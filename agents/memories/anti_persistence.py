@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from jc_envs import Episode, Model, Origin, Recall, Record, Task
+from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import unknown
-from jc_envs.seeding import stable_seed
-from jc_envs.wrappers.policy_file import Array
+from jc_envs.pruning.policy_file import Array
 
 from .learned_mode import LearnedMode, mode_features
 from .modes import MODE_POLICIES, Outcome, OutcomeLog, reward

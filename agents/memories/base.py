@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from pydantic import TypeAdapter
 
 from jc_envs import Episode, Model, Origin, Recall, Task, UsageError
-from jc_envs.files import replacing
+from jc_envs._util.files import replacing
 
 from ..transcript import trajectory_text
 from .lineage import Hold, Lineage

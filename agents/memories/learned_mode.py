@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from jc_envs import Task
-from jc_envs.seeding import stable_seed
-from jc_envs.wrappers.policy_file import Array, Policy, load_policy
+from jc_envs._util.seeding import stable_seed
+from jc_envs.pruning.policy_file import Array, Policy, load_policy
 
 from ..retrieval import words
 from .modes import Evidence, OutcomeLog, explores

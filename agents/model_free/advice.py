@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from jc_envs.quoting import QUOTED, quote, quoted
+from jc_envs._util.quoting import QUOTED, quote, quoted
 
 from .plans import Goal, Plan
 

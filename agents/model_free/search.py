@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from jc_envs import Observation, Step
-from jc_envs.seeding import stable_seed
+from jc_envs._util.seeding import stable_seed
 
 from .experience import Experience
 from .progress import Progress

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from jc_envs import Episode, Task, UsageError
+from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import unknown
-from jc_envs.seeding import stable_seed
 from jc_envs.usage import count_call
 
 from ..transcript import Transcript, transcript_of

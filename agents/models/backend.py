@@ -7,7 +7,7 @@ from typing import Protocol
 from pydantic import BaseModel, JsonValue
 
 from jc_envs import Message, UsageError
-from jc_envs.interruption import Interruptible
+from jc_envs._util.interruption import Interruptible
 
 UNSTATED_CONTEXT = 8192
 PROMPT_CUT_BY_SERVER = "prompts_cut_by_server"

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Self
 
 from jc_envs import Message, UsageError
-from jc_envs.files import cache_dir
-from jc_envs.interruption import Interruptible
+from jc_envs._util.files import cache_dir
+from jc_envs._util.interruption import Interruptible
+from jc_envs._util.seeding import stable_seed
 from jc_envs.model import Prompt
-from jc_envs.seeding import stable_seed
 from jc_envs.usage import count_call, count_event, current_meter
 
 from .backend import Backend, PromptTooLongError, Reply, Request

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import JsonValue
 
 from jc_envs import Message, UsageError
+from jc_envs._util.interruption import Interruptible
 from jc_envs.errors import require
-from jc_envs.interruption import Interruptible
 
 from .backend import OPEN_ARGUMENT, UNSTATED_CONTEXT, Reply, Request
 from .checkpoint import Checkpoint, Tokens, chat_tokenizer, loading

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import lock_descriptor, unlock_descriptor
 
 from jc_envs import UsageError
-from jc_envs.files import write_text
+from jc_envs._util.files import write_text
 
 from .backend import PROMPT_CUT_BY_SERVER, Reply
 

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from jc_envs import Message, ModelUnavailableError, UsageError
-from jc_envs.interruption import Interruptible
+from jc_envs._util.interruption import Interruptible
 
 from .backend import PROMPT_CUT_BY_SERVER, UNSTATED_CONTEXT, Reply, Request
 from .checkpoint import Checkpoint, chat_tokenizer

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from jc_envs import Record
 from jc_envs.agents.removal import smallest_removal
-from jc_envs.wrappers.pruning import prune
+from jc_envs.pruning.selection import prune
 
 Ids = frozenset[str]
 

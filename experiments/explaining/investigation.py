@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from jc_envs import Actor, Origin, Record, UsageError
+from jc_envs._util.progress import progress as show_progress
 from jc_envs.agents.memories import MEMORIES, StoredMemory, load_memory
 from jc_envs.agents.models import LanguageModel
 from jc_envs.errors import CallLimitError
-from jc_envs.progress import progress as show_progress
-from jc_envs.wrappers.pruning import Method
+from jc_envs.pruning.selection import Method
 
 from ..runner import memory_file
 from ..store import Row, open_run

@@ -12,7 +12,7 @@ from jc_envs import Actor, Episode, JcEnvsError, Observation, Record, TaskEnv, U
 from jc_envs.agents.language_actor import LanguageModelActor
 from jc_envs.agents.memories import MEMORIES, make_memory
 from jc_envs.agents.models import LanguageModel
-from jc_envs.wrappers.pruning import METHODS
+from jc_envs.pruning.selection import METHODS
 
 from ..config import load_config
 from ..crashes import Failure, contained

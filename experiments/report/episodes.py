@@ -8,7 +8,7 @@ from typing import Any
 from markupsafe import Markup
 
 from jc_envs import Origin, Record
-from jc_envs.seeding import stable_seed
+from jc_envs._util.seeding import stable_seed
 
 from ..store import Row, RunStore
 from ..summary import totals

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from jc_envs import UsageError
+from jc_envs._util.files import write_text
 from jc_envs.errors import unknown
-from jc_envs.files import write_text
 
 from ..store import FILE_NAME as RUN_FILE
 from ..store import open_run

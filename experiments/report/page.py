@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from jc_envs import __version__
-from jc_envs.files import write_text
+from jc_envs._util.files import write_text
 
 
 @dataclass(frozen=True)

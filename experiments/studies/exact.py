@@ -12,10 +12,10 @@ from typing import NamedTuple
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from jc_envs import Record, UsageError
+from jc_envs._util.progress import progress
+from jc_envs._util.seeding import stable_seed
 from jc_envs.jointcore.tasks import published_grid
-from jc_envs.progress import progress
-from jc_envs.seeding import stable_seed
-from jc_envs.wrappers.pruning import Method, prune, resolve_method
+from jc_envs.pruning.selection import Method, prune, resolve_method
 
 from ..terminal import print_table
 

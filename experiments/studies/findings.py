@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jc_envs import JcEnvsError
-from jc_envs.files import write_text
+from jc_envs._util.files import write_text
 
 from ..conditions import describe
 from ..report import Section, Table, write_page

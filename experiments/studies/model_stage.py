@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from jc_envs import Record, UsageError
+from jc_envs._util.seeding import stable_seed
 from jc_envs.agents.models import LanguageModel, load_model
-from jc_envs.seeding import stable_seed
-from jc_envs.wrappers.pruning import check_limits, prune, resolve_method
+from jc_envs.pruning.selection import check_limits, prune, resolve_method
 
 from ..identity import portable
 from . import stress, transfer
@@ -29,7 +29,7 @@ class ModelStage:
 
     Args:
         model: Judges the subsets: ``"hf:NAME"``, ``"openai:NAME"`` or what `load_model` returns.
-        methods: Names in `jc_envs.wrappers.pruning.METHODS`, or ``learned:PATH``.
+        methods: Names in `jc_envs.pruning.selection.METHODS`, or ``learned:PATH``.
         seed: Another seed redraws every task.
         max_queries: A search's budget.
         prompts: A folder of prompt files that replace ours.

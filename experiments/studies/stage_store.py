@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from jc_envs import UsageError
-from jc_envs.files import write_text
-from jc_envs.progress import progress
+from jc_envs._util.files import write_text
+from jc_envs._util.progress import progress
 
 from ..folder import claim, refuse_changes
 from .stage_tasks import StageTask

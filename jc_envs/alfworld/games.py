@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._util.files import cache_dir
 from ..errors import UsageError
-from ..files import cache_dir
 
 TASK_TYPES = (
     "pick_and_place_simple",

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from .._util.files import cache_dir
+from .._util.progress import progress
 from ..alfworld import games, syntax
 from ..errors import UsageError, unknown
-from ..files import cache_dir
-from ..progress import progress
 from ..webshop import sources
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pooch
 
+from .._util.progress import progress
 from ..errors import UsageError
-from ..progress import progress
 from .datasets import Download
 
 TIMEOUT_SECONDS = 60

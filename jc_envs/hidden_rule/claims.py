@@ -4,8 +4,8 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
+from .._util.quoting import QUOTED, quote, quoted
 from ..jointcore.rules import alternatives
-from ..quoting import QUOTED, quote, quoted
 
 # How many records each family's condition may name.
 SIZES = {

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TypeVar
 
+from .._util.seeding import stable_seed
 from ..jointcore.domains import DOMAINS, Domain, Fact
 from ..jointcore.rules import OTHER_ACTION
-from ..seeding import stable_seed
 from .claims import SIZES, Claim, Condition
 
 Item = TypeVar("Item")

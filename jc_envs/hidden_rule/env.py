@@ -5,11 +5,11 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from .._util.seeding import stable_seed
 from ..errors import UsageError, unknown
 from ..jointcore.domains import DOMAINS
 from ..jointcore.rules import OTHER_ACTION
 from ..records import Record
-from ..seeding import stable_seed
 from ..task_env import Scene, TaskEnv
 from .claims import read_claims
 from .desks import FAMILIES, Desk, agree, desk, files, near_miss, right_action, shuffled

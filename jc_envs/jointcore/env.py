@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import gymnasium as gym
 from pydantic import BeforeValidator, Field
 
+from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import unknown
 from jc_envs.experience import Observation
-from jc_envs.seeding import stable_seed
 from jc_envs.settings import Settings
 from jc_envs.task_env import Scene, TaskEnv
 

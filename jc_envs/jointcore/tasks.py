@@ -8,9 +8,9 @@ from itertools import product
 from statistics import NormalDist
 from typing import NamedTuple, TypeVar
 
+from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import UsageError, unknown
 from jc_envs.records import Record
-from jc_envs.seeding import stable_seed
 
 from .domains import DOMAINS, Domain, Fact
 from .oracle import Oracle

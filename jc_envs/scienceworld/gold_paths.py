@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
+from .._util.files import cache_dir, write_text
 from ..errors import UsageError
-from ..files import cache_dir, write_text
 from .simulator import Simulator, simulator_identity
 
 FORMAT = 1

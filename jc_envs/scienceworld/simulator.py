@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from .._util.seeding import stable_seed
 from ..errors import require
-from ..seeding import stable_seed
 from .jvm import Jvm, SimulatorError
 
 _SEED_SCRAMBLE = 0x5DEECE66D  # java.util.Random.setSeed applies it, by its specification.

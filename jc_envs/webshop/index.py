@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
+from .._util.files import write_text
 from ..errors import UsageError
-from ..files import write_text
 from .catalog import Catalog, open_catalog, write_catalog
 from .goals import GoalWriter
 from .nouns import title_nouns_file

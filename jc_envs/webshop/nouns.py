@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from .._util.files import replacing
 from ..errors import UsageError, require
-from ..files import replacing
 from .products import read_records
 from .sources import TITLE_NOUNS, Sources, building, sha256, work_dir
 

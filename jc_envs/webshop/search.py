@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..progress import progress
+from .._util.progress import progress
 from .analysis import terms
 from .arrays import append, mapped
 

@@ -14,9 +14,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from .._util.files import cache_dir, write_text
+from .._util.progress import progress
 from ..errors import UsageError, unknown
-from ..files import cache_dir, write_text
-from ..progress import progress
 
 CATALOGS = {
     "full": ("items_shuffle.json", "items_ins_v2.json"),

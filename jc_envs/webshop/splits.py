@@ -5,7 +5,7 @@ from itertools import cycle
 
 import numpy as np
 
-from ..seeding import stable_seed
+from .._util.seeding import stable_seed
 from ..task_env import SPLITS
 from .arrays import append, mapped
 from .catalog import Catalog

@@ -7,7 +7,7 @@ from jc_envs.experiments import compare
 
 
 def test_a_log_gets_plain_lines_that_count_every_request(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("jc_envs.progress.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("jc_envs._util.progress.SECONDS_BETWEEN_LINES", 0)
     with MockServer(lambda prompt: lab.DOORS[len(prompt) % 3]) as server:
         model = {"model": "openai:mock", "base_url": server.url, "cache_dir": tmp_path}
         sizes = {"demos": 3, "rounds": 1, "train_tasks": 10, "eval_tasks": 4, "seeds": 1}

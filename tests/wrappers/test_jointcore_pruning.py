@@ -3,8 +3,8 @@ import pytest
 
 from jc_envs import Record, Scene, TaskEnv, UsageError
 from jc_envs.agents.rule_actor import RuleActor
+from jc_envs.pruning.selection import METHODS
 from jc_envs.wrappers import JointCorePruning, MemoryObservation, RecordSelection
-from jc_envs.wrappers.pruning import METHODS
 
 
 class Doors(TaskEnv):

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jc_envs import Record, UsageError
+from jc_envs.pruning.learned_selector import ACTIONS, FEATURES, LearnedSelector
+from jc_envs.pruning.policy_file import Policy
 from jc_envs.wrappers import prune
-from jc_envs.wrappers.learned_selector import ACTIONS, FEATURES, LearnedSelector
-from jc_envs.wrappers.policy_file import Policy
 
 MEMORY = [Record(name, name) for name in "abcdef"]
 

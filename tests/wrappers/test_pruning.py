@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jc_envs import Decision, ModelUnavailableError, Record, UsageError
+from jc_envs.pruning.selection import METHODS
 from jc_envs.wrappers import prune
-from jc_envs.wrappers.pruning import METHODS
 
 SEARCHES = ["one-by-one", "jointcore", "jointcore-legacy", "ddmin", "gallop", "cheapest"]
 MEMORY = [Record(name, name, cost, 1 / cost) for cost, name in enumerate("abcdef", 1)]

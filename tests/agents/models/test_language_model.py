@@ -13,9 +13,9 @@ import pytest
 from mock_server import MockServer
 
 from jc_envs import ModelUnavailableError, UsageError
+from jc_envs._util.interruption import interrupt_calls
 from jc_envs.agents.models import ModelSettings, load_model
 from jc_envs.errors import CallLimitError
-from jc_envs.interruption import interrupt_calls
 from jc_envs.usage import metered
 
 WORKER = """

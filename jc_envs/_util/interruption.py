@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, TypeVar
 
-from .errors import ModelUnavailableError
+from ..errors import ModelUnavailableError
 
 Result = TypeVar("Result")
 _next_interruption: Future[Any] = Future()

@@ -12,7 +12,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from jc_envs import UsageError
-from jc_envs.files import replacing
+from jc_envs._util.files import replacing
 
 FORMAT = 1
 MAX_BYTES = 64 * 2**20

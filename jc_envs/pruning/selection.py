@@ -14,8 +14,6 @@ from jc_envs.errors import unknown
 from . import searches
 from .probe import BudgetSpent, Decider, Probe, Query, members
 
-__all__ = ["METHODS", "Method", "Query", "Selection", "prune", "resolve_method"]
-
 Method = Callable[[tuple[Record, ...], Callable[[Iterable[Record]], bool]], Iterable[Record]]
 """A user's own method: ``method(records, sufficient)`` returns the records to keep."""
 
