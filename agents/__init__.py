@@ -5,31 +5,31 @@ from typing import TYPE_CHECKING
 from jc_envs._util.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from .language_actor import ActorSettings, LanguageModelActor
+    from .audit.memory_pruning import prune_memory
+    from .language.actor import ActorSettings, LanguageModelActor
     from .memories import MemorySettings, load_memory, make_memory
-    from .memory_pruning import prune_memory
     from .model_free import CaseBasedActor, ModelFreeSynthesizer
+    from .model_free.rule_actor import RuleActor
     from .models import load_model
     from .retrieval import similarities
-    from .rule_actor import RuleActor
-    from .selector import train_selector
+    from .training.selector import train_selector
     from .transcript import trajectory_text
 else:
     __getattr__ = lazy_names(
         __name__,
         {
-            "ActorSettings": ".language_actor",
+            "ActorSettings": ".language.actor",
             "CaseBasedActor": ".model_free",
-            "LanguageModelActor": ".language_actor",
+            "LanguageModelActor": ".language.actor",
             "MemorySettings": ".memories",
             "ModelFreeSynthesizer": ".model_free",
-            "RuleActor": ".rule_actor",
+            "RuleActor": ".model_free.rule_actor",
             "load_memory": ".memories",
             "load_model": ".models",
             "make_memory": ".memories",
-            "prune_memory": ".memory_pruning",
+            "prune_memory": ".audit.memory_pruning",
             "similarities": ".retrieval",
-            "train_selector": ".selector",
+            "train_selector": ".training.selector",
             "trajectory_text": ".transcript",
         },
     )

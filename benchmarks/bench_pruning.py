@@ -11,7 +11,7 @@ from pathlib import Path
 import gymnasium as gym
 
 from jc_envs import Record
-from jc_envs.agents.rule_actor import RuleActor
+from jc_envs.agents.model_free.rule_actor import RuleActor
 from jc_envs.experiments.studies.exact import read_cases, run_exact
 from jc_envs.wrappers import prune
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from jc_envs import Scene, Task, TaskEnv
 from jc_envs.agents.memories import MODES, make_memory
-from jc_envs.agents.mode_trainer import train_mode_policy
+from jc_envs.agents.training.mode import train_mode_policy
 from jc_envs.usage import count_call
 from jc_envs.wrappers import ModeSelection
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from jc_envs import UsageError
-from jc_envs.agents.language_actor import ActorSettings
+from jc_envs.agents.language.actor import ActorSettings
 from jc_envs.agents.memories import MemorySettings
 from jc_envs.agents.models import ModelSettings
 from jc_envs.settings import Settings

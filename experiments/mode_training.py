@@ -9,8 +9,8 @@ from jc_envs import Actor, UsageError
 from jc_envs.agents.memories import load_memory, make_memory
 from jc_envs.agents.memories.anti_persistence import AntiPersistenceMemory
 from jc_envs.agents.memories.modes import Outcome
-from jc_envs.agents.mode_trainer import MAX_STEPS, STEPS, train_mode_policy
 from jc_envs.agents.models import LanguageModel
+from jc_envs.agents.training.mode import MAX_STEPS, STEPS, train_mode_policy
 
 from .config import ConfigSource, load_config
 from .identity import portable

@@ -10,7 +10,7 @@ from typing import Any
 from jc_envs import Actor, Memory, TaskEnv, UsageError
 from jc_envs._util.plugins import load_object
 from jc_envs._util.seeding import stable_seed
-from jc_envs.agents.language_actor import LanguageModelActor
+from jc_envs.agents.language.actor import LanguageModelActor
 from jc_envs.agents.model_free import model_free_actor
 from jc_envs.agents.models import LanguageModel, load_model
 from jc_envs.jointcore import JointCoreEnv

@@ -64,7 +64,7 @@ def command(
     prompts: Prompts = None,
 ) -> None:
     """Which of my memories does this decision rest on? The file is never changed."""
-    from jc_envs.agents.memory_pruning import prune_memory
+    from jc_envs.agents.audit.memory_pruning import prune_memory
 
     file = file.expanduser()
     if json_file and json_file.exists() and file.exists() and json_file.samefile(file):

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from jc_envs import Episode, Model, Recall, Task
 
-from ..language_synthesis import list_items
+from ..language.synthesis import list_items
 from ..retrieval import similarities, words
 from .baselines import Baseline
 from .settings import MemorySettings

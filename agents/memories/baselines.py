@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from jc_envs import Episode, Origin, Recall, Record, Task
 from jc_envs._util.seeding import stable_seed
 
-from ..language_synthesis import LanguageSynthesizer
+from ..language.synthesis import LanguageSynthesizer
 from .base import StoredMemory, shown_ids
 
 _LESSON = "lesson-"

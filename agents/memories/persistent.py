@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from jc_envs import Episode, Model, Origin, Recall, Record, Task, UsageError
 
-from ..language_synthesis import LanguageSynthesizer
+from ..language.synthesis import LanguageSynthesizer
 from ..synthesis import Synthesizer
 from .base import StoredMemory
 from .settings import MemorySettings

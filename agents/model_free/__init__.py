@@ -17,7 +17,7 @@ def model_free_actor(env: gym.Env[Any, Any]) -> Actor:
     from jc_envs.jointcore import JointCoreEnv
 
     if isinstance(env.unwrapped, JointCoreEnv):
-        from ..rule_actor import RuleActor
+        from .rule_actor import RuleActor
 
         return RuleActor()
     return CaseBasedActor()

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from jc_envs import Record
-from jc_envs.agents.removal import smallest_removal
+from jc_envs.agents.audit.removal import smallest_removal
 from jc_envs.pruning.selection import prune
 
 Ids = frozenset[str]

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from jc_envs import Actor, Episode, JcEnvsError, Observation, Record, TaskEnv, UsageError
-from jc_envs.agents.language_actor import LanguageModelActor
+from jc_envs.agents.language.actor import LanguageModelActor
 from jc_envs.agents.memories import MEMORIES, make_memory
 from jc_envs.agents.models import LanguageModel
 from jc_envs.pruning.selection import METHODS

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jc_envs._util.seeding import stable_seed
-from jc_envs.agents.judging import Template, choose_uncut
+from jc_envs.agents.language.judging import Template, choose_uncut
 from jc_envs.agents.models import LanguageModel, ModelSettings
 from jc_envs.jointcore.rules import OTHER_ACTION, Rule, alternatives
 

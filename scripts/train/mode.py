@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from jc_envs.agents.mode_trainer import STEPS
+from jc_envs.agents.training.mode import STEPS
 
 from ..compare import model_overrides
 from ..model_options import BaseUrl, CacheDir, ContextSize, MaxCalls, ModelName, ModelRevision

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from jc_envs.agents.selector import STEPS, train_selector
+from jc_envs.agents.training.selector import STEPS, train_selector
 from jc_envs.wrappers.record_selection import CALL_COST
 
 from ..options import EnvArgs, parse_env_args

@@ -2,7 +2,7 @@ import pytest
 from memory_samples import ScriptedModel, episode
 
 from jc_envs import Task, UsageError
-from jc_envs.agents.language_synthesis import LanguageSynthesizer
+from jc_envs.agents.language.synthesis import LanguageSynthesizer
 from jc_envs.usage import metered
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jc_envs import UsageError
-from jc_envs.agents.memory_file import MAX_BYTES, MAX_RECORDS, Entry, read_entries
+from jc_envs.agents.audit.memory_file import MAX_BYTES, MAX_RECORDS, Entry, read_entries
 
 CLEAN = [Entry("a", "Zoë likes tea, not coffee.", 0.9), Entry("b", "客户住在北京; 三楼", 0.25)]
 ROWS = [{"id": entry.id, "text": entry.text, "score": entry.score} for entry in CLEAN]

@@ -11,7 +11,7 @@ from mock_server import Answer, MockServer
 
 from jc_envs import Record, UsageError
 from jc_envs.agents import load_model, prune_memory
-from jc_envs.agents.removal import smallest_removal
+from jc_envs.agents.audit.removal import smallest_removal
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MEMORY = EXAMPLES / "memory.jsonl"

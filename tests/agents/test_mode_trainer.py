@@ -8,7 +8,7 @@ import pytest
 
 from jc_envs import UsageError
 from jc_envs.agents.memories import MODES, load_memory
-from jc_envs.agents.mode_trainer import train_mode_policy
+from jc_envs.agents.training.mode import train_mode_policy
 
 known = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/known_modes.py"))
 

@@ -12,7 +12,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from jc_envs import UsageError
-from jc_envs.agents.rule_actor import RuleActor
+from jc_envs.agents.model_free.rule_actor import RuleActor
 from jc_envs.jointcore import DOMAINS, FAMILIES
 from jc_envs.registry import ENVS
 from jc_envs.wrappers import JointCorePruning

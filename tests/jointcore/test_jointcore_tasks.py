@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jc_envs import Record, UsageError
-from jc_envs.agents.rule_actor import RuleActor
+from jc_envs.agents.model_free.rule_actor import RuleActor
 from jc_envs.jointcore import DOMAINS, FAMILIES
 from jc_envs.jointcore.tasks import MASKS, make_task, published_grid
 

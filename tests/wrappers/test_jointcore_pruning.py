@@ -2,7 +2,7 @@ import gymnasium as gym
 import pytest
 
 from jc_envs import Record, Scene, TaskEnv, UsageError
-from jc_envs.agents.rule_actor import RuleActor
+from jc_envs.agents.model_free.rule_actor import RuleActor
 from jc_envs.pruning.selection import METHODS
 from jc_envs.wrappers import JointCorePruning, MemoryObservation, RecordSelection
 

@@ -13,7 +13,7 @@ from webshop_catalog import write_catalog
 
 from jc_envs import Episode, Record, Step
 from jc_envs.agents.model_free import CaseBasedActor, model_free_actor
-from jc_envs.agents.rule_actor import RuleActor
+from jc_envs.agents.model_free.rule_actor import RuleActor
 from jc_envs.experiments import compare
 
 

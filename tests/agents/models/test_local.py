@@ -18,7 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jc_envs import Record, UsageError
-from jc_envs.agents.language_actor import ActorSettings, LanguageModelActor
+from jc_envs.agents.language.actor import ActorSettings, LanguageModelActor
 from jc_envs.agents.models import PromptTooLongError, decoding, load_model
 from jc_envs.usage import metered
 

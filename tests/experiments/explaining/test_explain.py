@@ -121,7 +121,7 @@ def test_the_envs_own_records_can_be_the_cause(tmp_path):
 
 @pytest.mark.parametrize("pruner", ["full", "oracle"])
 def test_a_jointcore_failure_from_one_of_its_records(tmp_path, pruner):
-    from jc_envs.agents.rule_actor import RuleActor
+    from jc_envs.agents.model_free.rule_actor import RuleActor
 
     def contrary(observation, history, seed):
         """Denies the condition whenever it sees it met."""

@@ -12,7 +12,7 @@ from jc_envs.pruning.learned_selector import ACTIONS, FEATURES, KIND, LearnedSel
 from jc_envs.registry import ENVS
 from jc_envs.wrappers.record_selection import CALL_COST, SELECTION_DEFAULTS, make_selection_env
 
-from .training import train_policy
+from .ppo import train_policy
 
 STEPS = 150_000
 PPO_SETTINGS: Mapping[str, Any] = {

@@ -14,8 +14,8 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from jc_envs import JcEnvsError, Record, UsageError
 from jc_envs.errors import unknown
 
-from .judging import Template, choose_uncut
-from .models import LanguageModel
+from ..language.judging import Template, choose_uncut
+from ..models import LanguageModel
 
 PLAIN = "as given"
 

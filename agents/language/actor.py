@@ -10,10 +10,10 @@ from jc_envs import Decision, Message, Model, Observation, Step
 from jc_envs.settings import Settings
 from jc_envs.usage import count_event, current_meter, metered
 
+from ..models.backend import OPEN_ARGUMENT
+from ..prompts import read_prompt
 from .action_parsing import Parsed, bracket_verbs, parse_reply
 from .actor_prompt import ActorPrompt
-from .models.backend import OPEN_ARGUMENT
-from .prompts import read_prompt
 
 __all__ = ["ActorSettings", "LanguageModelActor"]
 

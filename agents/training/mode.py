@@ -22,11 +22,11 @@ from jc_envs.errors import require, unknown
 from jc_envs.pruning.policy_file import Array, Policy
 from jc_envs.wrappers.mode_selection import ModeSelection
 
-from .memories import MODES, MemorySettings, StoredMemory
-from .memories.learned_mode import FEATURES, KIND, mode_features
-from .memories.modes import Outcome, OutcomeLog, reward
-from .memories.shelves import EPISODE, slim
-from .training import finished_policy, one_thread, refuse_changes, short_seed, workplace
+from ..memories import MODES, MemorySettings, StoredMemory
+from ..memories.learned_mode import FEATURES, KIND, mode_features
+from ..memories.modes import Outcome, OutcomeLog, reward
+from ..memories.shelves import EPISODE, slim
+from .ppo import finished_policy, one_thread, refuse_changes, short_seed, workplace
 
 JOURNAL_FORMAT = 1
 STEPS = 600

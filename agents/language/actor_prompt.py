@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from jc_envs import Message, Model, Observation, Step, UsageError
 from jc_envs.usage import count_event
 
-from .prompts import read_prompt
+from ..prompts import read_prompt
 
 OPENING_SHARE = 0.75
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")

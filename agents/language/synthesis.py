@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from jc_envs import Episode, Model, Task, UsageError
 from jc_envs.usage import count_event
 
-from .prompts import read_prompt
-from .transcript import trajectory_text
+from ..prompts import read_prompt
+from ..transcript import trajectory_text
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])(?:\s+|$)")

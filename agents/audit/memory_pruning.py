@@ -11,12 +11,12 @@ from jc_envs._util.plugins import load_object
 from jc_envs.pruning.selection import Method, check_limits, prune, resolve_method
 from jc_envs.usage import metered
 
+from ..models import LanguageModel, load_model
+from ..retrieval import ENCODER_PREFIX, similarities
 from .memory_file import Entry, read_entries
 from .memory_judges import PLAIN, AgentJudge, Judge, ModelJudge
 from .memory_report import Check, MemoryReport, total_cost
-from .models import LanguageModel, load_model
 from .removal import smallest_removal
-from .retrieval import ENCODER_PREFIX, similarities
 
 __all__ = ["Check", "MemoryReport", "prune_memory"]
 

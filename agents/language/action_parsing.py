@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .models.labels import named_option
-from .models.reply_text import without_thinking
+from ..models.labels import named_option
+from ..models.reply_text import without_thinking
 
 LONGEST_ACTION = 300
 MOST_WORDS_IN_ACTION = 14

@@ -7,8 +7,8 @@ from pathlib import Path
 from jc_envs import Model, UsageError
 from jc_envs.usage import metered
 
-from .models.backend import PROMPT_CUT_BY_SERVER
-from .prompts import read_prompt
+from ..models.backend import PROMPT_CUT_BY_SERVER
+from ..prompts import read_prompt
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 

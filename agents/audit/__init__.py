@@ -1,0 +1,1 @@
+"""Finding the records of a user's own memory that help or harm."""
