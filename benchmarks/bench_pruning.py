@@ -12,7 +12,7 @@ import gymnasium as gym
 
 from jc_envs import Record
 from jc_envs.agents.model_free.rule_actor import RuleActor
-from jc_envs.experiments.studies.exact import read_cases, run_exact
+from jc_envs.experiments.studies.jointcore.exact import read_cases, run_exact
 from jc_envs.wrappers import prune
 
 from .measure import Figure, reference, seconds

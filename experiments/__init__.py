@@ -9,13 +9,13 @@ if TYPE_CHECKING:
     from .explaining import Explanation, explain
     from .mode_training import train_mode
     from .report import tabulate_runs
-    from .studies.model_stage import ModelStage
+    from .studies.jointcore.model_stage import ModelStage
 else:
     __getattr__ = lazy_names(
         __name__,
         {
             "Explanation": ".explaining",
-            "ModelStage": ".studies.model_stage",
+            "ModelStage": ".studies.jointcore.model_stage",
             "compare": ".comparison",
             "explain": ".explaining",
             "tabulate_runs": ".report",

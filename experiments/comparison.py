@@ -13,17 +13,17 @@ from jc_envs._util.files import write_text
 from jc_envs._util.progress import progress as show_progress
 from jc_envs.agents.models import LanguageModel
 
-from .config import ConfigSource, load_config
-from .executors import check_executor, start_executor
-from .folder import claim, refuse_changes
-from .identity import comparable, fingerprint
-from .plan import Plan, make_plan
-from .policies import Policies
-from .runner import Runner
-from .spreadsheet import episode_rows, write_csv
-from .store import RunStore, open_run
-from .summary import summarize
-from .worker import Worker
+from .planning.config import ConfigSource, load_config
+from .planning.identity import comparable, fingerprint
+from .planning.plan import Plan, make_plan
+from .planning.policies import Policies
+from .results.spreadsheet import episode_rows, write_csv
+from .results.summary import summarize
+from .running.executors import check_executor, start_executor
+from .running.folder import claim, refuse_changes
+from .running.runner import Runner
+from .running.store import RunStore, open_run
+from .running.worker import Worker
 
 _LIBRARIES = ("jc-envs", "gymnasium", "numpy", "scipy", "torch", "transformers", "openai")
 

@@ -12,11 +12,11 @@ from jc_envs.agents.memories.modes import Outcome
 from jc_envs.agents.models import LanguageModel
 from jc_envs.agents.training.mode import MAX_STEPS, STEPS, train_mode_policy
 
-from .config import ConfigSource, load_config
-from .identity import portable
-from .plan import make_plan
-from .playing import demonstrate
-from .tasks import balanced_sample
+from .planning.config import ConfigSource, load_config
+from .planning.identity import portable
+from .planning.plan import make_plan
+from .planning.tasks import balanced_sample
+from .running.playing import demonstrate
 
 _MEMORY = "anti-persistence"
 _ONLY_FOR_COMPARISONS = {"eval_tasks", "split_tasks", "held_out_tasks", "rounds", "batch_size"}

@@ -73,9 +73,9 @@ def command(
 
     With no env: the pruners on JointCore-v0, and the memories on HiddenRule-v0.
     """
-    from jc_envs.experiments.config import load_config
-    from jc_envs.experiments.executors import check_executor
-    from jc_envs.experiments.plan import make_plan
+    from jc_envs.experiments.planning.config import load_config
+    from jc_envs.experiments.planning.plan import make_plan
+    from jc_envs.experiments.running.executors import check_executor
 
     if env is None and (policy or env_arg):
         raise UsageError("Name the env too, as in: jc-envs compare JointCore-v0 -p jointcore")
@@ -123,8 +123,8 @@ def run_and_print(
     plan: Any, folder: Path, workers: int, executor: str, ray_address: str | None
 ) -> None:
     from jc_envs.experiments.comparison import run_plan
-    from jc_envs.experiments.store import open_run
-    from jc_envs.experiments.terminal import print_summary
+    from jc_envs.experiments.results.terminal import print_summary
+    from jc_envs.experiments.running.store import open_run
 
     summary = run_plan(plan, folder, workers, executor, ray_address)
     with open_run(folder.expanduser()) as store:

@@ -36,6 +36,6 @@ def model_settings(config: Path | None, **options: Any) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if value is not None}
     if config is None:
         return given
-    from jc_envs.experiments.config import load_config
+    from jc_envs.experiments.planning.config import load_config
 
     return load_config(config, {}).model.model_dump(exclude_unset=True) | given

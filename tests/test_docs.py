@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from jc_envs.experiments.config import load_config
+from jc_envs.experiments.planning.config import load_config
 from jc_envs.scripts.main import app
 
 ROOT = Path(__file__).parent.parent

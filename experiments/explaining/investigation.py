@@ -13,8 +13,8 @@ from jc_envs.agents.models import LanguageModel
 from jc_envs.errors import CallLimitError
 from jc_envs.pruning.selection import Method
 
-from ..runner import memory_file
-from ..store import Row, open_run
+from ..running.runner import memory_file
+from ..running.store import Row, open_run
 from .causes import BudgetSpent, Findings, Ids, find_causes
 from .explanation import Explanation, Verdict
 from .replay import Replayer, address, find_episode, rebuild

@@ -14,16 +14,16 @@ from jc_envs.agents.memories import MEMORIES, make_memory
 from jc_envs.agents.models import LanguageModel
 from jc_envs.pruning.selection import METHODS
 
-from ..config import load_config
-from ..crashes import Failure, contained
-from ..folder import differences
-from ..plan import Plan, make_plan
-from ..playing import Job, play
-from ..policies import read_policies
-from ..store import Row, RunStore
-from ..summary import totals
-from ..tasks import Env
-from ..transcript import Transcript
+from ..planning.config import load_config
+from ..planning.plan import Plan, make_plan
+from ..planning.policies import read_policies
+from ..planning.tasks import Env
+from ..results.summary import totals
+from ..running.crashes import Failure, contained
+from ..running.folder import differences
+from ..running.playing import Job, play
+from ..running.store import Row, RunStore
+from ..running.transcript import Transcript
 from .causes import Ids
 
 MOST_LISTED = 15

@@ -10,9 +10,9 @@ from markupsafe import Markup
 from jc_envs import Origin, Record
 from jc_envs._util.seeding import stable_seed
 
-from ..store import Row, RunStore
-from ..summary import totals
-from ..transcript import Transcript
+from ..results.summary import totals
+from ..running.store import Row, RunStore
+from ..running.transcript import Transcript
 from .page import Section, render
 
 MOST_EPISODES = 3000

@@ -9,12 +9,12 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from ..conditions import describe
-from ..spreadsheet import cell
-from .merging import Benchmark
+from ..results.conditions import describe
+from ..results.merging import Benchmark
+from ..results.spreadsheet import cell
+from ..results.wording import ABSENT, NAMES, number, span
 from .page import Section, Table, page_text
 from .results import result_sections
-from .wording import ABSENT, NAMES, number, span
 
 _LATEX = str.maketrans(
     {letter: "\\" + letter for letter in "&%$#_{}"}

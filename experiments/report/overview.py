@@ -9,13 +9,13 @@ from jc_envs import UsageError
 from jc_envs._util.files import write_text
 from jc_envs.errors import unknown
 
-from ..store import FILE_NAME as RUN_FILE
-from ..store import open_run
-from ..summary import COMPARED, summarize
+from ..results.merging import merge
+from ..results.summary import COMPARED, summarize
+from ..results.wording import METRICS
+from ..running.store import FILE_NAME as RUN_FILE
+from ..running.store import open_run
 from .formats import FORMATS, Overview
-from .merging import merge
 from .run_page import FILE_NAME, write_report
-from .wording import METRICS
 
 _SUFFIXES = {".txt": "terminal", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
 _RUN_FILES = (RUN_FILE, "summary.json", "episodes.csv", FILE_NAME)

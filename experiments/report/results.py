@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..summary import COMPARED, MEANS
+from ..results.summary import COMPARED, MEANS
+from ..results.wording import ABSENT, NAMES, is_share, number, p_value, span
 from .page import Cell, Plot, Section, Table
 from .plots import Point, cost_plot, line_plot, share_plot
-from .wording import ABSENT, NAMES, is_share, number, p_value, span
 
 Rows = Mapping[str, dict[str, Any]]
 Blocks = list[str | Table | Plot]

@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from ..conditions import describe
-from ..store import RunStore
+from ..results.conditions import describe
+from ..running.store import RunStore
 from .episodes import episode_section
 from .page import Section, Table, render, write_page
 from .results import Blocks, result_sections

@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from ..store import Row, RunStore
+from ..running.store import Row, RunStore
 from .page import Section, render
 
 CANDIDATES = 30

@@ -7,7 +7,7 @@ import typer
 from .study_options import study_command
 
 if TYPE_CHECKING:
-    from jc_envs.experiments.studies.setup import Setup, Study
+    from jc_envs.experiments.studies.anti_persistence.setup import Setup, Study
 
 
 @study_command
@@ -24,6 +24,6 @@ def command(
 
     By default 10 rounds of 30 tasks, 120 held-out tasks and 5 seeds.
     """
-    from jc_envs.experiments.studies.ablations import ablations
+    from jc_envs.experiments.studies.anti_persistence.ablations import ablations
 
     return ablations(setup, sweep or ())

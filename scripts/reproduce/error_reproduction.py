@@ -7,7 +7,7 @@ import typer
 from .study_options import study_command
 
 if TYPE_CHECKING:
-    from jc_envs.experiments.studies.setup import Setup, Study
+    from jc_envs.experiments.studies.anti_persistence.setup import Setup, Study
 
 
 @study_command
@@ -37,7 +37,7 @@ def command(
 
     By default 5 rounds of 24 tasks, 48 held-out tasks after each, and 5 seeds.
     """
-    from jc_envs.experiments.studies.error_reproduction import error_reproduction
-    from jc_envs.experiments.studies.planting import Exposure
+    from jc_envs.experiments.studies.anti_persistence.error_reproduction import error_reproduction
+    from jc_envs.experiments.studies.anti_persistence.planting import Exposure
 
     return error_reproduction(setup, policy or (), Exposure(plant_round, exposure, plant))

@@ -46,8 +46,8 @@ def command(
 
     Ten rounds, three seeds, and 134, 100 and 60 held-out tasks. A model adds the baselines.
     """
-    from jc_envs.experiments.executors import check_executor
-    from jc_envs.experiments.studies.memories import expected_calls, plan_memories
+    from jc_envs.experiments.running.executors import check_executor
+    from jc_envs.experiments.studies.anti_persistence.memories import expected_calls, plan_memories
 
     check_executor(executor, workers, ray_address)
     overrides = {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .stage_options import Out, Tasks, stage_command
 
 if TYPE_CHECKING:
-    from jc_envs.experiments.studies.model_stage import ModelStage
+    from jc_envs.experiments.studies.jointcore.model_stage import ModelStage
 
 
 @stage_command

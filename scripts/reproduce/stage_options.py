@@ -14,7 +14,7 @@ from ..judge_options import Dtype, MaxQueries, ModelConfig, Prompts, model_setti
 from ..model_options import BaseUrl, CacheDir, ContextSize, MaxCalls, ModelName, ModelRevision
 
 if TYPE_CHECKING:
-    from jc_envs.experiments.studies.model_stage import ModelStage
+    from jc_envs.experiments.studies.jointcore.model_stage import ModelStage
 
 Tasks = Annotated[int, typer.Option(help="How many tasks. Fewer than all are a balanced subset.")]
 Out = Annotated[
@@ -50,7 +50,7 @@ def _open_stage(
     prompts: Prompts = None,
 ) -> "ModelStage":
     from jc_envs.agents.models import load_model
-    from jc_envs.experiments.studies.model_stage import DEFAULT_METHODS, ModelStage
+    from jc_envs.experiments.studies.jointcore.model_stage import DEFAULT_METHODS, ModelStage
 
     if model is None:
         raise UsageError(
@@ -85,7 +85,7 @@ def stage_command(study: Callable[..., dict[str, Any]]) -> Callable[..., None]:
 
     @functools.wraps(study, assigned=("__doc__",))
     def command(**options: Any) -> None:
-        from jc_envs.experiments.studies.stage_report import print_study
+        from jc_envs.experiments.studies.jointcore.stage_report import print_study
 
         stage = _open_stage(**{name: options.pop(name) for name in shared})
         print_study(study(stage, **options))

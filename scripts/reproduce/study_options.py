@@ -13,7 +13,7 @@ from .. import options
 from ..compare import model_overrides
 
 if TYPE_CHECKING:
-    from jc_envs.experiments.studies.setup import Study
+    from jc_envs.experiments.studies.anti_persistence.setup import Study
 
 _Out = Annotated[Path | None, typer.Option(help="The study's folder. By default one under runs/.")]
 _Actor = Annotated[
@@ -60,8 +60,8 @@ def study_command(make: Callable[..., "Study"]) -> Callable[..., None]:
 
     @functools.wraps(make, assigned=("__doc__",))
     def command(**given: Any) -> None:
-        from jc_envs.experiments.studies.memories import expected_calls
-        from jc_envs.experiments.studies.setup import Setup
+        from jc_envs.experiments.studies.anti_persistence.memories import expected_calls
+        from jc_envs.experiments.studies.anti_persistence.setup import Setup
 
         shared = {name: given.pop(name) for name in _SHARED}
         overrides = {name: shared[name] for name in _PROTOCOL} | {

@@ -9,7 +9,7 @@ from ..judge_options import model_settings
 from .stage_options import Out, Tasks, stage_command
 
 if TYPE_CHECKING:
-    from jc_envs.experiments.studies.model_stage import ModelStage
+    from jc_envs.experiments.studies.jointcore.model_stage import ModelStage
 
 
 def _option(metavar: str, summary: str) -> Any:

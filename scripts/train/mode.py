@@ -39,8 +39,8 @@ def command(
     context_size: ContextSize = None,
 ) -> None:
     """Train anti-persistence's choice of mode. The same command goes on after a stop."""
-    from jc_envs.experiments.config import load_config
     from jc_envs.experiments.mode_training import train_mode
+    from jc_envs.experiments.planning.config import load_config
 
     for_model = model_overrides(base_url, model_revision, cache_dir, max_calls, context_size)
     was_there = out.exists()

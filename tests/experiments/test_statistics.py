@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from jc_envs.experiments.statistics import estimate_mean, estimate_rate, holm, paired_test
+from jc_envs.experiments.results.statistics import estimate_mean, estimate_rate, holm, paired_test
 
 RUNS = 600
 

@@ -10,7 +10,7 @@ from alfworld_games import unpack_reference
 from mock_server import MockServer
 
 from jc_envs.experiments import compare
-from jc_envs.experiments.executors import private_ray
+from jc_envs.experiments.running.executors import private_ray
 
 NOTEBOOK = """
 import gymnasium as gym

@@ -12,7 +12,7 @@ from mock_server import MockServer
 from jc_envs import JcEnvsError, Record, Task, UsageError
 from jc_envs.agents import load_memory
 from jc_envs.experiments import compare, explain
-from jc_envs.experiments.store import open_run
+from jc_envs.experiments.running.store import open_run
 
 SMALL = {"seeds": 1, "demos": 0, "rounds": 0, "eval_tasks": 2, "progress": False}
 ROOT = Path(__file__).parents[3]

@@ -15,7 +15,7 @@ from report_runs import doors
 from jc_envs import UsageError
 from jc_envs.experiments import compare, tabulate_runs
 from jc_envs.experiments.report.formats import FORMATS, Overview
-from jc_envs.experiments.report.merging import Benchmark, merge
+from jc_envs.experiments.results.merging import Benchmark, merge
 
 BOTH = {"none": "none", "notes": lab.Notes}
 ODD = "=1+1 | <b>x</b> & 50% $y_1$ #{z} \\ ~^ *기억*"

@@ -22,7 +22,7 @@ from jc_envs.experiments.report import (
     line_plot,
     write_page,
 )
-from jc_envs.experiments.store import open_run
+from jc_envs.experiments.running.store import open_run
 
 ODD = "_기억 $x^$ <i>'s</i>"
 

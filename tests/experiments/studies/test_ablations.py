@@ -3,8 +3,8 @@ import json
 import pytest
 
 from jc_envs import UsageError
-from jc_envs.experiments.studies.ablations import ablations
-from jc_envs.experiments.studies.setup import Setup
+from jc_envs.experiments.studies.anti_persistence.ablations import ablations
+from jc_envs.experiments.studies.anti_persistence.setup import Setup
 
 
 def test_each_arm_departs_from_the_papers_defaults_in_one_setting():

@@ -9,11 +9,11 @@ from mock_server import MockServer
 from jc_envs import JcEnvsError, UsageError
 from jc_envs.agents import load_memory
 from jc_envs.experiments import explain
-from jc_envs.experiments.runner import memory_file
-from jc_envs.experiments.store import open_run
-from jc_envs.experiments.studies.error_reproduction import error_reproduction
-from jc_envs.experiments.studies.planting import Exposure
-from jc_envs.experiments.studies.setup import Setup
+from jc_envs.experiments.running.runner import memory_file
+from jc_envs.experiments.running.store import open_run
+from jc_envs.experiments.studies.anti_persistence.error_reproduction import error_reproduction
+from jc_envs.experiments.studies.anti_persistence.planting import Exposure
+from jc_envs.experiments.studies.anti_persistence.setup import Setup
 
 SMALL = {"rounds": 3, "train_tasks": 6, "eval_tasks": 6, "seeds": 2}
 SECOND_ROUND = Exposure()

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from jc_envs import UsageError
-from jc_envs.experiments.studies.exact import (
+from jc_envs.experiments.studies.jointcore.exact import (
     PUBLISHED,
     PUBLISHED_JOINTCORE_QUERIES,
     generate_cases,

@@ -9,10 +9,10 @@ from stage_reader import condition_holds, read_logically
 from jc_envs import ModelUnavailableError, UsageError
 from jc_envs.agents import load_model
 from jc_envs.experiments import ModelStage
-from jc_envs.experiments.folder import claim
-from jc_envs.experiments.studies.stage_report import print_study
-from jc_envs.experiments.studies.stage_statistics import compare_methods, estimate
-from jc_envs.experiments.studies.stage_tasks import stage_tasks
+from jc_envs.experiments.running.folder import claim
+from jc_envs.experiments.studies.jointcore.stage_report import print_study
+from jc_envs.experiments.studies.jointcore.stage_statistics import compare_methods, estimate
+from jc_envs.experiments.studies.jointcore.stage_tasks import stage_tasks
 
 FAST = ["jointcore", "gallop"]
 

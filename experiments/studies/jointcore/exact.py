@@ -14,10 +14,9 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 from jc_envs import Record, UsageError
 from jc_envs._util.progress import progress
 from jc_envs._util.seeding import stable_seed
+from jc_envs.experiments.results.terminal import print_table
 from jc_envs.jointcore.tasks import published_grid
 from jc_envs.pruning.selection import Method, prune, resolve_method
-
-from ..terminal import print_table
 
 # Sufficient, minimum, saving and queries, from github.com/dr-pandit-69/jointcore-neurips.
 PUBLISHED = {

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 from jc_envs import UsageError
 from jc_envs.agents.memories import MODES
 from jc_envs.errors import unknown
+from jc_envs.experiments.planning.config import PolicySettings
+from jc_envs.experiments.planning.plan import Plan, make_plan
+from jc_envs.experiments.report import Section, Table, interval_plot
+from jc_envs.experiments.results.summary import outcomes, table
+from jc_envs.experiments.results.wording import number
+from jc_envs.experiments.running.store import RunStore, open_run
 
-from ..config import PolicySettings
-from ..plan import Plan, make_plan
-from ..report import Section, Table, interval_plot
-from ..report.wording import number
-from ..store import RunStore, open_run
-from ..summary import outcomes, table
 from .findings import (
     Figures,
     Findings,

@@ -8,9 +8,9 @@ from typing import Any
 from jc_envs import Record, UsageError
 from jc_envs._util.seeding import stable_seed
 from jc_envs.agents.models import LanguageModel, load_model
+from jc_envs.experiments.planning.identity import portable
 from jc_envs.pruning.selection import check_limits, prune, resolve_method
 
-from ..identity import portable
 from . import stress, transfer
 from .stage_judge import StageJudge
 from .stage_store import Row, run_study

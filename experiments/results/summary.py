@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from jc_envs.usage import PURPOSES
 
+from ..running.store import Row, RunStore
 from .notes import write_notes
 from .statistics import Estimate, Interval, estimate_mean, estimate_rate, holm, paired_test
-from .store import Row, RunStore
 
 FORMAT = 1
 _SHARES = ("success", "score")

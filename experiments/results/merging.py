@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..folder import differences
-from ..identity import comparable
-from ..store import Crash, Phase, Row, RunStore, open_run
-from ..summary import summarize
+from ..planning.identity import comparable
+from ..running.folder import differences
+from ..running.store import Crash, Phase, Row, RunStore, open_run
+from .summary import summarize
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,11 @@ from jc_envs._util.seeding import stable_seed
 from jc_envs.usage import Meter, metered
 from jc_envs.wrappers.memory_observation import recall
 
+from ..planning.plan import Plan
+from ..planning.policies import Policy
 from .crashes import Failure, contained
 from .executors import Executor
-from .plan import Plan
 from .playing import Job
-from .policies import Policy
 from .store import Crash, Phase, Row, RunStore
 from .transcript import Transcript
 from .waiting import Waits, each, run_all

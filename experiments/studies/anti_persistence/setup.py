@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from jc_envs import JcEnvsError, UsageError
+from jc_envs.experiments.comparison import run_plan
+from jc_envs.experiments.planning.config import Config, ConfigSource, load_config
+from jc_envs.experiments.planning.plan import Plan
+from jc_envs.experiments.running.executors import check_executor
 
-from ..comparison import run_plan
-from ..config import Config, ConfigSource, load_config
-from ..executors import check_executor
-from ..plan import Plan
 from .findings import Findings
 
 

@@ -15,9 +15,9 @@ from jc_envs.agents.model_free import model_free_actor
 from jc_envs.agents.models import LanguageModel, load_model
 from jc_envs.jointcore import JointCoreEnv
 
+from ..running.playing import Job, Player
 from .config import Config
 from .identity import fingerprint, portable
-from .playing import Job, Player
 from .policies import Policies, Policy, read_policies
 from .tasks import Env, EnvMaker, balanced_sample, tasks_by_type
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from jc_envs._util.files import replacing
 
-from .store import RunStore
+from ..running.store import RunStore
 from .summary import MEANS, totals
 
 _PLACE = ("policy", "seed", "id", "phase", "round", "attempt", "task_id", "task_type", "mode")

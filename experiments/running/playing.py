@@ -10,9 +10,9 @@ from jc_envs._util.seeding import stable_seed
 from jc_envs.pruning.selection import Selection, prune
 from jc_envs.usage import Purpose, count_call, metered
 
-from .config import PruningSettings
+from ..planning.config import PruningSettings
+from ..planning.tasks import Env
 from .crashes import plugged_in
-from .tasks import Env
 from .transcript import Search, Transcript
 
 LARGEST_DRAWN_SEARCH = 64

@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..running.store import Crash
 from .conditions import describe
-from .store import Crash
 
 SHOWN_ERRORS = 3
 

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from jc_envs import JcEnvsError
 from jc_envs._util.files import write_text
-
-from ..conditions import describe
-from ..report import Section, Table, write_page
-from ..report.wording import number, span
-from ..statistics import holm, paired_test
-from ..summary import bounded, rounded
-from ..terminal import print_table
+from jc_envs.experiments.report import Section, Table, write_page
+from jc_envs.experiments.results.conditions import describe
+from jc_envs.experiments.results.statistics import holm, paired_test
+from jc_envs.experiments.results.summary import bounded, rounded
+from jc_envs.experiments.results.terminal import print_table
+from jc_envs.experiments.results.wording import number, span
 
 FORMAT = 1
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from .tasks import FALLBACK_STEP_LIMIT
+from ..planning.tasks import FALLBACK_STEP_LIMIT
 
 RECONSTRUCTED = {
     "abstraction",

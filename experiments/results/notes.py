@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .store import RunStore
+from ..running.store import RunStore
 
 
 def write_notes(

@@ -10,8 +10,8 @@ from typing import Any
 from jc_envs import UsageError
 from jc_envs._util.files import write_text
 from jc_envs._util.progress import progress
+from jc_envs.experiments.running.folder import claim, refuse_changes
 
-from ..folder import claim, refuse_changes
 from .stage_tasks import StageTask
 
 FORMAT = 1

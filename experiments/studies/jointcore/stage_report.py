@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..terminal import print_table
+from jc_envs.experiments.results.terminal import print_table
+
 from .stage_summary import FEWEST_TO_COMPARE
 
 Summary = Mapping[str, Any]

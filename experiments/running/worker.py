@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..planning.tasks import Env, EnvMaker
 from .crashes import Failure, contained
 from .playing import Job, Player, demonstrate, play
-from .tasks import Env, EnvMaker
 from .transcript import Transcript
 
 

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jc_envs.errors import unknown
+from jc_envs.experiments.planning.config import ConfigSource, load_config
+from jc_envs.experiments.planning.plan import MEMORIES, Plan, make_plan
+from jc_envs.experiments.planning.tasks import FALLBACK_STEP_LIMIT
 from jc_envs.webshop.sources import find_sources
-
-from ..config import ConfigSource, load_config
-from ..plan import MEMORIES, Plan, make_plan
-from ..tasks import FALLBACK_STEP_LIMIT
 
 # name: env id, held-out tasks
 BENCHMARKS = {

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from ..statistics import holm
+from jc_envs.experiments.results.statistics import holm
 
 BOOTSTRAP_SAMPLES = 2000
 PERMUTATIONS = 9999

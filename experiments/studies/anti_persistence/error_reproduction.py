@@ -10,10 +10,10 @@ import numpy as np
 
 from jc_envs import JcEnvsError, Origin
 from jc_envs.agents.memories.lineage import Lineage
+from jc_envs.experiments.planning.plan import Plan
+from jc_envs.experiments.results.summary import Outcome, outcomes, table
+from jc_envs.experiments.running.store import RunStore, open_run
 
-from ..plan import Plan
-from ..store import RunStore, open_run
-from ..summary import Outcome, outcomes, table
 from .error_page import error_sections
 from .findings import Figures, Findings, Values, correct_together, difference, study_figures
 from .planting import CURES, Exposure, arm, plan_twins

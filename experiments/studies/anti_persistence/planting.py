@@ -9,10 +9,10 @@ from typing import Any
 from jc_envs import Episode, Memory, Model, UsageError
 from jc_envs.agents.memories.persistent import ExperienceMemory
 from jc_envs.agents.model_free import misleading_abstraction
+from jc_envs.experiments.planning.plan import Plan, make_plan
+from jc_envs.experiments.planning.policies import Policy
+from jc_envs.experiments.running.playing import demonstrate
 
-from ..plan import Plan, make_plan
-from ..playing import demonstrate
-from ..policies import Policy
 from .setup import Setup
 
 DEFAULTS = {"rounds": 5, "train_tasks": 24, "eval_tasks": 48, "seeds": 5}

@@ -1,0 +1,1 @@
+"""What a comparison will do, checked and fixed before any work."""

@@ -1,0 +1,1 @@
+"""Playing what a plan asks for, and storing it."""

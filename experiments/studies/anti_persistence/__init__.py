@@ -1,0 +1,1 @@
+"""The Anti-Persistence paper's studies."""

@@ -1,0 +1,1 @@
+"""The JointCore paper's studies."""
