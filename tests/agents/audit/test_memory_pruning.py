@@ -13,7 +13,7 @@ from jc_envs import Record, UsageError
 from jc_envs.agents import load_model, prune_memory
 from jc_envs.agents.audit.removal import smallest_removal
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 MEMORY = EXAMPLES / "memory.jsonl"
 QUESTION = "May I refund order 1182?"
 CHOICES = ["yes", "no"]

@@ -10,7 +10,7 @@ from jc_envs import UsageError
 from jc_envs.agents.memories import MODES, load_memory
 from jc_envs.agents.training.mode import train_mode_policy
 
-known = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/known_modes.py"))
+known = SimpleNamespace(**runpy.run_path(Path(__file__).parents[3] / "benchmarks/known_modes.py"))
 
 
 def train(out, actor=known.actor, **options):
