@@ -13,7 +13,7 @@ test: .venv/dev.done
 lint: .venv/lint.done
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.ci/typecheck
+	.venv/bin/mypy -p jc_envs
 
 benchmarks: .venv/dev.done
 	.venv/bin/python -m benchmarks $(ARGS)

@@ -50,7 +50,7 @@ __all__ = [
     "metered",
 ]
 
-# In a checkout, the subpackages stand beside this folder and not inside it.
+# A checkout links the subpackages in from beside this folder. Git on Windows makes no links.
 _parent = _Path(__file__).parent.parent
 if not (_parent / "jc_envs" / "wrappers").is_dir():
     __path__.append(str(_parent))

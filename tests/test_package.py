@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -21,25 +22,27 @@ def python(*arguments, **options):
     return done.stdout
 
 
-def imported_layers(path):
+def imports(path):
+    package = ".".join(("jc_envs", *path.relative_to(ROOT).parent.parts))
+    package = package.replace("jc_envs.jc_envs", "jc_envs")
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            package = "jc_envs" if node.level else ""
-            names = [f"{package}.{node.module}.{alias.name}".strip(".") for alias in node.names]
-            names = names if not node.level or path.parent.name == "jc_envs" else []
-        else:
-            continue
-        for name in names:
-            top, layer, *_ = [*name.split("."), ""]
-            if top == "jc_envs" and layer in LAYERS:
-                yield layer
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def imported_parts(folder, parent):
+    """The modules and packages directly in `parent` that a folder's code imports."""
+    names = (name for path in folder.rglob("*.py") for name in imports(path))
+    inside = (name.removeprefix(f"{parent}.") for name in names if name.startswith(f"{parent}."))
+    return {name.partition(".")[0] for name in inside}
 
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_layer_imports_only_from_those_above_it(layer):
-    found = {name for path in (ROOT / layer).rglob("*.py") for name in imported_layers(path)}
+    found = imported_parts(ROOT / layer, "jc_envs") & set(LAYERS)
     assert found <= set(LAYERS[: LAYERS.index(layer) + 1])
     assert found or layer in LAYERS[:2]
 
@@ -58,7 +61,7 @@ def test_importing_the_package_loads_no_heavy_library():
 def test_the_wheel_is_one_package_and_runs_the_main_job_without_the_extras(tmp_path):
     source, site, work = tmp_path / "source", tmp_path / "site", tmp_path / "work"
     for layer in LAYERS:
-        shutil.copytree(ROOT / layer, source / layer)
+        shutil.copytree(ROOT / layer, source / layer, symlinks=True)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source)

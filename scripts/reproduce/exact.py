@@ -26,7 +26,7 @@ def command(
     ] = None,
 ) -> None:
     """JointCore's exact stage on 6,912 conditions, beside the published table."""
-    from jc_envs.experiments.studies import exact
+    from jc_envs.experiments.studies.jointcore import exact
 
     if conditions and noisy:
         raise UsageError("--noisy changes the generated conditions. Drop it or --conditions.")

@@ -1,0 +1,5 @@
+"""Released names, kept importable from here."""
+
+from .jointcore.model_stage import ModelStage
+
+__all__ = ["ModelStage"]
