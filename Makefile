@@ -28,7 +28,7 @@ benchmarks: .venv/dev.done
 # torch goes first and by its version, so that pip takes a CPU build where one is on offer.
 .venv/lint.done: pyproject.toml constraints.txt | .venv/bin/python
 	$(PIP) $$(grep '^torch==' constraints.txt)
-	$(PIP) -e '.[rl,hf,openai,webshop,scienceworld,ray,dev]'
+	$(PIP) -e '.[rl,hf,openai,webshop,scienceworld,ray,evidence,mem0,langgraph,tensorboard,dev]'
 	touch $@ .venv/base.done
 
 # The original ALFWorld compiles a planner for minutes. It has no types, so lint need not wait.
