@@ -18,10 +18,17 @@ class Observation(TypedDict):
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """An actor's answer. Only `action` counts when two decisions are compared."""
+    """An actor's answer. Only `action` counts when two decisions are compared.
+
+    Attributes:
+        action: What the env is given.
+        thought: The reasoning given with it, if any.
+        shown: The ids of the records that reached the model, if the actor had to leave some out.
+    """
 
     action: str
     thought: str = ""
+    shown: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +69,9 @@ class Episode:
         recalled: The memory's records that were shown at decision steps.
         mode: The mode in which they were recalled, for memories that have modes.
         synthesis_calls: The calls that recalling them took (κ).
+        task_type: The task's type.
+        memory_tokens: The tokens of recalled memory that the actor read, over all steps.
+        synthesis_tokens: The tokens that recalling took.
     """
 
     id: str
@@ -78,6 +88,9 @@ class Episode:
     recalled: tuple[Record, ...] = ()
     mode: str | None = None
     synthesis_calls: int = 0
+    task_type: str = "all"
+    memory_tokens: int = 0
+    synthesis_tokens: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +104,10 @@ class Task:
         training: False in evaluation, where a memory must not explore.
         mode: A mode that the caller has chosen in the memory's place.
         failures: Earlier failed attempts at this very task, for memories that retry.
+        id: The env's id of the task. It is given in training only.
+        type: The task's type, given in training only.
+        history: The steps so far, for a memory that recalls at every step. `observation` is then
+            the latest one.
     """
 
     text: str
@@ -99,6 +116,9 @@ class Task:
     training: bool = False
     mode: str | None = None
     failures: tuple[Episode, ...] = ()
+    id: str | None = None
+    type: str | None = None
+    history: tuple[Step, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,13 +160,7 @@ class Recall:
 class Memory(Protocol):
     """Experience across tasks. Two methods are enough.
 
-    The runner also uses these where they exist:
-
-    - ``log_outcomes(episodes)``: called after each batch of training episodes.
-    - ``save(path)``: called after the last round.
-    - ``provenance() -> Iterable[Origin]``: everything that is or was stored.
-    - ``train_attempts`` and ``test_attempts``: tries at a failed task, the first included.
-    - ``thoughts``: true if the language-model actor is to think before it acts.
+    `jc_envs.abilities` lists what else a memory may declare.
     """
 
     def recall(self, task: Task) -> Sequence[Record] | Recall:

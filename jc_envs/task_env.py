@@ -63,6 +63,8 @@ class TaskEnv(gym.Env[Observation, str], ABC):
     metadata = {"render_modes": ["ansi", "human"], "render_fps": 1}  # noqa: RUF012
     action_syntax = "Reply with one of the listed actions, exactly as it is written."
     """How actions are written, in words for a prompt."""
+    balances_types = True
+    """Whether a sample of tasks takes each type equally often, and not as the benchmark does."""
 
     def __init__(self, split: str = "train", render_mode: str | None = None) -> None:
         if split not in (*SPLITS, "all"):
@@ -101,6 +103,22 @@ class TaskEnv(gym.Env[Observation, str], ABC):
     def data_identity(self) -> Mapping[str, str]:
         """What the tasks are made from, without paths. A run refuses to resume if it changes."""
         return {}
+
+    def oracle_records(self) -> Sequence[Record] | None:
+        """The records that the ``oracle`` pruner keeps at this step, if the env knows them."""
+        return None
+
+    def measure_memory(self, shown: Sequence[Record]) -> Mapping[str, float]:
+        """Figures from the ground truth about the records that a decision was made from."""
+        return {}
+
+    def corpus_id(self, task_id: str) -> str | None:
+        """The name of the records that this task shares with others, such as a conversation."""
+        return None
+
+    def corpus(self, corpus_id: str) -> Sequence[Record]:
+        """Those records in order, for a memory to take in once."""
+        return ()
 
     def sample_actions(self) -> Sequence[str]:
         """What `action_space.sample()` draws from. Override it where actions are not listed."""
