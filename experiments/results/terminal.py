@@ -1,30 +1,15 @@
 """A run's summary as tables in the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from jc_envs._util.terminal import echo
+from jc_envs._util.terminal import print_table as print_table
 
 from ..running.store import Crash
 from .conditions import describe
 
 SHOWN_ERRORS = 3
-
-
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print at the width that the figures need: a narrow terminal must not cut one."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
-    for index, name in enumerate(header):
-        table.add_column(Text(name), justify="right" if index else "left", no_wrap=True)
-    for row in rows:
-        table.add_row(*map(Text, row))
-    console = Console(width=1000)
-    console.print(Text(title, style="bold"), end="")
-    console.print()
-    console.print(table)
 
 
 def print_summary(summary: dict[str, Any], crashes: Sequence[Crash] = ()) -> None:
@@ -35,7 +20,7 @@ def print_summary(summary: dict[str, Any], crashes: Sequence[Crash] = ()) -> Non
         for test in summary["comparisons"]
         if test["metric"] == "success" and test["baseline"] == first
     }
-    print(f"\n{describe(summary)}\n")
+    echo(f"\n{describe(summary)}\n")
     print_table(
         f"Means per held-out task. Δ is the paired difference in success from {first}.",
         [
@@ -54,9 +39,9 @@ def print_summary(summary: dict[str, Any], crashes: Sequence[Crash] = ()) -> Non
             rows = (_pruning_row(label, row) for label, row in found.items() if row)
             print_table(title, [*header, "queries"], rows)
     for note in summary["notes"]:
-        print(note)
+        echo(note)
     for crash in crashes[:SHOWN_ERRORS]:
-        print(f"Error in {crash.policy}/{crash.seed}/{crash.id}: {crash.message}")
+        echo(f"Error in {crash.policy}/{crash.seed}/{crash.id}: {crash.message}")
 
 
 def _main_row(label: str, row: dict[str, Any], test: dict[str, Any] | None) -> list[str]:

@@ -9,6 +9,8 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from .terminal import echo, printable, visible
+
 SECONDS_BETWEEN_LINES = 10.0
 
 
@@ -24,7 +26,7 @@ def progress(title: str, total: float, *, show: bool = True) -> Iterator[Callabl
         transient=True,
         disable=not (show and console.is_terminal),
     )
-    task = bar.add_task(title, total=total, status="")
+    task = bar.add_task(printable(visible(title), sys.stderr), total=total, status="")
     started = last_update = time.monotonic()
     interval = 0.1 if console.is_terminal else SECONDS_BETWEEN_LINES
     done = done_now = 0.0
@@ -43,9 +45,9 @@ def progress(title: str, total: float, *, show: bool = True) -> Iterator[Callabl
             status += f", {left} left"
         status += f", {note}" if note else ""
         if console.is_terminal:
-            bar.update(task, completed=done, status=status)
+            bar.update(task, completed=done, status=printable(visible(status), sys.stderr))
         else:
-            print(f"{title}: {status}", file=sys.stderr, flush=True)
+            echo(visible(f"{title}: {status}"), err=True)
 
     if bar.disable:
         yield advance
