@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -33,11 +33,13 @@ class Checkpoint:
         source: Its Hub name, or its folder's full path.
         name: Its Hub name, or its folder's own name.
         revision: Its commit, or the hash of its folder's files.
+        encoder_decoder: Whether its prompt and its reply are two sequences.
     """
 
     source: str
     name: str
     revision: str
+    encoder_decoder: bool = False
 
     @classmethod
     def find(cls, name: str, revision: str | None = None) -> Self:
@@ -61,7 +63,7 @@ def loading(name: str) -> Iterator[None]:
             if "couldn't connect" in reason:
                 raise ModelUnavailableError(f"Cannot download {name!r}: {reason}") from error
             raise UsageError(
-                f"Cannot load {name!r}: {reason}\nGive the Hub name or the folder of a causal "
+                f"Cannot load {name!r}: {reason}\nGive the Hub name or the folder of a "
                 "language model, and check --model-revision. A gated model needs `hf auth login`."
             ) from error
 
@@ -89,11 +91,16 @@ class ChatTokenizer:
         self._special = re.compile("|".join(special) or "(?!)")
         template = self._tokenizer.get_chat_template() if self._tokenizer.chat_template else ""
         self._template = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), template)
-        self.encode = lru_cache(maxsize=16)(self._encode)
+        self._reply_apart = checkpoint.encoder_decoder
+        # An encoder's prompt needs its marks of start and end, which a template would write.
+        marked = self._reply_apart and not template
+        self.encode = lru_cache(maxsize=128)(partial(self._encode, marked=marked))
 
     def render(self, messages: Sequence[Message]) -> str:
         """The text that the model is to continue."""
         chat = [{**turn, "content": self._as_plain_text(turn["content"])} for turn in messages]
+        if self._reply_apart and not self._template:
+            return "\n".join(turn["content"] for turn in chat)
         if not self._template:
             start = self._tokenizer.bos_token or ""
             return start + "".join(f"{turn['content']}\n" for turn in chat)
@@ -117,7 +124,7 @@ class ChatTokenizer:
 
     def continuations(self, prompt: str, texts: Sequence[str]) -> list[Tokens]:
         """Each text's tokens as they would follow `prompt`, which can differ from its own."""
-        tail = prompt[-32:]
+        tail = "" if self._reply_apart else prompt[-32:]
         start = self._encode(tail)
         joined = [self._encode(tail + self._as_plain_text(text)) for text in texts]
         return [
@@ -128,8 +135,8 @@ class ChatTokenizer:
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens), skip_special_tokens=True))
 
-    def _encode(self, text: str) -> Tokens:
-        return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+    def _encode(self, text: str, marked: bool = False) -> Tokens:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=marked, verbose=False))
 
     def _as_plain_text(self, text: str) -> str:
         """Split control tokens with a zero-width space, so that a record cannot end a turn."""

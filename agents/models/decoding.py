@@ -59,7 +59,7 @@ class Decoder:
             for tokens in sorted(read, key=len, reverse=True):
                 if tokens not in after:
                     rows = self._network.log_probabilities(
-                        self._prompt + tokens, len(tokens) + 1, reuse=reuse
+                        self._prompt, tokens, len(tokens) + 1, reuse=reuse
                     )
                     after = {tokens[:length]: row for length, row in enumerate(rows)} | after
             totals = []
@@ -71,6 +71,14 @@ class Decoder:
             return torch.stack(totals)
 
         return self._best(scores)
+
+    def log_probability(self, reply: Tokens) -> float:
+        """The summed log-probability of the reply's tokens, without its end."""
+        self._check()
+        if not reply:
+            return 0.0
+        rows = self._network.log_probabilities(self._prompt, reply[:-1], len(reply), reuse=True)
+        return float(rows[range(len(reply)), reply].sum())
 
     def pick(self, replies: Sequence[Tokens]) -> int:
         """The index of the reply that decoding arrives at when no other text is allowed."""
@@ -115,7 +123,7 @@ class Decoder:
         seed = int(torch.randint(2**62, (), generator=self._chance))
 
         def scores(reuse: bool) -> torch.Tensor:
-            row = select(self._network.log_probabilities(self._prompt + written, reuse=reuse)[0])
+            row = select(self._network.log_probabilities(self._prompt, written, reuse=reuse)[0])
             if not self._temperature:
                 return row
             # The highest score after Gumbel noise is a sample, so close calls are treated alike.

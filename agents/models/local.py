@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -20,10 +21,16 @@ torch = require("torch", "hf")
 transformers = require("transformers", "hf")
 
 from .decoding import Decoder  # noqa: E402
+from .encoder_decoder import EncoderDecoderNetwork  # noqa: E402
 from .network import Network  # noqa: E402
 
-_networks = lru_cache(maxsize=2)(Network)
 _networks_lock = threading.Lock()
+
+
+@lru_cache(maxsize=2)
+def _networks(checkpoint: Checkpoint, device: str, dtype: str) -> Network:
+    kind = EncoderDecoderNetwork if checkpoint.encoder_decoder else Network
+    return kind(checkpoint, device, dtype)
 
 
 class LocalBackend:
@@ -45,6 +52,7 @@ class LocalBackend:
             config = transformers.AutoConfig.from_pretrained(
                 self._checkpoint.source, revision=self._checkpoint.revision
             )
+        self._checkpoint = replace(self._checkpoint, encoder_decoder=config.is_encoder_decoder)
         longest = getattr(config.get_text_config(), "max_position_embeddings", None)
         self.context_size: int = settings.context_size or longest or UNSTATED_CONTEXT
         if longest and self.context_size > longest:
@@ -65,6 +73,8 @@ class LocalBackend:
         self.reply_settings: dict[str, JsonValue] = settings.model_dump(
             include={"temperature", "thinking_tokens", "label_score"}
         )
+        if config.is_encoder_decoder:  # Caches may hold replies of such a model's decoder alone.
+            self.reply_settings["encoder_decoder"] = True
         self._network: Network | None = None
 
     def __getstate__(self) -> dict[str, Any]:

@@ -28,10 +28,12 @@ class _Prefix:
 class Network:
     """The weights, and the keys and values of recent prompts. Use it inside `reserved`."""
 
+    loader: Any = transformers.AutoModelForCausalLM
+
     def __init__(self, checkpoint: Checkpoint, device: str, dtype: str) -> None:
         transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         with loading(checkpoint.source):
-            self._model: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            self._model: Any = self.loader.from_pretrained(
                 checkpoint.source, revision=checkpoint.revision, device_map=device, dtype=dtype
             )
         ends = self._model.generation_config.eos_token_id
@@ -65,8 +67,20 @@ class Network:
                 ) from None
 
     @torch.inference_mode()
-    def log_probabilities(self, tokens: Tokens, last: int = 1, *, reuse: bool) -> torch.Tensor:
+    def log_probabilities(
+        self, prompt: Tokens, written: Tokens, last: int = 1, *, reuse: bool
+    ) -> torch.Tensor:
         """The distribution of the next token after each of the `last` tokens."""
+        rows = torch.log_softmax(self._logits(prompt, written, last, reuse).float(), dim=-1).cpu()
+        if rows.isnan().any():
+            raise UsageError(
+                f"The model's scores are not numbers in {self._model.dtype}. "
+                'Set dtype = "bfloat16" or "float32".'
+            )
+        return rows
+
+    def _logits(self, prompt: Tokens, written: Tokens, last: int, reuse: bool) -> torch.Tensor:
+        tokens = prompt + written
         shared, cache = self._take_start(tokens, last) if reuse else (0, None)
         if cache is None and self._can_rewind:
             cache = DynamicCache()  # With no config, sliding-window layers keep every token too.
@@ -78,13 +92,8 @@ class Network:
         )
         if (cache := output.get(self._cache_name)) is not None:
             self._keep(_Prefix(tokens, cache))
-        rows = torch.log_softmax(output.logits[0, -last:].float(), dim=-1).cpu()
-        if rows.isnan().any():
-            raise UsageError(
-                f"The model's scores are not numbers in {self._model.dtype}. "
-                'Set dtype = "bfloat16" or "float32".'
-            )
-        return rows
+        logits: torch.Tensor = output.logits[0, -last:]
+        return logits
 
     def _keep(self, newest: _Prefix) -> None:
         """Drop what the newest prefix covers, and then what was used longest ago."""
@@ -100,7 +109,7 @@ class Network:
             if last == 1 and self._prefixes and self._prefixes[-1].tokens == tokens[:-1]:
                 return len(tokens) - 1, self._prefixes.pop().cache
             return 0, None
-        lengths = {p: _shared_length(p.tokens, tokens[:-last]) for p in reversed(self._prefixes)}
+        lengths = {p: shared_length(p.tokens, tokens[:-last]) for p in reversed(self._prefixes)}
         if not any(lengths.values()):
             return 0, None
         best = max(lengths, key=lengths.__getitem__)
@@ -114,6 +123,6 @@ class Network:
         return lengths[best], cache
 
 
-def _shared_length(first: Tokens, second: Tokens) -> int:
+def shared_length(first: Tokens, second: Tokens) -> int:
     pairs = enumerate(zip(first, second, strict=False))
     return next((place for place, (a, b) in pairs if a != b), min(len(first), len(second)))
