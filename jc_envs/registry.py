@@ -35,6 +35,10 @@ ENVS: dict[str, tuple[str, int | None, dict[str, Any]]] = {
     "ALFWorld-v0": ("jc_envs.alfworld:ALFWorldEnv", 50, {}),
     "WebShop-v0": ("jc_envs.webshop:WebShopEnv", 15, {}),
     "ScienceWorld-v0": ("jc_envs.scienceworld:ScienceWorldEnv", 100, {}),
+    **{
+        f"{name}-v0": (f"jc_envs.evidence:{name}Env", None, {})
+        for name in ("LoCoMo", "HotpotQA", "MuSiQue", "TwoWiki", "FactConsolidation")
+    },
 }
 
 

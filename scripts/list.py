@@ -10,6 +10,14 @@ ENVS = {
     "ALFWorld-v0": "household tasks; needs `jc-envs data download alfworld`",
     "WebShop-v0": "shopping; needs the webshop extra and `jc-envs data download webshop`",
     "ScienceWorld-v0": "science experiments; needs the scienceworld extra",
+    "LoCoMo-v0": "questions on long conversations; needs `jc-envs data download locomo`",
+    "HotpotQA-v0": "two-hop questions; needs `jc-envs data download hotpotqa`",
+    "MuSiQue-v0": "two- to four-hop questions; needs `jc-envs data download musique`",
+    "TwoWiki-v0": "multi-hop questions from templates; needs `jc-envs data download 2wiki`",
+    "FactConsolidation-v0": (
+        "facts that overrule earlier ones; needs the evidence extra and "
+        "`jc-envs data download factconsolidation`"
+    ),
 }
 
 

@@ -1,0 +1,16 @@
+"""Question answering over records: five benchmarks with their official scores, and your own."""
+
+from .env import EvidenceEnv, FactConsolidationEnv, HotpotQAEnv, LoCoMoEnv, MuSiQueEnv, TwoWikiEnv
+from .scoring import answer_f1, normalise_answer, score_answer
+
+__all__ = [
+    "EvidenceEnv",
+    "FactConsolidationEnv",
+    "HotpotQAEnv",
+    "LoCoMoEnv",
+    "MuSiQueEnv",
+    "TwoWikiEnv",
+    "answer_f1",
+    "normalise_answer",
+    "score_answer",
+]

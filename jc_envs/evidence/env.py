@@ -1,0 +1,232 @@
+"""Questions over records as Gymnasium envs."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+
+import gymnasium as gym
+
+from ..errors import UsageError, unknown
+from ..records import Record
+from ..task_env import Scene, TaskEnv
+from .benchmarks import BENCHMARKS, wrong_gold
+from .questions import Question
+from .scoring import ADVERSARIAL, OPEN_DOMAIN, REFUSALS, Marks, mark_answer
+
+Folder = str | os.PathLike[str] | None
+Categories = str | Sequence[str] | None
+
+
+class EvidenceEnv(TaskEnv):
+    """Answer one question from records, of which a few hold the evidence.
+
+    Observation: the question is ``task``, and the passages are ``memory``, in the file's order.
+    A record costs its words and punctuation marks. No actions are listed.
+
+    Action: the answer, as free text. It ends the episode.
+
+    Reward: the benchmark's official score.
+
+    Info: as in `TaskEnv`. ``task_type`` is the category. ``success`` is the exact match, or a full
+    score where the benchmark has none. The last step's ``figures`` holds ``answer_f1``.
+
+    Splits: 30% train, 10% dev and 60% test, by a hash of the question's text.
+
+    Args:
+        data_dir: A folder with the official file. By default, where ``jc-envs data`` puts it.
+        categories: Keep only the questions of these categories.
+        split: ``"train"``, ``"dev"``, ``"test"`` or ``"all"``.
+        render_mode: ``"ansi"`` or ``"human"``.
+    """
+
+    benchmark: str
+    """Whose file and scorer it uses."""
+    action_syntax = "Answer the question in as few words as you can."
+    balances_types = False
+
+    def __init__(
+        self,
+        data_dir: Folder = None,
+        categories: Categories = None,
+        split: str = "train",
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__(split, render_mode)
+        if not isinstance(data_dir, str | os.PathLike | None):
+            raise UsageError(f"{data_dir!r} is not a path. Give it as a string.")
+        questions, self._checksum = self._load(data_dir)
+        known = sorted({question.category for question in questions.values()})
+        if categories is None:
+            categories = known
+        elif not isinstance(categories, list | tuple):
+            categories = [name.strip() for name in str(categories).split(",")]
+        for name in categories:
+            if name not in known:
+                raise unknown("category", name, known)
+        self.questions = {id: q for id, q in questions.items() if q.category in categories}
+        self._corpora = {q.passages.name: q.passages for q in self.questions.values()}
+
+    def _load(self, data_dir: Folder) -> tuple[Mapping[str, Question], str]:
+        self._file = BENCHMARKS[self.benchmark].find(data_dir)
+        return BENCHMARKS[self.benchmark].read(self._file)
+
+    @property
+    def question(self) -> Question:
+        """The current question, with its gold answers and evidence."""
+        if not self.task_id:
+            raise gym.error.ResetNeeded("There is no question yet. Call reset() first.")
+        return self.questions[self.task_id]
+
+    def list_tasks(self, split: str) -> Iterable[str]:
+        return [id for id, question in self.questions.items() if question.split == split]
+
+    def task_type(self, task_id: str) -> str:
+        return self.questions[task_id].category
+
+    def data_identity(self) -> Mapping[str, str]:
+        return {"questions": self._checksum}
+
+    def start(self, task_id: str) -> tuple[str, Scene]:
+        question = self.questions[task_id]
+        return question.text, Scene(self.action_syntax, memory=question.passages.records)
+
+    def act(self, action: str) -> Scene:
+        marks = self._mark(self.question, action)
+        return Scene(
+            "The answer was right." if marks.success else "The answer was not exactly right.",
+            memory=self.question.passages.records,
+            success=marks.success,
+            done=True,
+            score=marks.score,
+            valid=bool(action.strip()),
+            info={"figures": {"answer_f1": marks.f1}},
+        )
+
+    def demonstrate(self, task_id: str) -> Sequence[str] | None:
+        question = self.questions[task_id]
+        answer = question.answers[0]
+        if question.rule == OPEN_DOMAIN:
+            answer = answer.partition(";")[0]
+        return [answer] if self._mark(question, answer).success else None
+
+    def oracle_records(self) -> Sequence[Record] | None:
+        """The gold evidence, or None if no question of the file has any."""
+        if not any(question.evidence for question in (self.question, *self.questions.values())):
+            return None
+        gold = frozenset().union(*self.question.evidence)
+        return [record for record in self.question.passages.records if record.id in gold]
+
+    def measure_memory(self, shown: Sequence[Record]) -> Mapping[str, float]:
+        """``evidence_recall`` and ``evidence_precision``, given only where ``has_evidence`` is 1.
+
+        A recalled record is evidence if it quotes a gold passage whole. Where a memory shows only
+        words of its own, nothing can be said. Precision is 0 if nothing is shown.
+        """
+        evidence, texts = self.question.evidence, self.question.passages.texts
+        if not evidence or (
+            shown
+            and all(record.recalled for record in shown)
+            and not any(text in record.text for record in shown for text in texts.values())
+        ):
+            return {"has_evidence": 0.0}
+        gold = frozenset().union(*evidence)
+        held = [
+            {id for id in gold if texts[id] in record.text}
+            if record.recalled
+            else gold & {record.id}
+            for record in shown
+        ]
+        found = set().union(*held)
+        return {
+            "has_evidence": 1.0,
+            "evidence_recall": sum(bool(piece & found) for piece in evidence) / len(evidence),
+            "evidence_precision": sum(map(bool, held)) / len(held) if held else 0.0,
+        }
+
+    def corpus_id(self, task_id: str) -> str | None:
+        return self.questions[task_id].passages.name
+
+    def corpus(self, corpus_id: str) -> Sequence[Record]:
+        if corpus_id not in self._corpora:
+            raise unknown("corpus", corpus_id, filter(None, self._corpora))
+        return self._corpora[corpus_id].records
+
+    def _mark(self, question: Question, answer: str) -> Marks:
+        return mark_answer(self.benchmark, answer, question.answers, question.rule)
+
+
+class HotpotQAEnv(EvidenceEnv):
+    """HotpotQA's distractor set: ten paragraphs, two of them gold. See `EvidenceEnv`.
+
+    Categories: ``bridge`` and ``comparison``.
+    """
+
+    benchmark = "hotpotqa"
+
+
+class MuSiQueEnv(EvidenceEnv):
+    """MuSiQue-Ans: twenty paragraphs, two to four of them gold. See `EvidenceEnv`.
+
+    Categories: ``2-hop``, ``3-hop`` and ``4-hop``.
+    """
+
+    benchmark = "musique"
+
+
+class TwoWikiEnv(EvidenceEnv):
+    """2WikiMultiHopQA: ten paragraphs, two or four of them gold. See `EvidenceEnv`.
+
+    Aliases of an answer count if ``id_aliases.json`` lies beside ``dev.json``.
+
+    Categories: ``bridge_comparison``, ``comparison``, ``compositional`` and ``inference``.
+    """
+
+    benchmark = "2wiki"
+
+
+class FactConsolidationEnv(EvidenceEnv):
+    """MemoryAgentBench's numbered facts, where later ones overrule earlier. See `EvidenceEnv`.
+
+    The score is 1 if the reply contains the answer, so naming both rivals wins: read it beside
+    ``success`` and ``answer_f1``. There is no gold evidence.
+
+    Categories: ``sh`` (single-hop) or ``mh`` (multi-hop), then ``_6k``, ``_32k``, ``_64k`` or
+    ``_262k``, for lists of 455, 2,310, 4,580 and 18,332 facts.
+    """
+
+    benchmark = "factconsolidation"
+    action_syntax = (
+        "Where two facts disagree, the one with the higher number holds, even if the real world "
+        f"differs. {EvidenceEnv.action_syntax}"
+    )
+
+
+class LoCoMoEnv(EvidenceEnv):
+    """LoCoMo: questions about ten long conversations. A record is a dated turn. See `EvidenceEnv`.
+
+    A conversation lies in one split as a whole. The data is for non-commercial use only.
+
+    Categories: ``multi-hop``, ``temporal``, ``open-domain``, ``single-hop`` and ``adversarial``,
+    which are 1 to 5 in the file. The last has no gold evidence, and only a refusal scores.
+
+    Args:
+        skip_wrong_gold: Leave out the 99 questions whose answer dial481/locomo-audit finds wrong.
+    """
+
+    benchmark = "locomo"
+
+    def __init__(
+        self,
+        data_dir: Folder = None,
+        categories: Categories = None,
+        skip_wrong_gold: bool = False,
+        split: str = "train",
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__(data_dir, categories, split, render_mode)
+        if not isinstance(skip_wrong_gold, bool):
+            raise UsageError(f"skip_wrong_gold is {skip_wrong_gold!r}. Give true or false.")
+        wrong = wrong_gold(self._file) if skip_wrong_gold else set()
+        self.questions = {id: q for id, q in self.questions.items() if id not in wrong}
+        # Said with every question, since saying it with some would give their category away.
+        if any(question.rule == ADVERSARIAL for question in self.questions.values()):
+            self.action_syntax += f' If the conversation does not tell, answer "{REFUSALS[0]}".'
