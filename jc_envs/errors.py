@@ -26,6 +26,10 @@ class CallLimitError(ModelUnavailableError):
     """The allowed number of model calls is spent."""
 
 
+class UnpaidCallError(ModelUnavailableError):
+    """A replay, which must cost nothing, made a request that has no stored reply."""
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say which extra brings it."""
     try:
