@@ -1,6 +1,18 @@
 """Finding the few records that a decision rests on. It needs no env."""
 
-from .probe import Query
-from .selection import METHODS, Method, Selection, prune
+from .catalog import METHODS, PRUNERS, caveats, is_method, resolve_method
+from .probe import Method, Passage, Query
+from .selection import Selection, prune
 
-__all__ = ["METHODS", "Method", "Query", "Selection", "prune"]
+__all__ = [
+    "METHODS",
+    "PRUNERS",
+    "Method",
+    "Passage",
+    "Query",
+    "Selection",
+    "caveats",
+    "is_method",
+    "prune",
+    "resolve_method",
+]

@@ -1,48 +1,18 @@
 """Finding the few records that a decision rests on."""
 
-import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from pathlib import Path
-from types import MappingProxyType
+from typing import Any
 
 from jc_envs import JcEnvsError, Record, UsageError
-from jc_envs.errors import unknown
 
-from . import searches
-from .probe import BudgetSpent, Decider, Probe, Query, members
+from .catalog import METHODS, PRUNERS, Chain, Stage, resolve_method
+from .methods import Search
+from .probe import BudgetSpent, Decider, Gather, Hints, Likelihood, Method, Probe, Query, members
 
-Method = Callable[[tuple[Record, ...], Callable[[Iterable[Record]], bool]], Iterable[Record]]
-"""A user's own method: ``method(records, sufficient)`` returns the records to keep."""
-
-METHODS: Mapping[str, str] = MappingProxyType(
-    {
-        "full": "keeps everything",
-        "random": "keeps k records at random",
-        "top-k": "keeps the k most relevant records",
-        "leave-one-out": "keeps each record whose removal alone changes the decision",
-        "one-by-one": "drops one record at a time, dearest first, while the decision stays",
-        "jointcore": "drops whole groups, and halves those that cannot go; the top k come last",
-        "jointcore-legacy": "the same search, in order of relevance alone",
-        "ddmin": "classic delta debugging, blind to cost and relevance",
-        "gallop": "tries the k, 2k, 4k… most relevant records, then bisects",
-        "cheapest": "gallop, then looks for other sets for as long as a cheaper one can exist",
-        "oracle": "a cheapest sufficient set, from the ground truth of a JointCore env",
-    }
-)
-_SEARCHES: Mapping[str, Callable[[Probe, int], int]] = {
-    "full": lambda probe, k: probe.full,
-    "top-k": lambda probe, k: probe.subset(probe.by_relevance[:k]),
-    "leave-one-out": searches.leave_one_out,
-    "one-by-one": searches.one_by_one,
-    "jointcore": searches.jointcore,
-    "jointcore-legacy": searches.jointcore_legacy,
-    "ddmin": searches.ddmin,
-    "gallop": searches.gallop,
-    "cheapest": searches.cheapest,
-}
+__all__ = ["METHODS", "Method", "Selection", "check_limits", "prune", "resolve_method"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +26,8 @@ class Selection:
             asked for once, and only if there is a query.
         exhausted: Whether the budget ended the search.
         verified: Whether the kept set was itself found sufficient, or is the full memory.
-        trace: Every query, in order.
+            A chain is verified if each of its stages is.
+        trace: Every query, in order, but those that asked for a likelihood.
     """
 
     kept: tuple[Record, ...]
@@ -70,12 +41,16 @@ class Selection:
 def prune(
     records: Iterable[Record],
     decide: Decider,
-    method: str | Method = "jointcore",
+    method: Chain = "jointcore",
     max_queries: int = 256,
     k: int = 4,
     *,
     seed: int = 0,
     cheapest: Iterable[Record] | None = None,
+    question: str = "",
+    same: Callable[[Any, Any], bool] | None = None,
+    likelihood: Likelihood | None = None,
+    gather: Gather = map,
 ) -> Selection:
     """Look for a cheap subset of `records` on which `decide` decides as it does on all of them.
 
@@ -83,57 +58,48 @@ def prune(
         records: The memory. Ids must differ.
         decide: Takes kept records, in their first order, and returns any hashable decision. It is
             called once per distinct subset.
-        method: A name in `METHODS`, ``"learned:PATH"``, or a function
-            ``method(records, sufficient)`` that returns the records to keep.
+        method: A name from `PRUNERS`, a function ``method(records, sufficient)`` that returns the
+            records to keep, or a chain of them: ``"bm25:20+jointcore"`` or a tuple. Each stage
+            takes what the last one kept as its whole memory, with a retriever's scores as
+            relevance. The stages share the budget.
         max_queries: The budget. When it ends a search, the cheapest set that was found sufficient
             is kept.
         k: How many records ``top-k`` and ``random`` keep, and how many of the most relevant ones
             ``jointcore``, ``gallop`` and ``cheapest`` order by cost.
         seed: The chance of ``random``.
         cheapest: The ground truth, which only ``oracle`` reads.
+        question: What retrievers score the records for.
+        same: ``same(reference, decision)`` says whether a decision that differs is near enough.
+        likelihood: For ``contextcite``. ``likelihood(kept)`` is the summed log-probability, given
+            those records, of the full memory's reply, and that reply's number of tokens. Later in
+            a chain it gets a second argument: the records that stand for the full memory.
+        gather: Like `map`, for queries that do not depend on each other. It may run them at once.
     """
     method = resolve_method(method)
     check_limits(max_queries, k)
     if not callable(decide):
         raise UsageError(f"decide is {decide!r:.80}. Give a function of the kept records.")
-    probe = Probe(checked_records(records), decide, max_queries)
-    exhausted = False
-    try:
-        if callable(method):
-            kept = _run_function(method, probe)
-        elif method == "random":
-            chance = random.Random(int(seed))
-            kept = probe.subset(sorted(probe.positions, key=lambda _: chance.random())[:k])
-        elif method == "oracle":
-            if cheapest is None:
-                raise UsageError(
-                    "The oracle method needs the ground truth, which only JointCore envs have. "
-                    "Choose another method, or pass cheapest=env.unwrapped.oracle.cheapest."
-                )
-            kept = _subset_finder(probe, "cheapest")(cheapest)
-        else:
-            kept = _SEARCHES[method](probe, k)
-    except BudgetSpent:
-        kept, exhausted = probe.best, True
+    if not isinstance(question, str):
+        raise UsageError(f"question is {question!r:.80}. Give a string.")
+    hints = Hints(seed, cheapest, question, same, likelihood, gather)
+    probe = Probe(checked_records(records), decide, max_queries, hints)
+    trace: list[Query] = []
+    queries = calls = 0
+    kept, exhausted, verified = probe.full, False, True
+    for number, stage in enumerate(method if isinstance(method, tuple) else (method,)):
+        if number:
+            probe = _next_probe(probe, kept, hints)
+        try:
+            kept = _run(stage, probe, k)
+        except BudgetSpent:
+            kept, exhausted = probe.best, True
+        trace += probe.trace
+        queries += probe.queries
+        calls += len(probe.answers) + len(probe.likelihoods)
+        verified = verified and probe.verified(kept)
     return Selection(
-        kept=members(kept, probe.records),
-        queries=len(probe.trace),
-        calls=len(probe.answers),
-        exhausted=exhausted,
-        verified=kept == probe.full or probe.answers.get(kept, False),
-        trace=tuple(probe.trace),
+        members(kept, probe.records), queries, calls, exhausted, verified, tuple(trace)
     )
-
-
-def resolve_method(method: str | Method) -> str | Method:
-    """Check a method before any work is done, and load it if it is learned. `prune` takes both."""
-    if callable(method) or (isinstance(method, str) and method in METHODS):
-        return method
-    if isinstance(method, str) and method.startswith("learned:"):
-        from .learned_selector import load_selector
-
-        return load_selector(Path(method.removeprefix("learned:")).expanduser())
-    raise unknown("pruning method", method, [*METHODS, "learned:PATH"])
 
 
 def check_limits(max_queries: int, k: int) -> None:
@@ -153,25 +119,27 @@ def checked_records(records: Iterable[Record]) -> Sequence[Record]:
     return given
 
 
-def _subset_finder(probe: Probe, source: str) -> Callable[[Iterable[Record]], int]:
-    positions = dict(zip(probe.ids, probe.positions, strict=True))
-
-    def find(records: Iterable[Record]) -> int:
-        try:
-            return probe.subset(positions[record.id] for record in records)
-        except (AttributeError, KeyError, TypeError):
-            raise UsageError(
-                f"{source} gave {records!r:.80}. Give a list of records from the memory."
-            ) from None
-
-    return find
+def _next_probe(probe: Probe, kept: int, hints: Hints) -> Probe:
+    handed, likelihood = members(kept, probe.records), hints.likelihood
+    if likelihood:
+        hints = hints._replace(likelihood=lambda shown: likelihood(shown, handed))
+    if hints.cheapest is not None:
+        hints = hints._replace(cheapest=[r for r in hints.cheapest if r in handed])
+    return probe.narrowed(kept, hints)
 
 
-def _run_function(method: Method, probe: Probe) -> int:
-    name = f"The pruning method {getattr(method, '__name__', type(method).__name__)}"
-    find = _subset_finder(probe, name)
+def _run(stage: Stage, probe: Probe, k: int) -> int:
+    search = PRUNERS[stage].source if isinstance(stage, str) else stage
+    if isinstance(search, Search):
+        return search.run(probe, k)
+    assert callable(stage)
+    name = f"The pruning method {getattr(stage, '__name__', type(stage).__name__)}"
+    scored = tuple(
+        record if record.relevance == score else Record(record.id, record.text, record.cost, score)
+        for record, score in zip(probe.records, probe.relevance, strict=True)
+    )
     try:
-        return find(method(probe.records, lambda kept: probe.test(find(kept))))
+        return probe.find(stage(scored, lambda kept: probe.test(probe.find(kept, name))), name)
     except JcEnvsError:
         raise
     except Exception as error:

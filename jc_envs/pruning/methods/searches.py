@@ -5,18 +5,17 @@ One that runs out of budget is stopped by the probe, which remembers the best se
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import compress
 
-from .hitting_set import cheap_hitting_set
-from .probe import BudgetSpent, Probe, members
+from ..hitting_set import cheap_hitting_set
+from ..probe import BudgetSpent, Probe, members
+from . import Pruner, Search
 
 
 def leave_one_out(probe: Probe, k: int) -> int:
     """Judge each record alone, against the full memory. The result may be insufficient."""
-    kept = probe.full
-    for position in probe.positions:
-        if probe.test(probe.full ^ 1 << position):
-            kept ^= 1 << position
-    return kept
+    can_go = probe.test_each(probe.full ^ 1 << position for position in probe.positions)
+    return probe.full ^ probe.subset(compress(probe.positions, can_go))
 
 
 def one_by_one(probe: Probe, k: int) -> int:
@@ -37,7 +36,7 @@ def jointcore_legacy(probe: Probe, k: int) -> int:
 
 
 def _least_relevant_first(probe: Probe, positions: Sequence[int]) -> list[int]:
-    return sorted(positions, key=lambda i: probe.records[i].relevance)
+    return sorted(positions, key=probe.relevance.__getitem__)
 
 
 def _drop_groups(probe: Probe, order: list[int]) -> int:
@@ -135,3 +134,17 @@ def cheapest(probe: Probe, k: int) -> int:
                 trial ^= 1 << probe.dearest_first(members(known & ~hope, probe.positions))[0]
         if probe.test(trial):
             found.append(_shrink(probe, trial, max(k, 1)))
+
+
+PRUNERS = tuple(
+    Pruner(search.__name__.replace("_", "-"), about, Search(search))
+    for search, about in (
+        (leave_one_out, "keeps each record whose removal alone changes the decision"),
+        (one_by_one, "drops one record at a time, dearest first, while the decision stays"),
+        (jointcore, "drops whole groups, and halves those that cannot go; the top k come last"),
+        (jointcore_legacy, "the same search, in order of relevance alone"),
+        (ddmin, "classic delta debugging, blind to cost and relevance"),
+        (gallop, "tries the k, 2k, 4k… most relevant records, then bisects"),
+        (cheapest, "gallop, then looks for other sets for as long as a cheaper one can exist"),
+    )
+)

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jc_envs import Decision, ModelUnavailableError, Record, UsageError
-from jc_envs.pruning.selection import METHODS
+from jc_envs.pruning import METHODS
 from jc_envs.wrappers import prune
 
 SEARCHES = ["one-by-one", "jointcore", "jointcore-legacy", "ddmin", "gallop", "cheapest"]
+SEARCHES += ["probdd", "quickxplain"]
 MEMORY = [Record(name, name, cost, 1 / cost) for cost, name in enumerate("abcdef", 1)]
 memories = st.lists(
     st.tuples(st.sampled_from([0, 0.1, 0.2, 0.3, 1, 2, 7]), st.integers(-2, 2)), max_size=9

@@ -1,0 +1,71 @@
+"""The table of pruners, and reading a pruner's name or a chain of them."""
+
+import importlib
+import pkgutil
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from jc_envs.errors import unknown
+
+from . import methods
+from .methods import Pruner, Search
+from .probe import Method
+
+Stage = str | Method | Search
+Chain = Stage | tuple[Stage, ...]
+"""What `prune` takes as its method."""
+
+_modules = ["baselines", "searches", *(m.name for m in pkgutil.iter_modules(methods.__path__))]
+PRUNERS: Mapping[str, Pruner] = MappingProxyType(
+    {
+        pruner.name: pruner
+        for module in _modules
+        for pruner in importlib.import_module(f"{methods.__name__}.{module}").PRUNERS
+    }
+)
+"""Every built-in pruner, by name."""
+METHODS: Mapping[str, str] = MappingProxyType(
+    {name: pruner.about for name, pruner in PRUNERS.items() if not pruner.argument}
+)
+"""What each pruner does that takes no argument."""
+
+
+def is_method(name: str) -> bool:
+    """Whether the text before any colon names a pruner. `resolve_method` checks the rest."""
+    return name.partition(":")[0] in PRUNERS
+
+
+def resolve_method(method: Chain) -> Chain:
+    """Check a method before any work is done, and load its files. `prune` takes both forms.
+
+    A name that takes no argument stays a name, and a chain becomes a tuple.
+    """
+    if callable(method) or isinstance(method, Search):
+        return method
+    if isinstance(method, str) and method in METHODS:
+        return method
+    parts = _split(method) if isinstance(method, str) else method
+    if isinstance(parts, tuple) and (len(parts) > 1 or (parts and parts is method)):
+        resolved = [resolve_method(part) for part in parts]
+        chain = [s for each in resolved for s in (each if isinstance(each, tuple) else [each])]
+        return tuple(chain) if len(chain) > 1 else chain[0]
+    name, _, argument = method.partition(":") if isinstance(method, str) else ("", "", "")
+    if argument and name in PRUNERS and callable(make := PRUNERS[name].source):
+        return make(argument)
+    raise unknown("pruning method", method, [pruner.usage for pruner in PRUNERS.values()])
+
+
+def caveats(spec: str) -> list[str]:
+    """What a report must say about the pruners in a policy such as ``bm25:20+contextcite``."""
+    pruners = [PRUNERS[part.partition(":")[0]] for part in _split(spec) if is_method(part)]
+    return [pruner.caveat for pruner in pruners if pruner.caveat]
+
+
+def _split(spec: str) -> tuple[str, ...]:
+    """A plus belongs to a path, unless a pruner's name follows it."""
+    parts: list[str] = []
+    for piece in spec.split("+"):
+        before = PRUNERS.get(parts[-1].strip().partition(":")[0]) if parts else None
+        inside_path = before and before.argument == "PATH" and not is_method(piece.strip())
+        parts.append(f"{parts.pop()}+{piece}" if inside_path else piece)
+    return tuple(part.strip() for part in parts)

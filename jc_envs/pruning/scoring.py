@@ -1,0 +1,86 @@
+"""How well each text suits a question. A process indexes or embeds each list of texts once."""
+
+import re
+import threading
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jc_envs import UsageError
+from jc_envs.errors import require
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+CORPORA = 32
+
+Scores = NDArray[np.float64]
+# A fast tokenizer cannot be used from two threads at once.
+_encoding = threading.Lock()
+_WORD = re.compile(r"\w+")
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+def bm25(question: str, texts: tuple[str, ...]) -> Scores:
+    """Lucene's BM25 with k1 = 1.5 and b = 0.75. A repeated word of the question counts again."""
+    index, asked = _index(texts), words(question)
+    return index.get_scores(asked) if index and asked else np.zeros(len(texts))
+
+
+@lru_cache(CORPORA)
+def _index(texts: tuple[str, ...]) -> Any:
+    import bm25s
+
+    corpus = [words(text) for text in texts]
+    if not any(corpus):
+        return None
+    index = bm25s.BM25(k1=1.5, b=0.75, method="lucene", dtype="float64")
+    index.index(corpus, show_progress=False)
+    return index
+
+
+def dense(question: str, texts: tuple[str, ...], model: str = ENCODER) -> Scores:
+    """The cosine of a sentence encoder's embeddings."""
+    return np.asarray(_corpus_vectors(texts, model) @ _embed((question,), model)[0], np.float64)
+
+
+def _embed(texts: tuple[str, ...], model: str) -> Any:
+    with _encoding:
+        return load_encoder("SentenceTransformer", model).encode(
+            [_encodable(text) for text in texts], normalize_embeddings=True, show_progress_bar=False
+        )
+
+
+_corpus_vectors = lru_cache(CORPORA)(_embed)
+
+
+@lru_cache(CORPORA)
+def rerank(question: str, texts: tuple[str, ...], model: str = RERANKER) -> Scores:
+    """A cross-encoder's score, from reading the question and each text together."""
+    pairs = [(_encodable(question), _encodable(text)) for text in texts]
+    with _encoding:
+        encoder = load_encoder("CrossEncoder", model)
+        # Small batches of like length waste little on padding.
+        return np.asarray(encoder.predict(pairs, batch_size=4, show_progress_bar=False), np.float64)
+
+
+@cache
+def load_encoder(kind: str, model: str) -> Any:
+    """A ``SentenceTransformer`` or a ``CrossEncoder``, loaded once."""
+    library = require("sentence_transformers", "hf")
+    try:
+        return getattr(library, kind)(model)
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"Cannot load the encoder {model!r}: {error}\n"
+            "Give a Hugging Face model's name, or a folder that holds one."
+        ) from error
+
+
+def _encodable(text: str) -> str:
+    """Tokenizers refuse lone surrogates."""
+    return text.encode("utf-8", "replace").decode()
