@@ -1,10 +1,15 @@
 """The one text form of a stored trajectory, for language models and model-free actors alike."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 from jc_envs import Episode
 
+COMPACT_LENGTH = 2000
+_SHORTEST_OBSERVATION = 30
 _REFUSED = "Action (not understood)"
 _FIELD = re.compile(
     rf"^(Task|Record|Observation|Action|{re.escape(_REFUSED)}|Outcome): ?(.*(?:\n  .*)*)", re.M
@@ -31,21 +36,71 @@ class Transcript:
     success: bool
 
 
-def trajectory_text(episode: Episode) -> str:
+def trajectory_text(episode: Episode, length: int | None = None) -> str:
     """The task, the env's own records, every observation and action, and the outcome.
 
     Recalled records and thoughts, which may quote them, are left out, so that guidance does not
     live on inside a trajectory.
+
+    Args:
+        episode: The episode.
+        length: The characters to aim at. The built-in memories give a language model 2,000. In a
+            longer text, observations and records stop quoting the task, and lose their ends
+            equally. If under 30 characters of each would be left they go, and repeated actions
+            are counted. If the actions alone take twice `length`, the middle ones go.
     """
-    fields = [("Task", episode.task), *(("Record", record.text) for record in episode.records)]
+    task = ("Task", episode.task)
+    body = [("Record", record.text) for record in episode.records]
     for step in episode.steps:
-        fields.append(("Observation", step.observation))
-        fields.append(("Action" if step.valid else _REFUSED, step.action))
-    fields.append(("Observation", episode.final_observation))
+        body.append(("Observation", step.observation))
+        body.append(("Action" if step.valid else _REFUSED, step.action))
+    body.append(("Observation", episode.final_observation))
     outcome = "success" if episode.success else f"failure (score {episode.score:.2f})"
-    fields.append(("Outcome", outcome))
-    # Further lines are indented, so that no observation can pass for a field.
-    return "\n".join(f"{name}: " + text.replace("\n", "\n  ") for name, text in fields)
+
+    def text(fields: Iterable[tuple[str, str]]) -> str:
+        # Further lines are indented, so that no observation can pass for a field.
+        lines = (task, *fields, ("Outcome", outcome))
+        return "\n".join(f"{name}: " + value.replace("\n", "\n  ") for name, value in lines)
+
+    def cut_to(most: int) -> str:
+        return text(
+            (name, value if name.startswith("Action") else opening_of(value, most, episode.task))
+            for name, value in body
+        )
+
+    if length is None or len(text(body)) <= length:
+        return text(body)
+    most = largest(length, lambda most: len(cut_to(most)) <= length)
+    if most >= _SHORTEST_OBSERVATION:
+        return cut_to(most)
+    actions = [
+        (name if (times := len(list(run))) == 1 else f"{name} ({times} times)", action)
+        for (name, action), run in groupby(field for field in body if field[0].startswith("Action"))
+    ]
+
+    def ends(count: int) -> str:
+        gap = [("Left out", f"{len(actions) - count} actions")] if count < len(actions) else []
+        return text([*actions[: count // 2], *gap, *actions[len(actions) - (count + 1) // 2 :]])
+
+    return ends(largest(len(actions), lambda count: len(ends(count)) <= 2 * length))
+
+
+def opening_of(text: str, length: int, task: str = "") -> str:
+    """The first `length` characters, on one line and without the task, which shop pages repeat."""
+    line = " ".join((text.replace(task, "(the task)") if len(task) > 20 else text).split())
+    return line if len(line) <= length else f"{line[:length]}..."
+
+
+def largest(limit: int, fits: Callable[[int], bool]) -> int:
+    """The largest number up to `limit` that fits, or 0."""
+    return bisect_left(range(1, limit + 1), True, key=lambda number: not fits(number))
+
+
+def without_middle(text: str, length: int) -> str:
+    """The two ends of a text, with `length` characters in all."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length - length // 2]} [...] {text[len(text) - length // 2 :]}"
 
 
 def transcript_of(episode: Episode) -> Transcript:

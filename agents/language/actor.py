@@ -85,22 +85,24 @@ class LanguageModelActor:
         # Without sampling, episodes that reach the same prompt can share its cached reply.
         chance = f"/{seed}" if getattr(self.model, "samples", False) else ""
         with metered(meter.purpose, repetition=meter.repetition + chance):
-            ask = self._think_and_act if self.thoughts else self._act
-            parsed = ask(observation, history)
+            ask = self._think_and_act if self.thoughts else self._ask_action
+            chat, shown = self._prompt.build(observation, history, self._room())
+            parsed = ask(chat, observation)
         if not parsed.found:
             count_event("unparsed_actions")
-        return Decision(parsed.action, parsed.thought if self.thoughts else "")
+        return Decision(parsed.action, parsed.thought if self.thoughts else "", shown)
 
-    def _act(self, observation: Observation, history: Sequence[Step]) -> Parsed:
+    def _room(self) -> int:
+        """The tokens that the replies leave for the prompt."""
         room = self.model.context_size - self.settings.action_tokens
-        return self._ask_action(self._prompt.build(observation, history, room), observation)
+        if self.thoughts:
+            room -= self.settings.thought_tokens + self.settings.action_tokens
+            room -= self.model.count_tokens([self._follow_up])
+        return room
 
-    def _think_and_act(self, observation: Observation, history: Sequence[Step]) -> Parsed:
+    def _think_and_act(self, chat: Sequence[Message], observation: Observation) -> Parsed:
         model, listed = self.model, observation["actions"]
         reply_tokens = self.settings.thought_tokens + self.settings.action_tokens
-        follow_up_tokens = model.count_tokens([self._follow_up]) + self.settings.action_tokens
-        room = model.context_size - reply_tokens - follow_up_tokens
-        chat = self._prompt.build(observation, history, room)
         reply = model.generate(chat, max_tokens=reply_tokens, stop=_INVENTED_OBSERVATION)
         parsed = parse_reply(reply, listed, self._verbs)
         if parsed.found and self._permits(parsed.action, listed):
@@ -110,7 +112,7 @@ class LanguageModelActor:
         # A server's count of its own reply can be well below our estimate of it.
         while model.count_tokens(thought) - model.count_tokens("") > reply_tokens:
             thought = thought[: len(thought) * 3 // 4]
-        chat += [Message(role="assistant", content=f"Thought: {thought}"), self._follow_up]
+        chat = [*chat, Message(role="assistant", content=f"Thought: {thought}"), self._follow_up]
         second = self._ask_action(chat, observation)
         return Parsed(second.action, thought, second.found)
 

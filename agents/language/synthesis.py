@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from jc_envs import Episode, Model, Task, UsageError
 from jc_envs.usage import count_event
 
-from ..prompts import read_prompt
-from ..transcript import trajectory_text
+from ..prompts import Template
+from ..transcript import COMPACT_LENGTH, trajectory_text, without_middle
 
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])(?:\s+|$)")
 _SHORTEST_CUT = 40
 
@@ -21,13 +20,6 @@ def list_items(reply: str) -> list[str]:
     return list(dict.fromkeys(item for item in items if not item.startswith(("#", "```"))))
 
 
-def _without_middle(text: str, length: int) -> str:
-    """The task stands at the start of a trajectory, and the outcome at its end."""
-    if len(text) <= length:
-        return text
-    return f"{text[: length // 2]}\n[...]\n{text[-length // 2 :]}"
-
-
 class LanguageSynthesizer:
     """A `Synthesizer` that makes one model call for each answer.
 
@@ -35,9 +27,17 @@ class LanguageSynthesizer:
         model: The language model.
         max_tokens: The longest reply.
         prompts: A folder whose files replace the built-in prompts.
+        length: That of a trajectory in a prompt, as for `trajectory_text`.
     """
 
-    def __init__(self, model: Model, max_tokens: int = 256, prompts: str | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        max_tokens: int = 256,
+        prompts: str | None = None,
+        length: int | None = COMPACT_LENGTH,
+    ) -> None:
+        self.length = length
         self.model = model
         self.max_tokens = max_tokens
         self.prompts = prompts
@@ -62,20 +62,17 @@ class LanguageSynthesizer:
         If that overflows the context, the last episodes go until one of each outcome is left,
         and then the middle of the longest texts. The event ``cut_synthesis_prompts`` counts this.
         """
-        template = read_prompt(name, self.prompts)
         parts = {key: [value] for key, value in fields.items()}
-        parts["successes"] = [trajectory_text(episode) for episode in successes]
-        parts["failures"] = [trajectory_text(episode) for episode in failures]
-        if strays := sorted(set(_PLACEHOLDER.findall(template)) - parts.keys()):
-            known = ", ".join(f"{{{key}}}" for key in parts)
-            raise UsageError(f"The prompt {name}.txt has {{{strays[0]}}}. It can use: {known}.")
+        parts["successes"] = [trajectory_text(episode, self.length) for episode in successes]
+        parts["failures"] = [trajectory_text(episode, self.length) for episode in failures]
+        template = Template(name, (), self.prompts, optional=list(parts))
         length = max((len(text) for texts in parts.values() for text in texts), default=0)
 
-        def fill(placeholder: re.Match[str]) -> str:
-            texts = (_without_middle(text, length) for text in parts[placeholder[1]])
-            return "\n\n".join(texts) or "(none)"
+        def fill() -> str:
+            cut = {key: (without_middle(t, length) for t in texts) for key, texts in parts.items()}
+            return template.fill(**{key: "\n\n".join(cut[key]) or "(none)" for key in cut})
 
-        whole = prompt = _PLACEHOLDER.sub(fill, template)
+        whole = prompt = fill()
         while self.model.count_tokens(prompt) + self.max_tokens > self.model.context_size:
             most = max(parts["failures"], parts["successes"], key=len)
             if len(most) > 1:
@@ -88,7 +85,7 @@ class LanguageSynthesizer:
                     f"in a context of {self.model.context_size}. Lower synthesis_tokens, shorten "
                     "the prompt, or raise --context-size."
                 )
-            prompt = _PLACEHOLDER.sub(fill, template)
+            prompt = fill()
         if prompt != whole:
             count_event("cut_synthesis_prompts")
         return self.model.generate(prompt, max_tokens=self.max_tokens).strip()

@@ -97,7 +97,7 @@ class AntiPersistenceMemory(ExperienceMemory):
                 mode, task, [m.episode for m in won], [m.episode for m in used_failures]
             ).strip()
         if not text:
-            return Recall((*kept, *(match.record() for match in (*won, *lost))), mode)
+            return Recall(self._joined(kept, [*won, *lost], task), mode)
         positions = [match.position for match in (*won, *used_failures)]
         origin = self._guidance(mode, text, positions, self._round + task.training)
         guidance = Record(origin.id, text, relevance=1.0)

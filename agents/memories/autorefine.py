@@ -10,7 +10,7 @@ from jc_envs import Episode, Model, Recall, Task
 
 from ..language.synthesis import list_items
 from ..retrieval import similarities, words
-from .baselines import Baseline
+from .base import StoredMemory
 from .settings import MemorySettings
 
 _WORDS_FOR_USE = 0.25
@@ -32,9 +32,10 @@ class Tally:
 _TALLIES = TypeAdapter(dict[str, Tally])
 
 
-class AutoRefine(Baseline):
+class AutoRefine(StoredMemory):
     name = "autorefine"
     summary = "Baseline, reconstructed: extracts skills, scores them, and drops and merges them."
+    needs_model = True
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
         super().__init__(model, settings, seed)

@@ -13,7 +13,8 @@ from pydantic import TypeAdapter
 from jc_envs import Episode, Model, Origin, Recall, Task, UsageError
 from jc_envs._util.files import replacing
 
-from ..transcript import trajectory_text
+from ..language.synthesis import LanguageSynthesizer
+from ..transcript import COMPACT_LENGTH, trajectory_text
 from .lineage import Hold, Lineage
 from .settings import MemorySettings
 from .shelves import Abstractions, Shelf, Trajectories, unpack
@@ -40,6 +41,8 @@ class StoredMemory(ABC):
         self.model = model
         self.settings = settings
         self.seed = seed
+        length = settings.trajectory_length
+        self._length = COMPACT_LENGTH if length is None and model is not None else length or None
         self._round = 0
         self._lineage = Lineage()
         self._trajectories = Trajectories(settings.retrieval)
@@ -111,6 +114,12 @@ class StoredMemory(ABC):
 
     @abstractmethod
     def _learn(self, episodes: Sequence[Episode]) -> None: ...
+
+    @property
+    def _writer(self) -> LanguageSynthesizer:
+        assert self.model is not None, "make_memory checks needs_model"
+        tokens, prompts = self.settings.synthesis_tokens, self.settings.prompts
+        return LanguageSynthesizer(self.model, tokens, prompts, self._length)
 
     def _state(self) -> dict[str, Any]:
         return {

@@ -5,34 +5,22 @@ from collections.abc import Sequence
 from jc_envs import Episode, Origin, Recall, Record, Task
 from jc_envs._util.seeding import stable_seed
 
-from ..language.synthesis import LanguageSynthesizer
 from .base import StoredMemory, shown_ids
 
 _LESSON = "lesson-"
 
 
-class Baseline(StoredMemory):
-    """A published method that is built on a language model."""
-
-    needs_model = True
-
-    @property
-    def _writer(self) -> LanguageSynthesizer:
-        assert self.model is not None, "make_memory checks needs_model"
-        settings = self.settings
-        return LanguageSynthesizer(self.model, settings.synthesis_tokens, settings.prompts)
-
-
-class React(Baseline):
+class React(StoredMemory):
     name = "react"
     summary = "Baseline: thoughts and actions, with fixed worked examples and one attempt."
+    needs_model = True
     trains = False
     thoughts = True
 
     def recall(self, task: Task) -> Recall:
         # ReAct's examples are fixed for each kind of task. The nearest demonstrations stand in.
         examples, _ = self._trajectories.nearest(task.text, self.settings.examples, 0)
-        return Recall(tuple(match.record() for match in examples))
+        return Recall(tuple(match.record(self._length) for match in examples))
 
     def _learn(self, episodes: Sequence[Episode]) -> None:
         for episode in episodes:

@@ -1,23 +1,15 @@
 """The memories that show what they store: trajectories, abstractions, or both."""
 
 from collections.abc import Sequence
+from itertools import chain, zip_longest
 from typing import Any, ClassVar
 
 from jc_envs import Episode, Model, Origin, Recall, Record, Task, UsageError
 
-from ..language.synthesis import LanguageSynthesizer
 from ..synthesis import Synthesizer
 from .base import StoredMemory
 from .settings import MemorySettings
-from .shelves import similar_groups, slim
-
-
-def _synthesizer(model: Model | None, settings: MemorySettings) -> Synthesizer:
-    if model is None:
-        from ..model_free import ModelFreeSynthesizer
-
-        return ModelFreeSynthesizer()
-    return LanguageSynthesizer(model, settings.synthesis_tokens, settings.prompts)
+from .shelves import Match, similar_groups, slim
 
 
 class ExperienceMemory(StoredMemory):
@@ -28,7 +20,12 @@ class ExperienceMemory(StoredMemory):
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
         super().__init__(model, settings, seed)
-        self.synthesizer = _synthesizer(model, settings)
+        if model is None:
+            from ..model_free import ModelFreeSynthesizer
+
+            self.synthesizer: Synthesizer = ModelFreeSynthesizer()
+        else:
+            self.synthesizer = self._writer
         self._planted: dict[str, Origin] = {}
 
     def plant(self, text: str) -> str:
@@ -62,7 +59,14 @@ class ExperienceMemory(StoredMemory):
         settings = self.settings
         won, lost = self._trajectories.nearest(task.text, settings.successes, settings.failures)
         abstractions = self._abstractions.nearest(task.text, settings.abstractions)
-        return Recall((*abstractions, *(match.record() for match in (*won, *lost))))
+        return Recall(self._joined(abstractions, [*won, *lost], task))
+
+    def _joined(self, texts: list[Record], found: list[Match], task: Task) -> tuple[Record, ...]:
+        """Where a budget may cut the list, the stores take turns, so that neither is lost."""
+        trajectories = [match.record(self._length) for match in found]
+        if self.model is None:
+            return (*texts, *trajectories)
+        return tuple(filter(None, chain(*zip_longest(texts, trajectories))))
 
     def _learn(self, episodes: Sequence[Episode]) -> None:
         # The calls come first, so that a failing model leaves the memory as it was.

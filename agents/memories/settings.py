@@ -20,6 +20,8 @@ class MemorySettings(Settings):
         successes: Successful trajectories retrieved for a task.
         failures: Failed trajectories retrieved for a task.
         abstractions: Abstractions or skills retrieved for a task.
+        trajectory_length: The characters to which a shown trajectory is shortened, as by
+            `trajectory_text`. 0 shows it whole. By default 2,000 with a language model, else 0.
         similarity_threshold: The least similarity at which two tasks are neighbours, in the
             outcome log and in a group that is abstracted together.
         keep_guidance: Whether anti-persistence stores its guidance, as an ablation.
@@ -48,6 +50,7 @@ class MemorySettings(Settings):
     successes: int = Field(default=4, ge=0)
     failures: int = Field(default=2, ge=0)
     abstractions: int = Field(default=6, ge=0)
+    trajectory_length: int | None = Field(default=None, ge=0)
     similarity_threshold: float = Field(default=0.2, ge=0, le=1)
     keep_guidance: bool = False
     outcome: Literal["success", "score"] = "success"

@@ -53,8 +53,9 @@ class Match(NamedTuple):
     episode: Episode
     similarity: float
 
-    def record(self) -> Record:
-        return Record(self.episode.id, trajectory_text(self.episode), relevance=self.similarity)
+    def record(self, length: int | None = None) -> Record:
+        text = trajectory_text(self.episode, length)
+        return Record(self.episode.id, text, relevance=self.similarity)
 
 
 def slim(episode: Episode) -> Episode:

@@ -1,13 +1,42 @@
 """Prompt templates. A user replaces one by putting a file of the same name in a folder."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from jc_envs import UsageError
 from jc_envs.errors import unknown
 
-__all__ = ["read_prompt"]
+__all__ = ["Template", "read_prompt"]
 
 _BUILT_IN = Path(__file__).parent
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+class Template:
+    """A prompt file that must use all `fields` and may use `optional` ones, each as ``{field}``."""
+
+    def __init__(
+        self,
+        name: str,
+        fields: Sequence[str],
+        folder: str | Path | None,
+        optional: Sequence[str] = (),
+    ) -> None:
+        self.text = read_prompt(name, folder)
+        self.used = used = set(_PLACEHOLDER.findall(self.text))
+        listed = ", ".join(f"{{{field}}}" for field in (*fields, *optional))
+        if strays := sorted(used.difference(fields, optional)):
+            raise UsageError(f"The prompt {name}.txt has {{{strays[0]}}}. It can use: {listed}.")
+        if missing := [field for field in fields if field not in used]:
+            raise UsageError(
+                f"The prompt {name}.txt lacks {{{missing[0]}}}, so the model would never see "
+                "that. Put it back."
+            )
+
+    def fill(self, **values: str) -> str:
+        """Values go in as they are, braces and all."""
+        return _PLACEHOLDER.sub(lambda found: values[found[1]], self.text)
 
 
 def read_prompt(name: str, folder: str | Path | None = None) -> str:

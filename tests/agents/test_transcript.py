@@ -42,3 +42,34 @@ def test_any_text_is_read_back_as_it_was(task, steps, last, facts, won):
 def test_other_text_is_no_trajectory():
     for text in ("", "Look in the shed.", "Task: x", "Task: x\nAction: y\nOutcome: success"):
         assert read_trajectory(text) is None
+
+
+def walk(*turns):
+    steps = tuple(Step(seen, (), action) for seen, action in turns)
+    return Episode("e", "t", "Buy a small red kettle, please.", steps, "Done.", True, 1.0)
+
+
+def test_a_long_trajectory_loses_the_ends_of_observations_equally_and_keeps_every_action():
+    page = "Buy a small red kettle, please.\n" + "x" * 500
+    episode = walk(("Short.", "search"), (page, "open"), (page, "buy"))
+    assert trajectory_text(episode, 2000) == trajectory_text(episode)
+    text = trajectory_text(episode, 300)
+    shown = read_trajectory(text)
+    assert 298 <= len(text) <= 300 and (shown.task, shown.start) == (episode.task, "Short.")
+    assert [turn.action for turn in shown.turns] == ["search", "open", "buy"]
+    assert shown.turns[0].result == shown.turns[1].result
+    assert shown.turns[0].result.replace("x", "") == "(the task) ..."
+
+
+def test_many_steps_leave_the_actions_and_too_many_lose_their_middle():
+    seen = "You wait for a rather long time, and nothing happens."
+    episode = walk((seen, "open"), *[(seen, "wait")] * 20, (seen, "buy"))
+    assert trajectory_text(episode, 300).splitlines()[1:] == [
+        "Action: open",
+        "Action (20 times): wait",
+        "Action: buy",
+        "Outcome: success",
+    ]
+    text = trajectory_text(walk(*((seen, f"go {n}") for n in range(100))), 300)
+    assert len(text) <= 600 and "go 0\n" in text and "go 99\n" in text
+    assert f"Left out: {100 - text.count('Action')} actions" in text

@@ -10,6 +10,7 @@ from jc_envs import Decision, Record, Step, UsageError
 from jc_envs.agents.language.action_parsing import parse_reply
 from jc_envs.agents.language.actor import ActorSettings, LanguageModelActor
 from jc_envs.agents.models import PromptTooLongError, load_model
+from jc_envs.records import RecalledRecord
 from jc_envs.usage import metered
 
 ROOM = ("go to desk 1", "go to desk 10", "look", "help")
@@ -34,8 +35,9 @@ def connect(server, **settings):
     return load_model("openai:mock", base_url=server.url, cache=False, **settings)
 
 
-def seen(text="A room.", actions=ROOM, memory=()):
-    records = tuple(Record(str(place), record) for place, record in enumerate(memory))
+def seen(text="A room.", actions=ROOM, memory=(), own=()):
+    records = tuple(Record(f"own-{place}", record) for place, record in enumerate(own))
+    records += tuple(RecalledRecord(str(place), record) for place, record in enumerate(memory))
     return {"task": "Find the mug.", "observation": text, "actions": actions, "memory": records}
 
 
@@ -109,12 +111,24 @@ def test_the_prompt_holds_the_syntax_the_memory_and_the_episode(server):
     history = [Step("A hall.", ("enter",), "enter")]
     actor(seen(memory=["Mugs are on {task} desks.", "Be quick."]), history, 0)
     actor(seen(), history, 0)
-    first, action, last = server.requests[0]["messages"]
-    for part in ("Use {verbs}.", "Mugs are on {task} desks.\nBe quick.", "Find the mug", "A hall."):
+    first, start, action, last = server.requests[0]["messages"]
+    for part in ("Use {verbs}.", "Mugs are on {task} desks.\nBe quick.", "Find the mug"):
         assert part in first["content"]
+    assert (first["role"], start) == ("system", {"role": "user", "content": "Observation: A hall."})
     assert action == {"role": "assistant", "content": "enter"}
     assert "A room." in last["content"] and "go to desk 10" in last["content"]
     assert "memory" not in server.prompts[1] and "Mugs" not in server.prompts[1]
+
+
+def test_the_envs_own_records_are_told_from_recalled_ones(server, tmp_path):
+    LanguageModelActor(connect(server), "")(seen(memory=["A note."], own=["A fact."]), [], 0)
+    assert "experience:\n\nA note.\n\nThe records of this task:\n\nA fact." in server.prompts[0]
+    (tmp_path / "actor_memory.txt").write_text("Known: {records}")
+    actor = LanguageModelActor(connect(server), "", ActorSettings(prompts=str(tmp_path)))
+    actor(seen(own=["A fact."]), [], 0)
+    actor(seen(memory=["A note."], own=["A fact."]), [], 0)
+    assert "Known: A fact." in server.prompts[1]
+    assert "Known: A note.\n\nThe records of this task" in server.prompts[2]
 
 
 def test_thoughts_are_kept_apart_from_the_action_and_shown_again(server):
@@ -181,33 +195,44 @@ def test_the_seed_matters_only_to_a_sampling_model(server, tmp_path, temperature
     assert len(server.requests) == calls
 
 
-def test_a_full_context_drops_old_steps_seldom_and_keeps_the_memory(server):
-    actor, history = LanguageModelActor(connect(server, context_size=1000), ""), []
+def test_a_full_context_shortens_and_then_drops_old_steps_and_keeps_its_start(server):
+    actor, history = LanguageModelActor(connect(server, context_size=2000), ""), []
     with metered("acting") as meter:
         for number in range(60):
-            now = seen(f"Place {number}. " + "dust " * (number % 7 * 4), memory=["A note."])
+            now = seen(f"Place {number}. " + "dust " * (number % 7 * 30), memory=["A note."])
             actor(now, history, 0)
             history.append(Step(now["observation"], ROOM, "look"))
     prompts = [prompt.rpartition("\nPossible actions")[0] for prompt in server.prompts]
     assert all("A note." in p and f"Place {number}." in p for number, p in enumerate(prompts))
-    assert 2 <= sum(not later.startswith(earlier) for earlier, later in pairwise(prompts)) <= 5
-    assert meter.counts["cut_prompts"] == sum("Place 0." not in p for p in prompts) > 30
+    assert len({request["messages"][0]["content"] for request in server.requests}) == 1
+    assert sum(later.startswith(earlier) for earlier, later in pairwise(prompts)) >= 40
+    losing = sum("Place 0." not in p for p in prompts)
+    assert meter.counts["cut_prompts"] == meter.counts["prompts_losing_steps"] == losing > 0
+    assert meter.counts["shortened_prompts"] == sum("..." in p for p in prompts) > losing + 15
     assert meter.counts["dropped_steps"] == sum(
         number + 1 - prompt.count("Place ") for number, prompt in enumerate(prompts)
     )
 
 
-def test_the_last_records_and_then_the_middle_of_a_text_go(server):
+def test_the_decision_names_the_whole_records_that_reached_the_model(server):
+    actor = LanguageModelActor(connect(server, context_size=600), "")
+    notes = ["word " * 900, *(f"Note {number}: " + "word " * 100 for number in range(9))]
+    with metered("acting") as meter:
+        decision = actor(seen(memory=notes, own=["A fact."]), [], 0)
+    assert decision.shown == ("own-0", "1", "2")
+    assert [note in server.prompts[0] for note in notes[:4]] == [False, True, True, False]
+    assert (meter.counts["cut_prompts"], meter.counts["dropped_records"]) == (1, 8)
+
+
+def test_an_envs_long_record_and_a_long_observation_lose_their_middle(server):
     actor = LanguageModelActor(connect(server, context_size=600), "")
     long = "start " + "word " * 900 + "end"
     with metered("acting") as meter:
-        actor(seen(memory=[f"Note {number}: " + "word " * 100 for number in range(9)]), [], 0)
-        actor(seen(memory=[long]), [], 0)
+        actor(seen(own=[long]), [], 0)
         actor(seen(long), [], 0)
-    assert [f"Note {number}" in server.prompts[0] for number in range(3)] == [True, True, False]
-    assert all(part in p for p in server.prompts[1:] for part in ("start", "[...]", "end", "help"))
+    assert all(part in p for p in server.prompts for part in ("start", "[...]", "end", "help"))
     events = ("cut_prompts", "dropped_records", "cut_records", "cut_observations")
-    assert [meter.counts[event] for event in events] == [3, 7, 1, 1]
+    assert [meter.counts[event] for event in events] == [2, 0, 1, 1]
 
 
 texts = st.integers(0, 400).map(lambda count: "word " * count)
@@ -219,7 +244,9 @@ def test_every_prompt_fits(running, memory, earlier, now, thoughts):
     running.reply = "Thought: " + "ü" * 190
     model = connect(running, context_size=700)
     history = [Step(text, ROOM, "") for text in earlier]
-    LanguageModelActor(model, "", thoughts=thoughts)(seen(now, memory=memory), history, 0)
+    LanguageModelActor(model, "", thoughts=thoughts)(
+        seen(now, ROOM, memory[1:], memory[:1]), history, 0
+    )
     request = running.requests[-1]
     assert model.count_tokens(request["messages"]) + request["max_tokens"] <= 700
     assert "Find the mug." in request["messages"][0]["content"]
