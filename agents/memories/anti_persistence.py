@@ -13,7 +13,7 @@ from jc_envs.errors import unknown
 from jc_envs.pruning.policy_file import Array
 
 from .learned_mode import LearnedMode, mode_features
-from .modes import MODE_POLICIES, Outcome, OutcomeLog, reward
+from .modes import MODE_POLICIES, Outcome, OutcomeLog, priced
 from .persistent import ExperienceMemory
 from .settings import MODES, MemorySettings, Mode
 
@@ -57,7 +57,8 @@ class AntiPersistenceMemory(ExperienceMemory):
 
     def reward(self, episode: Episode) -> float:
         """clip(y − λκ, −1, 1)."""
-        return reward(self._outcome(episode), episode.synthesis_calls, self.settings.cost_weight)
+        tokens = episode.memory_tokens + episode.synthesis_tokens
+        return priced(self._outcome(episode), episode.synthesis_calls, tokens, self.settings)
 
     def log_outcomes(self, episodes: Sequence[Episode]) -> None:
         """Add training episodes to the outcome log. `learn` adds any that are still missing."""
@@ -71,6 +72,7 @@ class AntiPersistenceMemory(ExperienceMemory):
                         self._outcome(episode),
                         episode.synthesis_calls,
                         self.reward(episode),
+                        episode.memory_tokens + episode.synthesis_tokens,
                     )
                 )
 

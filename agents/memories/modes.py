@@ -16,12 +16,19 @@ from ..retrieval import Floats
 from .settings import MODES, MemorySettings, Mode
 from .shelves import Shelf
 
+TOKENS_PER_UNIT = 10_000
 _NO_SUPPORT = 1e-12
 
 
-def reward(outcome: float, synthesis_calls: int, cost_weight: float) -> float:
+def reward(outcome: float, synthesis_calls: float, cost_weight: float) -> float:
     """clip(y − λκ, −1, 1)."""
     return min(max(outcome - cost_weight * synthesis_calls, -1.0), 1.0)
+
+
+def priced(outcome: float, calls: int, tokens: int, settings: MemorySettings) -> float:
+    """The reward, with κ in the unit that the settings name."""
+    cost = calls if settings.cost_unit == "calls" else tokens / TOKENS_PER_UNIT
+    return reward(outcome, cost, settings.cost_weight)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +40,9 @@ class Outcome:
         task: The task's text.
         mode: The mode that was used.
         outcome: y, the success or the score.
-        synthesis_calls: κ.
+        synthesis_calls: κ in calls.
         reward: clip(y − λκ, −1, 1).
+        tokens: Those of synthesis, and of memory that the actor read. 0 in the first release.
     """
 
     episode: str
@@ -43,6 +51,7 @@ class Outcome:
     outcome: float
     synthesis_calls: int
     reward: float
+    tokens: int = 0
 
 
 class Evidence(NamedTuple):

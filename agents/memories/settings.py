@@ -26,7 +26,9 @@ class MemorySettings(Settings):
             outcome log and in a group that is abstracted together.
         keep_guidance: Whether anti-persistence stores its guidance, as an ablation.
         outcome: The y of the reward clip(y − λκ, −1, 1).
-        cost_weight: λ, the price of one synthesis call.
+        cost_weight: λ, the price of one unit of κ.
+        cost_unit: What κ counts: synthesis ``calls``, as in the paper, or ``tokens`` in units of
+            10,000, those of synthesis and those of memory that the actor read over all steps.
         gamma: γ, the factor by which each new log entry lowers the weight of the older ones.
         exploration_bonus: c, the weight of the bandit's bonus for little-tried modes.
         exploration_rate: The share of training tasks on which the bandit takes a random mode.
@@ -55,6 +57,7 @@ class MemorySettings(Settings):
     keep_guidance: bool = False
     outcome: Literal["success", "score"] = "success"
     cost_weight: float = Field(default=0.05, ge=0)
+    cost_unit: Literal["calls", "tokens"] = "calls"
     gamma: float = Field(default=0.998, gt=0, le=1)
     exploration_bonus: float = Field(default=0.3, ge=0)
     exploration_rate: float = Field(default=0.05, ge=0, le=1)

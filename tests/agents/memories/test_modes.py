@@ -102,3 +102,18 @@ def test_fixed_and_random_policies_ignore_the_log():
     assert fixed.choose_mode(Task("a b", mode="none")) == "none"
     counts = choices(logged(entries, "anti-persistence:random"), training=False)
     assert all(30 < counts[mode] < 70 for mode in MODES)
+
+
+@pytest.mark.parametrize(
+    ("unit", "rewards", "best"),
+    [("calls", [1.0, 0.95], "none"), ("tokens", [0.85, 0.99], "imitation")],
+)
+def test_kappa_counts_calls_or_tens_of_thousands_of_tokens(unit, rewards, best):
+    memory = make_memory("anti-persistence", settings={"cost_unit": unit})
+    raw = episode("a", mode="none", memory_tokens=30_000)
+    guided = episode(
+        "b", mode="imitation", synthesis_calls=1, memory_tokens=500, synthesis_tokens=1500
+    )
+    memory.log_outcomes([raw, guided])
+    assert [entry.reward for entry in memory.outcomes] == pytest.approx(rewards)
+    assert memory.choose_mode(Task(raw.task)) == best
