@@ -37,7 +37,7 @@ ENVS: dict[str, tuple[str, int | None, dict[str, Any]]] = {
     "ScienceWorld-v0": ("jc_envs.scienceworld:ScienceWorldEnv", 100, {}),
     **{
         f"{name}-v0": (f"jc_envs.evidence:{name}Env", None, {})
-        for name in ("LoCoMo", "HotpotQA", "MuSiQue", "TwoWiki", "FactConsolidation")
+        for name in ("LoCoMo", "HotpotQA", "MuSiQue", "TwoWiki", "FactConsolidation", "Questions")
     },
 }
 

@@ -5,12 +5,19 @@ from typing import Annotated
 
 import typer
 
+from jc_envs._util.terminal import echo
+
 command = typer.Typer(
-    help="Download, import or check the data of ALFWorld and WebShop.",
+    help="Download, import or check the benchmarks' data.",
     add_completion=False,
     no_args_is_help=True,
 )
-Name = Annotated[str, typer.Argument(help="alfworld or webshop.")]
+Name = Annotated[
+    str,
+    typer.Argument(
+        help="alfworld, webshop, locomo, hotpotqa, musique, 2wiki or factconsolidation."
+    ),
+]
 
 
 @command.command()
@@ -23,7 +30,7 @@ def download(
         str | None, typer.Option(help="The URL of a folder with the official files.", metavar="URL")
     ] = None,
 ) -> None:
-    """Fetch the official files into the cache."""
+    """Show the licence, and fetch the official files into the cache."""
     from jc_envs import data
 
     _report(name, data.download(name, full=full, mirror=mirror))
@@ -32,7 +39,7 @@ def download(
 @command.command("import")
 def import_from(
     name: Name,
-    paths: Annotated[list[Path], typer.Argument(help="Folders, zip or tar archives, JSON files.")],
+    paths: Annotated[list[Path], typer.Argument(help="Folders, zip or tar archives, data files.")],
 ) -> None:
     """Copy files that you have into the cache."""
     from jc_envs import data
@@ -51,8 +58,8 @@ def status(
 
     states = data.status(name)
     for state in states:
-        print(f"{state.name}: {f'ready, in {state.folder}' if state.ready else 'not ready'}")
-        print(f"  {state.detail}")
+        echo(f"{state.name}: {f'ready, in {state.folder}' if state.ready else 'not ready'}")
+        echo(f"  {state.detail}")
     if name and not states[0].ready:
         raise typer.Exit(1)
 
@@ -61,8 +68,8 @@ def _report(name: str, folder: Path) -> None:
     from jc_envs import data
 
     (state,) = data.status(name)
-    print(f"Stored in {folder}")
+    echo(f"Stored in {folder}")
     if state.folder == folder:
-        print(f"  {state.detail}")
+        echo(f"  {state.detail}")
     else:
-        print(f"  The env reads {state.folder} until you unset ALFWORLD_DATA.")
+        echo(f"  The env reads {state.folder} until you unset ALFWORLD_DATA.")

@@ -18,6 +18,7 @@ ENVS = {
         "facts that overrule earlier ones; needs the evidence extra and "
         "`jc-envs data download factconsolidation`"
     ),
+    "Questions-v0": "your own questions and documents: --env-arg path=FILE.jsonl",
 }
 
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
+import shutil
 from abc import ABC, abstractmethod
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,9 @@ from typing import NamedTuple
 from .._util.files import cache_dir
 from .._util.progress import progress
 from ..alfworld import games, syntax
-from ..errors import UsageError, unknown
+from ..errors import MissingExtraError, UsageError, unknown
+from ..evidence.benchmarks import AUDIT_FILES, BENCHMARKS, wrong_gold
+from ..task_env import SPLITS
 from ..webshop import sources
 
 
@@ -19,12 +22,15 @@ class Download(NamedTuple):
     name: str
     url: str
     sha256: str | None = None
+    optional: bool = False
 
 
 class Dataset(ABC):
     name: str
     wanted: str
     """What a source must hold, in words for an error."""
+    licence: str
+    """Its authors and terms, to be shown before a download."""
 
     @property
     def folder(self) -> Path:
@@ -58,6 +64,7 @@ class BrokenFileError(Exception):
 class ALFWorld(Dataset):
     name = "alfworld"
     wanted = f"<split>/<task>/<trial>/{games.GAME_FILE}, as in json_2.1.3_tw-pddl.zip"
+    licence = "ALFWorld is by Shridhar et al., under the MIT licence."
 
     def downloads(self, full: bool) -> Sequence[Download]:
         if full:
@@ -159,6 +166,7 @@ _PRODUCT_FILES = [products for products, _ in sources.CATALOGS.values()]
 class WebShop(Dataset):
     name = "webshop"
     wanted = ", ".join(file.name for file in _SMALL) + ", or those of the full catalogue"
+    licence = "WebShop is by Yao et al., under the MIT licence."
 
     def downloads(self, full: bool) -> Sequence[Download]:
         return _FULL if full else _SMALL
@@ -191,12 +199,109 @@ class WebShop(Dataset):
         return self.folder, "; ".join(notes)
 
 
-DATASETS = {dataset.name: dataset for dataset in (ALFWorld(), WebShop())}
+class Questions(Dataset):
+    """An evidence benchmark: one file of questions, and perhaps others beside it."""
+
+    def __init__(
+        self, name: str, licence: str, *files: Download, beside: Sequence[str] = ()
+    ) -> None:
+        self.name, self.licence, self._files = name, licence, files
+        self._benchmark = benchmark = BENCHMARKS[name]
+        self._names = (benchmark.file, *benchmark.extras, *beside)
+        self.wanted = benchmark.file
+
+    def downloads(self, full: bool) -> Sequence[Download]:
+        if full:
+            raise UsageError(f"--full is for webshop. {self.name} has one size: leave it out.")
+        return self._files
+
+    def place(self, parts: Sequence[str]) -> str | None:
+        return parts[-1] if parts[-1] in self._names else None
+
+    def check(self, staged: Path) -> None:
+        # A file that comes alone is checked against the questions that are in place.
+        path, old = staged / self.wanted, self.folder / self.wanted
+        if not path.exists():
+            if not old.exists():
+                raise BrokenFileError(f"{self.wanted} is missing")
+            shutil.copyfile(old, path)
+        try:
+            self._summary(path)
+        except MissingExtraError:
+            raise
+        except UsageError as error:
+            raise BrokenFileError(str(error).removesuffix(". Get it again.")) from None
+
+    def describe(self) -> tuple[Path, str]:
+        return self.folder, f"{self._summary(self._benchmark.find(None))}. {self.licence}"
+
+    def _summary(self, path: Path) -> str:
+        questions, size = self._benchmark.read(path)[0].values(), self._benchmark.size
+        counts = Counter(question.split for question in questions)
+        notes = [", ".join(f"{counts[split]:,} {split}" for split in SPLITS) + " questions"]
+        if len(questions) != size:
+            notes[0] += f" (the benchmark has {size:,} in all)"
+        notes += [
+            f"no {name}" for name in self._benchmark.extras if not path.with_name(name).exists()
+        ]
+        if any(path.with_name(name).exists() for name in AUDIT_FILES):
+            notes.append(f"{len(wrong_gold(path))} known to have a wrong answer")
+        return "; ".join(notes)
+
+
+_GITHUB = "https://raw.githubusercontent.com"
+_QUESTIONS = (
+    Questions(
+        "locomo",
+        "LoCoMo is by Maharana et al., and its audit by dial481. Both are under CC BY-NC 4.0: "
+        "for non-commercial use only.",
+        Download(
+            "locomo10.json",
+            f"{_GITHUB}/snap-research/LoCoMo/3eb6f2c/data/locomo10.json",
+            "79fa87e90f04081343b8c8debecb80a9a6842b76a7aa537dc9fdf651ea698ff4",
+        ),
+        Download(
+            "errors.json", f"{_GITHUB}/dial481/locomo-audit/9493fb4/errors.json", optional=True
+        ),
+        beside=AUDIT_FILES,
+    ),
+    Questions(
+        "hotpotqa",
+        "HotpotQA is by Yang et al., under CC BY-SA 4.0.",
+        Download(
+            "hotpot_dev_distractor_v1.json",
+            "http://curtis.ml.cmu.edu/datasets/hotpot/hotpot_dev_distractor_v1.json",
+        ),
+    ),
+    Questions(
+        "musique",
+        "MuSiQue is by Trivedi et al., under CC BY 4.0.",
+        _on_drive("musique_v1.0.zip", "1tGdADlNjWFaHLeZZGShh2IRcpO6Lv24h"),
+    ),
+    Questions(
+        "2wiki",
+        "2WikiMultiHopQA is by Ho et al., under Apache-2.0.",
+        Download(
+            "data_ids_april7.zip",
+            "https://www.dropbox.com/s/ms2m13252h6xubs/data_ids_april7.zip?dl=1",
+        ),
+    ),
+    Questions(
+        "factconsolidation",
+        "FactConsolidation is from MemoryAgentBench, by Hu et al., under the MIT licence.",
+        Download(
+            "Conflict_Resolution-00000-of-00001.parquet",
+            "https://huggingface.co/datasets/ai-hyz/MemoryAgentBench/resolve/main/data/"
+            "Conflict_Resolution-00000-of-00001.parquet",
+        ),
+    ),
+)
+DATASETS = {dataset.name: dataset for dataset in (ALFWorld(), WebShop(), *_QUESTIONS)}
 
 
 def find_dataset(name: str) -> Dataset:
     """A data set by its name or its env's id."""
-    key = name.lower().removesuffix("-v0")
+    key = name.lower().removesuffix("-v0").replace("twowiki", "2wiki")
     if key not in DATASETS:
         raise unknown("data set", name, DATASETS)
     return DATASETS[key]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from .._util.terminal import echo
 from ..errors import UsageError
 from .containers import DAMAGE, members
 from .datasets import BrokenFileError, Dataset, find_dataset
@@ -17,8 +18,10 @@ from .datasets import BrokenFileError, Dataset, find_dataset
 def download(name: str, *, full: bool = False, mirror: str | None = None) -> Path:
     """Fetch a data set's official files into the cache, and return its folder.
 
+    Its licence is printed first.
+
     Args:
-        name: ``"alfworld"`` or ``"webshop"``.
+        name: One that `status` lists, such as ``"alfworld"`` or ``"hotpotqa"``.
         full: WebShop's 1.18 million products, and not its 1,000.
         mirror: The URL of a folder that has the official files under their own names.
     """
@@ -35,11 +38,17 @@ def download(name: str, *, full: bool = False, mirror: str | None = None) -> Pat
         "Nothing was changed. Try again, or get the files another way and run "
         f"`jc-envs data import {dataset.name} PATH`."
     )
+    echo(dataset.licence)
     with _workspace(dataset) as work:
-        fetched = [
-            fetch(f, f"{mirror.rstrip('/')}/{f.name}" if mirror else f.url, work / "in", advice)
-            for f in files
-        ]
+        fetched = []
+        for file in files:
+            url = f"{mirror.rstrip('/')}/{file.name}" if mirror else file.url
+            try:
+                fetched.append(fetch(file, url, work / "in", advice))
+            except UsageError:
+                if not file.optional:
+                    raise
+                echo(f"Going on without {file.name}, which {url} does not give.", err=True)
         _install(dataset, fetched, work)
     return dataset.folder
 
@@ -48,8 +57,8 @@ def import_from(name: str, *paths: str | os.PathLike[str]) -> Path:
     """Copy a data set into the cache, and return its folder.
 
     Args:
-        name: ``"alfworld"`` or ``"webshop"``.
-        paths: Folders, zip or tar archives, or single JSON files. They are only read, and the
+        name: One that `status` lists, such as ``"alfworld"`` or ``"hotpotqa"``.
+        paths: Folders, zip or tar archives, or single data files. They are only read, and the
             data may lie at any depth in them.
     """
     dataset = find_dataset(name)

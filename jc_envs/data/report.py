@@ -12,7 +12,7 @@ class Status:
     """The state of one data set.
 
     Attributes:
-        name: ``"alfworld"`` or ``"webshop"``.
+        name: Such as ``"alfworld"`` or ``"hotpotqa"``.
         ready: Whether the env finds its files with no ``data_dir``.
         folder: Where it finds them, or else where they would be put.
         detail: What is there, or what is wrong and how to mend it.

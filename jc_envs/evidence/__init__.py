@@ -1,6 +1,7 @@
 """Question answering over records: five benchmarks with their official scores, and your own."""
 
 from .env import EvidenceEnv, FactConsolidationEnv, HotpotQAEnv, LoCoMoEnv, MuSiQueEnv, TwoWikiEnv
+from .own_file import QuestionsEnv
 from .scoring import answer_f1, normalise_answer, score_answer
 
 __all__ = [
@@ -9,6 +10,7 @@ __all__ = [
     "HotpotQAEnv",
     "LoCoMoEnv",
     "MuSiQueEnv",
+    "QuestionsEnv",
     "TwoWikiEnv",
     "answer_f1",
     "normalise_answer",

@@ -42,6 +42,7 @@ class EvidenceEnv(TaskEnv):
     """Whose file and scorer it uses."""
     action_syntax = "Answer the question in as few words as you can."
     balances_types = False
+    headline = "score"
 
     def __init__(
         self,

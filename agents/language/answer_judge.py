@@ -1,0 +1,39 @@
+"""A model's opinion of an answer, to stand beside its F1."""
+
+from pathlib import Path
+
+from jc_envs import Model
+from jc_envs.evidence.questions import Question
+from jc_envs.usage import metered
+
+from .judging import Template
+
+__all__ = ["AnswerJudge"]
+
+
+class AnswerJudge:
+    """Asks a model whether an answer says what the gold says. It changes no score.
+
+    Args:
+        model: Any `Model`.
+        prompts: A folder whose ``answer_judge.txt`` replaces the built-in one.
+    """
+
+    def __init__(self, model: Model, prompts: str | Path | None = None) -> None:
+        self.model = model
+        self._template = Template("answer_judge", ("question", "answers", "answer"), prompts)
+
+    def __call__(self, question: Question, answer: str) -> dict[str, float]:
+        """``judge_score``, 1 or 0, and the call's counts, such as ``judge_prompt_tokens``.
+
+        A reply that is neither yes nor no gives 0, and is counted as ``unparsed_judgements``.
+        Call it outside the episode's meter, or its call counts as the actor's too.
+        """
+        prompt = self._template.fill(
+            question=question.text, answers=" OR ".join(question.answers), answer=answer
+        )
+        with metered("acting") as meter:
+            verdict = self.model.choose(prompt, ("no", "yes"))
+        counts = {name.replace("acting_", "judge_"): n for name, n in meter.counts.items()}
+        unparsed = {"unparsed_judgements": 1} if verdict is None else {}
+        return {**counts, **unparsed, "judge_score": float(verdict == "yes")}
