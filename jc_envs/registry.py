@@ -44,4 +44,12 @@ ENVS: dict[str, tuple[str, int | None, dict[str, Any]]] = {
 
 def register_envs() -> None:
     for env_id, (entry_point, step_limit, arguments) in ENVS.items():
-        gym.register(env_id, entry_point, max_episode_steps=step_limit, kwargs=arguments)
+        # Gymnasium's passive checker raises a TypeError on a step after a failed first reset.
+        # `check_contract` runs the full checker.
+        gym.register(
+            env_id,
+            entry_point,
+            max_episode_steps=step_limit,
+            disable_env_checker=True,
+            kwargs=arguments,
+        )

@@ -1,8 +1,6 @@
 """`jc-envs list`."""
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from jc_envs._util.terminal import echo, print_table
 
 ENVS = {
     "JointCore-v0": "nine families of rules whose records matter only together",
@@ -25,7 +23,7 @@ ENVS = {
 def command() -> None:
     """List the envs, memories and pruners."""
     from jc_envs.agents.memories import MEMORIES
-    from jc_envs.pruning.selection import METHODS
+    from jc_envs.pruning import PRUNERS
     from jc_envs.registry import ENVS as REGISTERED
 
     envs = {
@@ -42,16 +40,10 @@ def command() -> None:
         "Envs": {**envs, "MODULE:ID": "your own, which MODULE registers"},
         "Memories and baselines": {**MEMORIES, own: "your own class or factory"},
         "Pruners": {
-            **METHODS,
-            "learned:FILE": "a selector from `jc-envs train selector`",
+            **{pruner.usage: pruner.about for pruner in PRUNERS.values()},
             own: "your own function, method(records, sufficient)",
         },
     }
-    console = Console()
     for title, entries in sections.items():
-        table = Table.grid(padding=(0, 2))
-        table.add_column(no_wrap=True, min_width=30)
-        for name, description in entries.items():
-            table.add_row(Text(f"  {name}"), Text(description))
-        console.print(Text(title, style="bold"), table, "")
-    print("A policy is a memory, a pruner, or one of each: -p trajectory+jointcore")
+        print_table(title, [], entries.items(), left=2)
+    echo("A policy is a memory, a chain of pruners, or both: -p trajectory+bm25:20+jointcore")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._util.seeding import stable_seed
+from ..pruning import Passage
 from ..records import Record
 from .scoring import normalise_answer
 
@@ -24,7 +25,9 @@ class Passages:
     @cached_property
     def records(self) -> tuple[Record, ...]:
         """Each costs its words and punctuation marks, a count that needs no tokenizer."""
-        return tuple(Record(id, text, len(_TOKEN.findall(text))) for id, text in self.texts.items())
+        return tuple(
+            Passage(id, text, len(_TOKEN.findall(text))) for id, text in self.texts.items()
+        )
 
 
 @dataclass(frozen=True, slots=True)
