@@ -3,6 +3,15 @@
 from collections.abc import Sequence
 from typing import Protocol, TypedDict
 
+from .errors import JcEnvsError
+
+
+class PromptError(JcEnvsError):
+    """This one prompt gets no answer, though others may: it is filtered, refused or too long.
+
+    Each kind is also a `UsageError` or a `ModelUnavailableError`, so catch this first.
+    """
+
 
 class Message(TypedDict):
     """One turn of a chat."""

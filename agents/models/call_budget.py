@@ -1,38 +1,59 @@
-"""A limit on calls that all copies of a model share, in whichever process."""
+"""Limits on calls and dollars that all copies of a model share, in whichever process."""
 
 import atexit
-import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-
-from filelock import FileLock
 
 from jc_envs import UsageError
 from jc_envs.errors import CallLimitError
 
+from .reply_cache import locked
+
 
 class CallBudget:
-    """Counts calls as the length of a file in `folder`, which goes when its maker exits."""
+    """Keeps what is spent in a file in `folder`, which goes when its maker exits."""
 
-    def __init__(self, limit: int, folder: Path) -> None:
-        self._limit = limit
+    def __init__(self, max_calls: int | None, max_usd: float | None, folder: Path) -> None:
+        self._max_calls, self._max_usd = max_calls, max_usd
         self._tally = folder / "budgets" / uuid.uuid4().hex
-        self._lock = self._tally.with_suffix(".lock")
-        self._tally.parent.mkdir(parents=True, exist_ok=True)
-        self._tally.touch()
-        for path in (self._tally, self._lock):
-            atexit.register(path.unlink, missing_ok=True)
+        if self.limited:
+            self._tally.parent.mkdir(parents=True, exist_ok=True)
+            self._tally.write_bytes(b"0 0")
+            atexit.register(self._tally.unlink, missing_ok=True)
 
-    def spend(self) -> None:
+    @property
+    def limited(self) -> bool:
+        return self._max_calls is not None or self._max_usd is not None
+
+    def take_call(self) -> None:
         """Take one call, or raise `CallLimitError`."""
+        if not self.limited:
+            return
+        with self._spent() as spent:
+            if self._max_calls is not None and spent[0] >= self._max_calls:
+                raise CallLimitError(
+                    f"the {self._max_calls:,} model calls that --max-calls allows are spent."
+                )
+            if self._max_usd is not None and spent[1] >= self._max_usd:
+                raise CallLimitError(f"the ${self._max_usd:g} that --max-usd allows are spent.")
+            spent[0] += 1
+
+    def pay(self, usd: float | None) -> None:
+        if usd and self._max_usd is not None:
+            with self._spent() as spent:
+                spent[1] += usd
+
+    @contextmanager
+    def _spent(self) -> Iterator[list[float]]:
         if not self._tally.exists():
             raise UsageError(
-                f"This worker cannot see {self._tally}, where calls are counted for --max-calls. "
-                "Give a --cache-dir that all machines share."
+                f"This worker cannot see {self._tally}, where --max-calls and --max-usd are "
+                "counted. Give a --cache-dir that all machines share."
             )
-        with FileLock(self._lock).acquire(poll_interval=0.002), self._tally.open("ab") as tally:
-            if tally.seek(0, os.SEEK_END) >= self._limit:
-                raise CallLimitError(
-                    f"the {self._limit:,} model calls that --max-calls allows are spent."
-                )
-            tally.write(b".")
+        with locked(self._tally, "r+b") as tally:
+            spent = [float(number) for number in tally.read().split()]
+            yield spent
+            tally.seek(0)
+            tally.write(" ".join(map(str, spent)).encode().ljust(64))

@@ -12,11 +12,10 @@ from jc_envs import JcEnvsError, ModelUnavailableError, UsageError
 from jc_envs.errors import require
 
 from .backend import PromptTooLongError
-from .settings import ModelSettings
+from .settings import HOSTED_URL, ModelSettings
 
 openai = require("openai", "openai")
 
-HOSTED_URL = "https://api.openai.com/v1"
 _PASSING_STATUSES = (408, 409, 425, 429)
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens|max_model_len")
 
@@ -90,12 +89,21 @@ class Completion(BaseModel):
     usage: _Usage | None = None
 
 
+class _Vector(BaseModel):
+    embedding: list[float]
+
+
+class Embeddings(BaseModel):
+    data: list[_Vector]
+    usage: _Usage | None = None
+
+
 class Connection:
     """Holds no key: each process reads its own from the environment, when it first needs one."""
 
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
-        self._url = (settings.base_url or os.environ.get("OPENAI_BASE_URL") or HOSTED_URL).strip()
+        self._url = settings.url
         try:
             parts = urlsplit(self._url)
             sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -115,13 +123,19 @@ class Connection:
         self._server = f"The server at {parts.netloc}"
 
     def complete(self, body: dict[str, Any]) -> Completion:
+        return Completion.model_validate(self._post("/chat/completions", body, Completion))
+
+    def embed(self, body: dict[str, Any]) -> Embeddings:
+        return Embeddings.model_validate(self._post("/embeddings", body, Embeddings))
+
+    def _post(self, path: str, body: dict[str, Any], shape: type[BaseModel]) -> BaseModel:
         key = self._key()
         client = _client(self._url, key, self._settings.timeout, self._settings.max_retries)
         error: JcEnvsError
         try:
             # `chat.completions.create` spends milliseconds a call on walking the body's types.
-            answer = client.post("/chat/completions", body=body, cast_to=object)
-            return Completion.model_validate(answer)
+            answer = client.post(path, body=body, cast_to=object)
+            return shape.model_validate(answer)
         except openai.APIStatusError as refusal:
             said = str(refusal.body).replace(key, "[key]") if key else str(refusal.body)
             error = self._explain(refusal.status_code, said, body)

@@ -1,24 +1,19 @@
 """The model that callers hold: a back end behind the cache, the counts and the call limit."""
 
 import copy
-import hashlib
-import json
-import secrets
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Self
 
 from jc_envs import Message, UsageError
-from jc_envs._util.files import cache_dir
-from jc_envs._util.interruption import Interruptible
-from jc_envs._util.seeding import stable_seed
 from jc_envs.model import Prompt
-from jc_envs.usage import count_call, count_event, current_meter
 
 from .backend import Backend, PromptTooLongError, Reply, Request
 from .call_budget import CallBudget
-from .reply_cache import cached_reply, decode_reply
+from .caller import Caller
+from .embedding import DEFAULT_EMBEDDER, Embedder
 from .settings import ModelSettings
 
 
@@ -27,30 +22,51 @@ class LanguageModel:
 
     Attributes:
         settings: What it was loaded with.
-        context_size: The most tokens in a prompt and its reply, less the room for thinking.
         concurrent: Whether calls from several threads overlap, as they do on a server.
         exact_tokens: Whether `count_tokens` uses the model's tokenizer.
         enforces_allowed: Whether `generate` keeps to `allowed`.
         samples: Whether the temperature is above 0.
+        scores_replies: Whether `log_probability` works, as it does for a local model.
+        price: What its tokens cost, and whose price that is.
+        embed: Turns a list of texts into an array with one row of length 1 for each. Its calls
+            are cached and counted like any other.
     """
 
-    def __init__(self, backend: Backend, settings: ModelSettings) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        settings: ModelSettings,
+        budget: CallBudget | None = None,
+        embed: Embedder | None = None,
+        synthesis: "LanguageModel | None" = None,
+    ) -> None:
         self.settings = settings
-        self.context_size = backend.context_size - settings.thinking_tokens
-        if self.context_size <= 0:
-            raise UsageError(
-                f"thinking_tokens = {settings.thinking_tokens} fills the whole context of "
-                f"{backend.context_size} tokens. Lower it, or raise --context-size."
-            )
         self.concurrent = backend.concurrent
         self.exact_tokens = backend.exact_tokens
         self.enforces_allowed = backend.enforces_allowed
         self.samples = settings.temperature > 0
+        self.scores_replies = backend.identity["name"].startswith("hf:")
+        budget = budget or CallBudget(settings.max_calls, settings.max_usd, settings.cache_folder)
         self._backend = backend
-        self._folder = Path(settings.cache_dir or cache_dir() / "replies").expanduser().absolute()
-        limit = settings.max_calls
-        self._budget = None if limit is None else CallBudget(limit, self._folder)
-        self._always_asks = False
+        self._caller = Caller.of(backend, settings, budget)
+        self._synthesis = synthesis
+        self.price = self._caller.price
+        self.embed = embed or Embedder.local(DEFAULT_EMBEDDER, settings, budget)
+        if settings.thinking_tokens and self.context_size <= 0:
+            raise UsageError(
+                f"thinking_tokens = {settings.thinking_tokens} fills the whole context of "
+                f"{backend.context_size} tokens. Lower it, or raise --context-size."
+            )
+
+    @property
+    def context_size(self) -> int:
+        """The most tokens in a prompt and its reply, less the room for thinking."""
+        return self._backend.context_size - self.settings.thinking_tokens
+
+    @property
+    def synthesis(self) -> "LanguageModel":
+        """The model that memories write and learn with: this one, or `synthesis_model`."""
+        return self._synthesis or self
 
     def __repr__(self) -> str:
         return f"LanguageModel({self._backend.identity['name']!r})"
@@ -62,7 +78,7 @@ class LanguageModel:
     def uncached(self) -> Self:
         """A view that asks anew every time, and stores nothing. It shares the call limit."""
         view = copy.copy(self)
-        view._always_asks = True
+        view._caller = replace(self._caller, anew=True)
         return view
 
     def count_tokens(self, prompt: Prompt) -> int:
@@ -76,16 +92,35 @@ class LanguageModel:
         max_tokens: int = 256,
         stop: Sequence[str] = (),
         allowed: Sequence[str] = (),
+        temperature: float | None = None,
     ) -> str:
         """The reply, without thinking text, up to the first of `stop`.
 
         If `enforces_allowed`, it is one of `allowed`, however long. An entry that ends in
-        ``[...]`` leaves that bracket for the model to fill.
+        ``[...]`` leaves that bracket for the model to fill. `temperature` takes the place of the
+        settings' own. The same request gets the same reply, so give each sample of one prompt its
+        own `metered(..., repetition=)`.
         """
         if max_tokens < 1:
             raise UsageError(f"max_tokens is {max_tokens}. Give 1 or more.")
         stop, allowed = _as_texts("stop", stop), _as_texts("allowed", allowed)
-        return self._ask(Request(_as_chat(prompt), max_tokens, stop, allowed)).text or ""
+        if temperature is not None and not 0 <= temperature < math.inf:
+            raise UsageError(f"temperature is {temperature}. Give 0 or more.")
+        own = None if temperature in (None, self.settings.temperature) else float(temperature or 0)
+        request = Request(_as_chat(prompt), max_tokens, stop, allowed, temperature=own)
+        return self._ask(request).text or ""
+
+    def log_probability(self, prompt: Prompt, reply: str) -> float:
+        """The summed log-probability of this reply to the prompt, if `scores_replies`."""
+        if self.scores_replies:
+            length = max(self.count_tokens(reply) - self.count_tokens(""), 1)
+            scored = self._ask(Request(_as_chat(prompt), length, scored=reply))
+            if scored.log_probability is not None:
+                return scored.log_probability
+        raise UsageError(
+            "This needs the log-probability of a given reply, which a chat server does not "
+            "offer. Use a local model, with --model hf:NAME."
+        )
 
     def choose(self, prompt: Prompt, options: Sequence[str]) -> str | None:
         """The option that the model prefers, or None if a server's reply names none of them.
@@ -112,37 +147,6 @@ class LanguageModel:
         return max(replies.values()) / repeats
 
     def _ask(self, request: Request) -> Reply:
-        call = Interruptible()
-        self._check_fit(request)
-        meter = current_meter()
-        parts = self.identity(), self._backend.reply_settings, vars(request), meter.repetition
-        key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-        paid = False
-
-        def pay() -> Reply:
-            nonlocal paid
-            call.check()
-            if self._budget:
-                self._budget.spend()
-            paid = True
-            # The same seed twice would make a sampling model look deterministic.
-            seed = secrets.randbits(63) if self._always_asks else stable_seed(key)
-            return self._backend.answer(request, seed, call)
-
-        if self._always_asks:
-            reply = pay()
-        elif meter.replies is not None and key in meter.replies:
-            reply = decode_reply(meter.replies[key], "the run's records")
-        else:
-            reply = cached_reply(self._folder, key, pay) if self.settings.cache else pay()
-            if meter.replies is not None:
-                meter.replies[key] = reply.model_dump_json()
-        count_call(reply.prompt_tokens, reply.reply_tokens, paid=paid)
-        for event in reply.events:
-            count_event(event)
-        return reply
-
-    def _check_fit(self, request: Request) -> None:
         length = self._backend.count_tokens(request.messages)
         if length + request.max_tokens > self.context_size:
             raise PromptTooLongError(
@@ -150,6 +154,7 @@ class LanguageModel:
                 f"of {request.max_tokens:,} do not fit a context of {self.context_size:,}. Shorten "
                 "the prompt, or raise --context-size if the model takes more."
             )
+        return self._caller.ask(request)
 
 
 def _as_chat(prompt: Prompt) -> tuple[Message, ...]:

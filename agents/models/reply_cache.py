@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from filelock import lock_descriptor, unlock_descriptor
 
@@ -37,13 +38,13 @@ def cached_reply(folder: Path, key: str, ask: Callable[[], Reply]) -> Reply:
         return reply
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = path.with_suffix(".lock")
-    with _locked(lock):
+    with locked(lock):
         if not (reply := _read(path)):
             reply = ask()
             # It answers another prompt than ours, and must not outlive the server's repair.
             if PROMPT_CUT_BY_SERVER in reply.events:
                 return reply
-            write_text(path, reply.model_dump_json())
+            write_text(path, reply.stored())
     # Whoever still waits for the lock will find the reply.
     with suppress(OSError):
         lock.unlink()
@@ -51,12 +52,12 @@ def cached_reply(folder: Path, key: str, ask: Callable[[], Reply]) -> Reply:
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def locked(path: Path, mode: str = "ab") -> Iterator[IO[bytes]]:
     """`FileLock` makes so many system calls that it slows 32 threads by a fifth."""
-    with path.open("ab", buffering=0) as file:
+    with path.open(mode, buffering=0) as file:
         lock_descriptor(file.fileno())
         try:
-            yield
+            yield file
         finally:
             unlock_descriptor(file.fileno())
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from jc_envs import UsageError
+from .backend import NoAnswerError
 
 # Some chat templates open the tag themselves, so that a reply holds only the closing one.
 _THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.DOTALL | re.IGNORECASE)
@@ -32,8 +32,8 @@ def final_text(
     return text.strip(), ("cut_replies",) if out_of_tokens and text == visible else ()
 
 
-def no_answer_error() -> UsageError:
-    return UsageError(
+def no_answer_error() -> NoAnswerError:
+    return NoAnswerError(
         "The model used up its reply without answering, most likely on thinking. In the model's "
         "settings, give it room with thinking_tokens = 2048 or more, or turn thinking off on a "
         "server with extra_body, such as {chat_template_kwargs = {enable_thinking = false}} or "

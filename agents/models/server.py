@@ -14,6 +14,7 @@ from jc_envs._util.interruption import Interruptible
 from .backend import PROMPT_CUT_BY_SERVER, UNSTATED_CONTEXT, Reply, Request
 from .checkpoint import Checkpoint, chat_tokenizer
 from .connection import Choice, Completion, Connection, LogprobsRefusedError
+from .embedding import embedded
 from .labels import leading_option, likeliest_option, named_option
 from .reply_text import final_text, no_answer_error, without_thinking
 from .settings import ModelSettings
@@ -105,11 +106,12 @@ class ServerBackend:
 
     def _complete(self, request: Request, limit: int, seed: int) -> Completion:
         settings = self._settings
+        temperature = settings.temperature if request.temperature is None else request.temperature
         body: dict[str, Any] = {
             "model": self._name,
             "messages": list(request.messages),
             settings.max_tokens_field: limit,
-            "temperature": 0.0 if request.options else settings.temperature,
+            "temperature": 0.0 if request.options else temperature,
         }
         if body["temperature"]:
             body["seed"] = seed % 2**31
@@ -130,6 +132,20 @@ class ServerBackend:
             return 0.9 * self.count_tokens(messages) - _TOKENS_OF_TEMPLATE
         pieces = sum(_count(_FEWEST_TOKENS, turn["content"]) for turn in messages)
         return 0.8 * pieces - _TOKENS_OF_TEMPLATE
+
+
+class ServerEmbeddings:
+    def __init__(self, name: str, settings: ModelSettings) -> None:
+        self._body = {"model": name, "encoding_format": "float", **settings.extra_body}
+        self._connection = Connection(settings)
+        self.identity = {"name": f"openai:{name}", "revision": settings.revision or ""}
+        self.reply_settings = settings.extra_body
+
+    def answer(self, request: Request, seed: int, call: Interruptible) -> Reply:
+        texts = request.embedded or ()
+        answer = call.wait_for(lambda: self._connection.embed({**self._body, "input": texts}))
+        tokens = (answer.usage and answer.usage.prompt_tokens) or sum(map(_estimate, texts))
+        return embedded([row.embedding for row in answer.data], tokens)
 
 
 def _estimate(text: str) -> int:

@@ -1,10 +1,24 @@
 """The settings of a language model."""
 
-from typing import ClassVar, Literal
+import os
+from pathlib import Path
+from typing import Any, ClassVar, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer
 
+from jc_envs._util.files import cache_dir
 from jc_envs.settings import Settings
+
+HOSTED_URL = "https://api.openai.com/v1"
+_LEFT_OUT_IF_NONE = ("max_usd", "price", "synthesis", "embedding")
+
+
+class OwnPrice(Settings):
+    """Dollars per million tokens. Cached tokens cost as much as other input, unless stated."""
+
+    input: float = Field(ge=0)
+    output: float = Field(default=0.0, ge=0)
+    cached: float | None = Field(default=None, ge=0)
 
 
 class ModelSettings(Settings):
@@ -19,6 +33,13 @@ class ModelSettings(Settings):
         cache: Whether replies are kept on disk.
         cache_dir: Where. By default ``replies`` in the package's cache.
         max_calls: The most calls that may reach the model, over all workers.
+        max_usd: The dollars after which no further call is made, over all workers.
+        price: Your own price, in the place of the list price.
+        synthesis_model: The model that memories write and learn with, if it is another.
+        synthesis_base_url: Its server, if that is another.
+        synthesis: Its further settings.
+        embedding_model: The model behind `embed`. By default all-MiniLM-L6-v2, run locally.
+        embedding: Its settings.
         device: Local: ``auto``, ``cpu``, ``mps``, ``cuda`` or ``cuda:N``.
         dtype: Local: ``auto`` is float32 on a CPU, and the checkpoint's own type elsewhere.
         label_score: Local: how the log-probabilities of a label's tokens add up. The JointCore
@@ -44,7 +65,9 @@ class ModelSettings(Settings):
             "device",
             "max_calls",
             "max_retries",
+            "max_usd",
             "prefix_tokens",
+            "synthesis_base_url",
             "timeout",
         }
     )
@@ -57,6 +80,14 @@ class ModelSettings(Settings):
     cache: bool = True
     cache_dir: str | None = None
     max_calls: int | None = Field(default=None, ge=0)
+    max_usd: float | None = Field(default=None, ge=0)
+    price: OwnPrice | None = None
+
+    synthesis_model: str | None = None
+    synthesis_base_url: str | None = None
+    synthesis: dict[str, JsonValue] | None = None
+    embedding_model: str | None = None
+    embedding: dict[str, JsonValue] | None = None
 
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
@@ -71,3 +102,20 @@ class ModelSettings(Settings):
     omit_fields: list[str] = Field(default_factory=list)
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     tokenizer: str | None = None
+
+    @property
+    def cache_folder(self) -> Path:
+        return Path(self.cache_dir or cache_dir() / "replies").expanduser().absolute()
+
+    @property
+    def url(self) -> str:
+        return (self.base_url or os.environ.get("OPENAI_BASE_URL") or HOSTED_URL).strip()
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that a run from before these settings existed still has the same settings."""
+        return {
+            key: value
+            for key, value in dump(self).items()
+            if value is not None or not key.startswith(_LEFT_OUT_IF_NONE)
+        }
