@@ -21,6 +21,7 @@ from pydantic_core import from_json
 from ..errors import UsageError, unknown
 from .env import Categories, EvidenceEnv, Folder
 from .questions import Passages, Question, split_of
+from .scoring import Marks
 
 _Text = Annotated[str, Field(min_length=1)]
 _OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -97,6 +98,10 @@ class QuestionsEnv(EvidenceEnv):
         except UnicodeDecodeError:
             raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         return _parse(text, path), hashlib.sha256(text.encode()).hexdigest()
+
+    def _mark(self, question: Question, answer: str) -> Marks:
+        # The answer "A" is normalised to nothing, and a blank reply would match it.
+        return super()._mark(question, answer) if answer.strip() else Marks(0.0, 0.0, False)
 
 
 class _Shelf:

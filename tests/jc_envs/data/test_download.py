@@ -3,11 +3,14 @@
 import hashlib
 import shutil
 import threading
+import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import gymnasium as gym
 import pytest
 from alfworld_games import write_games
+from evidence_files import unpacked
 from webshop_catalog import write_catalog, write_files
 
 from jc_envs import UsageError, data
@@ -20,6 +23,11 @@ class Files(SimpleHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+@pytest.fixture
+def evidence(reference):
+    return unpacked(reference)
 
 
 @pytest.fixture
@@ -89,3 +97,48 @@ def test_bad_arguments_are_refused(mirror):
         data.download("alfworld", full=True, mirror=mirror.url)
     with pytest.raises(UsageError, match="not an http or https URL"):
         data.download("alfworld", mirror=str(mirror.folder))
+
+
+@pytest.mark.slow
+def test_each_evidence_set_downloads_in_its_official_shape(evidence, mirror, store):
+    shutil.copytree(evidence, mirror.folder, dirs_exist_ok=True)
+    (mirror.folder / "locomo_audit.json").rename(mirror.folder / "errors.json")
+    with zipfile.ZipFile(mirror.folder / "musique_v1.0.zip", "w") as archive:
+        name = "musique_ans_v1.0_dev.jsonl"
+        archive.write(evidence / name, f"data/{name}")
+        archive.writestr(f"__MACOSX/data/._{name}", "other")
+    with zipfile.ZipFile(mirror.folder / "data_ids_april7.zip", "w") as archive:
+        archive.write(evidence / "dev.json", "dev.json")
+        archive.writestr("id_aliases.json", '{"Q_id": "Q1", "aliases": [], "demonyms": []}')
+        archive.writestr("train.json", "[]")
+    sizes = {"LoCoMo": 1986, "HotpotQA": 300, "MuSiQue": 200, "TwoWiki": 150}
+    for name, size in {**sizes, "FactConsolidation": 800}.items():
+        data.download(f"{name}-v0", mirror=mirror.url)
+        assert len(gym.make(f"{name}-v0", split="all").unwrapped.task_ids) == size
+    assert sorted(path.name for path in (store / "2wiki").iterdir()) == [
+        "dev.json",
+        "id_aliases.json",
+    ]
+    assert "99 known to have a wrong answer" in data.status("locomo")[0].detail
+    assert "175 test questions (the benchmark has 7,405" in data.status("hotpotqa")[0].detail
+
+
+def test_the_licence_comes_before_the_download(evidence, mirror, capsys):
+    with pytest.raises(UsageError, match="404"):
+        data.download("locomo", mirror=mirror.url)
+    assert "non-commercial" in capsys.readouterr().out
+    shutil.copy(evidence / "locomo10.json", mirror.folder)
+    data.download("locomo", mirror=mirror.url)
+    assert "without errors.json" in capsys.readouterr().err and data.status("locomo")[0].ready
+
+
+def test_a_broken_question_file_replaces_nothing(evidence, tmp_path, store, contents):
+    with pytest.raises(UsageError, match=r"locomo10\.json is missing"):
+        data.import_from("locomo", evidence / "locomo_audit.json")
+    for name in ("musique_ans_v1.0_dev.jsonl", "Conflict_Resolution-00000-of-00001.parquet"):
+        key = "musique" if "musique" in name else "factconsolidation"
+        before = contents(data.import_from(key, evidence / name))
+        (tmp_path / name).write_bytes((evidence / name).read_bytes()[:5000])
+        with pytest.raises(UsageError, match=r"cut short.*Nothing was changed"):
+            data.import_from(key, tmp_path / name)
+        assert contents(store / key) == before
