@@ -12,6 +12,10 @@ def full(probe: Probe, k: int) -> int:
     return probe.full
 
 
+def empty(probe: Probe, k: int) -> int:
+    return 0
+
+
 def at_random(probe: Probe, k: int) -> int:
     chance = random.Random(int(probe.hints.seed))
     return probe.subset(sorted(probe.positions, key=lambda _: chance.random())[:k])
@@ -32,6 +36,7 @@ def oracle(probe: Probe, k: int) -> int:
 
 PRUNERS = (
     Pruner("full", "keeps everything", Search(full)),
+    Pruner("empty", "keeps nothing", Search(empty)),
     Pruner("random", "keeps k records at random", Search(at_random)),
     Pruner("top-k", "keeps the k most relevant records", Search(top_k)),
     Pruner("oracle", "the ground truth: a cheapest sufficient set, or the gold", Search(oracle)),
