@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,47 +8,98 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
+from jc_envs import UsageError
 from jc_envs.experiments.results.statistics import estimate_mean, estimate_rate, holm, paired_test
 
-RUNS = 600
+BENCHMARK = runpy.run_path(Path(__file__).parents[3] / "benchmarks/error_rates.py")
+error_rates, simulate = BENCHMARK["error_rates"], BENCHMARK["simulate"]
 
 
-def simulated_pair(chance, seeds, tasks, between_seeds, interaction=0.0, effect=0.0):
-    difficulty = chance.normal(0, 1, tasks)
-    for shift in (effect, 0):
-        skill = chance.normal(shift, between_seeds, (seeds, 1))
-        odds = skill + difficulty + chance.normal(0, interaction, tasks)
-        yield (chance.random((seeds, tasks)) < 1 / (1 + np.exp(-odds))).astype(float)
-
-
-@pytest.mark.parametrize(
-    ("seeds", "between_seeds", "interaction"),
-    [(3, 0, 0), (3, 0.3, 0), (3, 0.8, 0), (3, 0.5, 2), (2, 0.5, 0), (2, 0.5, 2), (5, 0.5, 0)],
-)
-def test_equal_policies_are_rarely_called_different(seeds, between_seeds, interaction):
-    chance = np.random.default_rng(0)
-    pairs = (simulated_pair(chance, seeds, 134, between_seeds, interaction) for _ in range(RUNS))
-    assert np.mean([paired_test(*pair).p < 0.05 for pair in pairs]) <= 0.08
+@pytest.mark.slow
+@pytest.mark.parametrize(("spread", "hardness"), [(0, 1), (0.05, 0)])
+@pytest.mark.parametrize("tasks", [30, 134])
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_error_rates_when_seeds_differ_by_up_to_five_points(seeds, tasks, spread, hardness):
+    found = error_rates(seeds, tasks, spread, 1000 if spread else 300, hardness)
+    assert found["coverage"] >= 93
+    assert found["false alarms"] <= 7
+    assert found["width"] < {30: 38, 134: 28}[tasks]
+    assert tasks == 30 or found["75 against 50 found"] >= 90
 
 
 def test_a_test_over_episodes_alone_would_fail_that_simulation():
-    chance = np.random.default_rng(0)
-    pairs = (simulated_pair(chance, 3, 134, 0.3) for _ in range(200))
+    pairs = simulate((0.6, 0.6), 3, 134, 0.05, 200)
     assert np.mean([stats.ttest_rel(a.ravel(), b.ravel()).pvalue < 0.05 for a, b in pairs]) > 0.15
 
 
-def test_a_real_difference_is_found():
-    chance = np.random.default_rng(0)
-    pairs = (simulated_pair(chance, 3, 134, 0.1, effect=1.2) for _ in range(200))
-    assert np.mean([paired_test(*pair).p < 0.05 for pair in pairs]) > 0.85
+@pytest.mark.slow
+@pytest.mark.parametrize("tasks", [8, 60, 1000])
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_error_rates_hold_for_scores_missing_episodes_and_any_number_of_tasks(tasks, missing):
+    chance, covered, alarms = np.random.default_rng(0), [], []
+    for _ in range(250):
+        pair = 0.2 + 0.3 * chance.random(tasks) + 0.5 * chance.random((2, 2, tasks))
+        pair += chance.normal(0, 0.015, (2, 2, 1))
+        pair[chance.random(pair.shape) < missing] = np.nan
+        low, high = estimate_rate(pair[0].clip(0, 1)).interval
+        covered.append(low <= 0.6 <= high)
+        alarms.append(paired_test(*pair).p < 0.05)
+    assert np.mean(covered) >= 0.93
+    assert np.mean(alarms) <= 0.07
 
 
-def test_the_interval_of_a_rate_covers_the_truth():
-    chance = np.random.default_rng(0)
-    intervals = [
-        estimate_rate(next(simulated_pair(chance, 3, 60, 0.5))).interval for _ in range(400)
+def wins(*by_seed, tasks):
+    return [
+        [(task + 7 * seed) % tasks < won for task in range(tasks)]
+        for seed, won in enumerate(by_seed)
     ]
-    assert np.mean([low <= 0.5 <= high for low, high in intervals]) >= 0.92
+
+
+def test_one_loss_more_or_less_moves_the_interval_a_little():
+    lows = [
+        estimate_rate(wins(*won, tasks=30)).interval[0] for won in ((30, 30), (30, 29), (29, 29))
+    ]
+    assert 0.9 > lows[0] > lows[1] > lows[2] > 0.8
+
+
+def test_seeds_that_plainly_differ_override_the_prior():
+    apart = wins(120, 60, tasks=134)
+    low, high = estimate_rate(apart).interval
+    assert low < 60 / 134 and high > 120 / 134
+    assert paired_test(apart, wins(54, 54, tasks=134)).p > 0.2
+    assert paired_test(wins(90, 90, tasks=134), wins(54, 54, tasks=134)).p < 0.01
+
+
+def test_the_unit_of_a_cost_does_not_matter():
+    first, second = np.random.default_rng(0).gamma([[[3]], [[2]]], size=(2, 2, 30))
+    assert paired_test(1000 * first + 5, 1000 * second + 5).p == pytest.approx(
+        paired_test(first, second).p
+    )
+
+
+def test_lists_with_gaps_are_arrays_with_nan():
+    listed = [[True, False, None, True], [None] * 4, [1, 1, None, 0.5]]
+    found = estimate_rate(listed)
+    assert found == estimate_rate(np.array([[1, 0, 1], [1, 1, 0.5]]))
+    assert (found.mean, found.seeds, found.tasks) == (0.75, 2, 3)
+    assert paired_test([[1, 1, 0], [1, 0, 1]], [[0, 1, 0], [None] * 3]).seeds == 1
+
+
+@pytest.mark.parametrize(
+    ("function", "tables", "message"),
+    [
+        (estimate_rate, [[[50, 100]]], "from 0 to 1"),
+        (estimate_rate, [[[1, 0], [1]]], "no table"),
+        (estimate_rate, [[[1, np.inf]]], "no table"),
+        (estimate_rate, [np.ones((2, 2, 2))], "no table"),
+        (estimate_rate, [[]], "no episode"),
+        (paired_test, [[[1, 0], [1, 1]], [[1, 0]]], "same seeds and tasks"),
+        (paired_test, [[[1, None]], [[None, 0]]], "no episode"),
+    ],
+)
+def test_a_wrong_table_is_refused(function, tables, message):
+    with pytest.raises(UsageError, match=message):
+        function(*tables)
 
 
 def test_one_seed_gives_the_paired_t_test():
