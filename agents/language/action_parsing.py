@@ -1,26 +1,57 @@
-"""Taking one action out of a chat model's reply."""
+"""Taking one action out of a chat model's reply. A wrong action is never made a valid one."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
+
+from jc_envs.alfworld.syntax import translate
 
 from ..models.labels import named_option
 from ..models.reply_text import without_thinking
+from .advice import is_refusal
 
 LONGEST_ACTION = 300
 MOST_WORDS_IN_ACTION = 14
 
-_LABEL = r"[ \t*_#>-]*{}(?: ?\d+)?[ \t*_]*:[ \t*_]*"
-_ACTION = re.compile(
-    rf"(?:^|(?<=[.!?] )){_LABEL.format('(?:next |final |my )?action')}", re.I | re.M
+_LABEL = r"[ \t*_#>-]*(?:{})(?: ?\d+)?[ \t*_]*[:：][ \t*_]*"
+_NEXT = r"(?:(?:next|final|my|chosen|selected|best) )*"
+_ACTION_LABELS = [
+    re.compile(rf"(?:^|(?<=[.!?] )){_LABEL.format(f'{_NEXT}(?:{words})')}", re.I | re.M)
+    for words in ("action|act", "answer|command|decision")
+]
+_ACTION_HEADING = re.compile(rf"^[#*\[][#* ]*{_NEXT}action[*\]]*[ \t]*$", re.I | re.M)
+_THOUGHT = re.compile(rf"^{_LABEL.format('thought|think|thinking|reasoning')}", re.I | re.M)
+_INVENTED = re.compile(rf"\n{_LABEL.format('observation|obs')}|<observation>", re.I)
+_END_TOKEN = re.compile(r"<[|｜][^<>\s]*(?:end|eot|eom|return)[^<>\s]*>|</s>|<end_of_turn>|<eos>")
+_THOUGHT_TAG = re.compile(
+    r"<(thoughts?|reason(?:ing)?|summary|plan|reflection|analysis|memory|scratchpad)>.*?(?:</\1>|\Z)",
+    re.I | re.S,
 )
-_THOUGHT = re.compile(rf"^{_LABEL.format('th(?:ought|ink)')}", re.I | re.M)
-_INVENTED = re.compile(rf"\n{_LABEL.format('observation')}", re.I)
+_TAGS = [
+    re.compile(rf"[<\[]({names})[>\]]\s*((?:(?![<\[]/?\1[>\]]).)+?)\s*[<\[]/\1[>\]]", re.I | re.S)
+    for names in ("(?:next_)?action|act", "(?:final_)?answer|command|execute")
+]
+_BOXED = re.compile(r"\\(boxed)\{(?:\\\w+\{)?([^{}]+)\}")
+_ANY_TAG = re.compile(r"^</?\w+>|</\w+>$")
+# One level of inner brackets, as in click[size [2 pack]].
+_CALL = re.compile(r"\b(\w+) ?\[((?:[^\[\]]|\[[^\]]*\])*)\]")
 _BULLET = re.compile(r"^(?:[>*•-]|\d+[.)])\s+")
+_QUOTED = re.compile(r"(`+|\*\*|\")(.+?)\1")
+_REMARK = re.compile(r" \(| [-–—] |—| #| //|[.,;] | (?:because|since) ")
+_PROSE_REMARK = re.compile(r" \((?:i|it|to|the|this|because|since)\b[^()]*\)$|,? because .*", re.I)
 # A command is an imperative: it has no subject, no pleasantry and no sentence marks.
 _PROSE = re.compile(
-    r"^(?:i|we|the|it|my|you|let|here|sure|ok|okay)\b|\b(?:is|should)\b|[,:!?#]|\. ", re.I
+    r"^(?:i|we|the|it|my|you|let|here|sure|ok|okay|sorry)\b|\b(?:is|should)\b|[,:!?#<{]|\. ", re.I
 )
+_NOT_CHOSEN = re.compile(
+    r"(?:\bnot|n['’]t|\b(?:never|cannot|before|after|until|already|avoid|tried|instead of|"
+    r"rather than))\b[^,.;:]{0,20}\Z",
+    re.I,
+)
+_CHOSEN = re.compile(r"(?:[`\"'*]|(?:will|'ll|should|is|choose|pick|:) )\Z", re.I)
 _WRAPPING = " \t`*\"'“”‘’"
 
 
@@ -30,13 +61,17 @@ class Parsed:
 
     Attributes:
         action: The action, spelt as it is listed if it is. If not `found`, the reply's first line.
-        thought: What was written before a labelled action, or a whole reply that has no action.
+        thought: What was written before a marked action, or a whole reply that has no action.
         found: Whether anything in the reply looks like an action. It may still be an invalid one.
+        translated: Whether it was written in ALFWorld's other grammar.
+        reply: The reply itself.
     """
 
     action: str
     thought: str = ""
     found: bool = True
+    translated: bool = False
+    reply: str = ""
 
 
 def bracket_verbs(action_syntax: str) -> tuple[str, ...]:
@@ -44,56 +79,192 @@ def bracket_verbs(action_syntax: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(re.findall(r"\b(\w+)\[[^\]\n]*\]", action_syntax)))
 
 
-def parse_reply(reply: str, listed: Sequence[str] = (), verbs: Sequence[str] = ()) -> Parsed:
+def parse_reply(
+    reply: str,
+    listed: Sequence[str] = (),
+    verbs: Sequence[str] = (),
+    *,
+    cut: bool = False,
+    translates: bool = True,
+) -> Parsed:
     """The first action in a reply. Anything from an invented observation on is ignored.
 
-    In order: what follows ``Action:``; the first line that is a listed action, holds a
-    ``verb[...]`` or reads as a command; the only listed action that the prose names.
+    In order: an action that a tag, JSON, a box or a label marks; a line that is an action; the
+    only action that the prose chooses. A reply that was `cut` at its limit may be a thought, so
+    only a finished mark or a finished first line counts there.
     """
-    reply = without_thinking(reply)
-    if label := _ACTION.search(reply):
-        thought = _as_thought(reply[: label.start()])
-        lines = _lines(reply[label.end() :])
-        if not lines:
-            return Parsed("", thought, found=False)
-        return Parsed(_recognised(lines[:1], listed, verbs) or _bare(lines[0]), thought)
-    if _THOUGHT.match(reply):
+    reader = _Reader(listed, verbs, translates)
+    text = _INVENTED.split(_END_TOKEN.split(without_thinking(reply))[0])[0]
+    visible = _THOUGHT_TAG.sub("", text).strip()
+    action, thought = None, text
+    if marked := _marked(visible, cut):
+        thought, lines = marked[0], _lines(marked[1])
+        action = reader.marked(lines[0]) if lines else None
+    elif cut:
+        action = next(map(reader.exact, _lines(visible.rpartition("\n")[0])), None)
+    elif _THOUGHT.match(visible):
         # An action that a thought speaks of has not been chosen yet.
-        first, *rest = _lines(reply)
-        if action := _recognised(rest, listed, verbs):
-            return Parsed(action, _as_thought(first))
-        return Parsed(_bare(first), _as_thought(reply), found=False)
-    lines = _lines(reply)
-    labels = [action for action in listed if action.isupper()]
-    for line in lines:
-        if action := _recognised([line], listed, verbs):
-            return Parsed(action)
-        if _reads_as_command(_bare(line)):
-            return Parsed(named_option(line, labels) or _bare(line))
-    if named := named_option("\n".join(lines), listed):
-        return Parsed(named)
-    return Parsed(_bare(lines[0]) if lines else "", _as_thought(reply), found=False)
+        first, *rest = _lines(visible) or [""]
+        if action := reader.on_own_line(rest):
+            thought = first
+    else:
+        lines = _lines(visible)
+        action = reader.on_own_line(lines) or reader.unmarked(lines)
+        thought = "" if action else text
+    thought = " ".join(_THOUGHT.sub("", thought).split())
+    if action:
+        action = action if action in listed else action[:LONGEST_ACTION]
+        return Parsed(action, thought, True, action in reader.translations, reply)
+    # What is passed on must not be a valid action by accident.
+    first = "" if cut or marked else next(map(_bare, _lines(visible)), "")
+    return Parsed(first, thought, found=False, reply=reply)
+
+
+def _marked(text: str, cut: bool) -> tuple[str, str] | None:
+    """The thought, and the text that is marked as the action."""
+    if found := _TAGS[0].search(text):
+        return text[: found.start()], (_marked(found[2], False) or found.groups())[1]
+    for value in _json_objects(text):
+        if action := _json_action(value):
+            return str(value.get("thought") or value.get("reasoning") or ""), action
+    finished = text.rpartition("\n")[0] if cut else text
+    for pattern in (_TAGS[1], _ACTION_LABELS[0], _ACTION_HEADING, _BOXED, _ACTION_LABELS[1]):
+        if found := pattern.search(text if pattern.groups else finished):
+            inside = found[2] if pattern.groups else finished[found.end() :]
+            closed = pattern.groups or _BOXED.match(inside.lstrip(" $"))
+            nested = _marked(inside, False) if closed else None
+            return text[: found.start()], nested[1] if nested else inside
+    return None
+
+
+def _json_objects(text: str) -> Iterator[dict[str, Any]]:
+    for start in re.finditer(r'\{\s*"', text):
+        with suppress(ValueError, RecursionError):
+            value, _ = json.JSONDecoder(strict=False).raw_decode(text, start.start())
+            yield {key.casefold(): item for key, item in value.items()}
+    # Python's quotes, or an object that the reply's limit broke off after its action.
+    if found := re.search(r"""[{,]\s*["']action["']\s*:\s*(["'])(.+?)\1\s*[,}]""", text):
+        yield {"action": found[2]}
+
+
+def _json_action(value: dict[str, Any]) -> str | None:
+    for key in ("action", "next_action", "act", "command", "answer"):
+        if isinstance(action := value.get(key), str):
+            argument = value.get("action_input")
+            return f"{action}[{argument}]" if argument and isinstance(argument, str) else action
+    return None
+
+
+class _Reader:
+    """Knows what the env lists. Only letter case, spacing and wrapping may differ from that."""
+
+    def __init__(self, listed: Sequence[str], verbs: Sequence[str], translates: bool) -> None:
+        self.translations: set[str] = set()
+        self._listed = listed
+        self._verbs = {verb.casefold(): verb for verb in verbs}
+        self._translates = translates
+        self._spellings = {_folded(action): action for action in reversed(listed)}
+        self._only_labels = bool(listed) and all(action.isalnum() for action in listed)
+        self._only_calls = bool(verbs) and all("[" in action for action in listed)
+
+    def exact(self, line: str) -> str | None:
+        """The listed action or the ``verb[...]`` that a line is."""
+        if line in self._listed:
+            return line
+        folded = _folded(line)
+        if folded in self._spellings:
+            return self._spellings[folded]
+        if self._translates and (other := translate(folded, self._listed)) != folded:
+            self.translations.add(other)
+            return other
+        call = _CALL.fullmatch(_bare(line))
+        return self._called(call) if call else None
+
+    def marked(self, line: str) -> str | None:
+        """Whatever a mark holds is the action, right or wrong, unless it is no action at all."""
+        if action := self._before_remark(line):
+            return action
+        if is_refusal(line) or re.match(r"think\w* ?[:\[]", line, re.I):
+            return None
+        quoted = _QUOTED.match(line)
+        whole = quoted[2] if quoted and quoted[1] != '"' else _PROSE_REMARK.sub("", line)
+        return (self._in_prose(line) if _PROSE.match(line) else None) or _bare(whole)
+
+    def on_own_line(self, lines: Sequence[str]) -> str | None:
+        """The first line that is an action. Bullets may be options, so they come last."""
+        for line in sorted(lines, key=lambda line: bool(_BULLET.match(line))):
+            if action := self.exact(line):
+                return action
+            if not (self._only_labels or self._only_calls) and _is_bare_command(line):
+                return _bare(line)
+        return None
+
+    def unmarked(self, lines: Sequence[str]) -> str | None:
+        if not lines or is_refusal(lines[0]):
+            return None
+        for line in lines:
+            if action := self._before_remark(line):
+                return action
+            command = _bare(_PROSE_REMARK.sub("", line))
+            if _reads_as_command(command) and not (self._only_labels or _CALL.search(line)):
+                return command
+        text = "\n".join(lines)
+        return self._in_prose(text) or (_bare(text) if _reads_as_command(text) else None)
+
+    def _before_remark(self, line: str) -> str | None:
+        """The action that a line starts with, if the rest is set apart as a remark."""
+        quoted = _QUOTED.match(_BULLET.sub("", line))
+        call = _CALL.match(_bare(line))
+        starts = [line, *(line[: remark.start()] for remark in _REMARK.finditer(line[:400]))]
+        starts += [found[0] for found in (quoted, call) if found]
+        if self._only_labels and len({*line.split()} & {*self._listed}) == 1:
+            starts.append(line.split()[0] if line.split()[0] in self._listed else "")
+        if self._only_labels and not line.startswith(tuple(self._listed)):
+            return self.exact(line)  # "No, wait" and "Hold on" choose nothing.
+        return next(filter(None, map(self.exact, filter(None, starts))), None)
+
+    def _in_prose(self, text: str) -> str | None:
+        """The only action that the text names, and does not deny or put off."""
+        if self._only_labels:
+            # In a sentence, "hold" is an ordinary word.
+            named = named_option(text, self._listed)
+            return named if named and (named in text or not named.isupper()) else None
+        spoken = re.sub(r"\bthe (?=\w+ \d)", "", text, flags=re.I)
+        spans = [(call.span(), self._called(call)) for call in _CALL.finditer(spoken)]
+        spans += [(q.span(2), _bare(q[2])) for q in _QUOTED.finditer(spoken) if not self._listed]
+        placements = re.findall(r"(?:put|move) \w+ \d+ \S+ \w+ \d+", spoken, re.I)
+        for action in (*self._listed, *placements):
+            # "look" and "help" are ordinary words, unless they end a clause.
+            end = r"(?!\w)" if " " in action or action.isupper() else r"(?=[^\w ]|$| now)"
+            for found in re.finditer(rf"(?<!\w){re.escape(action)}{end}", spoken, re.I):
+                spans.append((found.span(), self.exact(action)))
+        chosen = {
+            action: (start, end)
+            for (start, end), action in spans
+            if action
+            and not _NOT_CHOSEN.search(spoken, 0, start)
+            and not any(a <= start and end <= b and b - a > end - start for (a, b), _ in spans)
+        }
+        if len(chosen) != 1:
+            return None
+        ((action, (start, end)),) = chosen.items()
+        if action.isalpha() and action.islower() and not _CHOSEN.search(spoken, 0, start):
+            return None
+        # A further numbered thing may belong to the action that is really meant.
+        return None if action[-1].isdigit() and re.search(r"\w \d", spoken[end:]) else action
+
+    def _called(self, call: re.Match[str]) -> str | None:
+        verb = self._verbs.get(call[1].casefold())
+        if verb is None:
+            return None
+        action = f"{verb}[{' '.join(call[2].split())}]"
+        unquoted = f"{verb}[{call[2].strip(_WRAPPING)}]"
+        return self._spellings.get(_folded(action), self._spellings.get(_folded(unquoted), action))
 
 
 def _lines(text: str) -> list[str]:
-    lines = (line.strip() for line in _INVENTED.split(text)[0].splitlines())
+    lines = (_ANY_TAG.sub("", line.strip()).strip() for line in text.splitlines())
     return [line for line in lines if line and not re.fullmatch(r"```\w*", line)]
-
-
-def _recognised(lines: Sequence[str], listed: Sequence[str], verbs: Sequence[str]) -> str | None:
-    spellings = {_folded(action): action for action in reversed(listed)}
-    for line in lines:
-        if line in listed:
-            return line
-        if _folded(line) in spellings:
-            return spellings[_folded(line)]
-        # One level of inner brackets, as in click[size [2 pack]].
-        for call in re.finditer(r"\b(\w+) ?\[((?:[^\[\]]|\[[^\]]*\])*)\]", line):
-            for verb in verbs:
-                if verb.casefold() == call[1].casefold():
-                    action = f"{verb}[{call[2].strip()}]"
-                    return spellings.get(_folded(action), action)
-    return None
 
 
 def _bare(line: str) -> str:
@@ -105,8 +276,12 @@ def _folded(text: str) -> str:
 
 
 def _reads_as_command(line: str) -> bool:
-    return 0 < len(line.split()) <= MOST_WORDS_IN_ACTION and not _PROSE.search(line)
+    short = 0 < len(line.split()) <= MOST_WORDS_IN_ACTION
+    return short and "\n" not in line and not _PROSE.search(line)
 
 
-def _as_thought(text: str) -> str:
-    return " ".join(_THOUGHT.sub("", _INVENTED.split(text)[0]).split())
+def _is_bare_command(line: str) -> bool:
+    """Unlike a short sentence, it starts in lower case and has no full stop."""
+    bare = _bare(line)
+    plain = bare[:1].islower() and not line.endswith(".") and not _REMARK.search(bare)
+    return plain and "`" not in bare and _reads_as_command(bare)

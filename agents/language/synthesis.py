@@ -1,23 +1,15 @@
 """Turning episodes into guidance and abstractions with a language model."""
 
-import re
 from collections.abc import Sequence
 
 from jc_envs import Episode, Model, Task, UsageError
-from jc_envs.usage import count_event
+from jc_envs.usage import count_event, current_meter, metered
 
 from ..prompts import Template
 from ..transcript import COMPACT_LENGTH, trajectory_text, without_middle
+from .advice import is_refusal, list_items
 
-_LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])(?:\s+|$)")
 _SHORTEST_CUT = 40
-
-
-def list_items(reply: str) -> list[str]:
-    """The distinct lines of a reply, without list marks, headings and fences."""
-    lines = (_LIST_MARK.sub("", line).strip() for line in reply.splitlines())
-    items = (line for line in lines if re.search(r"\w", line) and not line.endswith(":"))
-    return list(dict.fromkeys(item for item in items if not item.startswith(("#", "```"))))
 
 
 class LanguageSynthesizer:
@@ -48,7 +40,19 @@ class LanguageSynthesizer:
         return self.ask(mode, successes, failures, task=task.text, observation=task.observation)
 
     def abstract(self, successes: Sequence[Episode], failures: Sequence[Episode]) -> Sequence[str]:
-        return list_items(self.ask("abstraction", successes, failures))
+        return self.items("abstraction", successes, failures)
+
+    def items(
+        self,
+        name: str,
+        successes: Sequence[Episode] = (),
+        failures: Sequence[Episode] = (),
+        **fields: str,
+    ) -> list[str]:
+        """The pieces of advice in the reply, less one that the reply's limit broke off."""
+        with metered(current_meter().purpose) as meter:
+            items = list_items(self.ask(name, successes, failures, **fields))
+        return items[:-1] if meter.counts["cut_replies"] and len(items) > 1 else items
 
     def ask(
         self,
@@ -57,7 +61,7 @@ class LanguageSynthesizer:
         failures: Sequence[Episode] = (),
         **fields: str,
     ) -> str:
-        """The reply to the prompt `name`, with its placeholders filled.
+        """The reply to the prompt `name`, with its placeholders filled. A refusal is empty.
 
         If that overflows the context, the last episodes go until one of each outcome is left,
         and then the middle of the longest texts. The event ``cut_synthesis_prompts`` counts this.
@@ -88,4 +92,8 @@ class LanguageSynthesizer:
             prompt = fill()
         if prompt != whole:
             count_event("cut_synthesis_prompts")
-        return self.model.generate(prompt, max_tokens=self.max_tokens).strip()
+        reply = self.model.generate(prompt, max_tokens=self.max_tokens).strip()
+        if is_refusal(reply):
+            count_event("refused_synthesis_prompts")
+            return ""
+        return reply

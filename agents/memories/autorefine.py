@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from jc_envs import Episode, Model, Recall, Task
 
-from ..language.synthesis import list_items
+from ..language.advice import list_items
 from ..retrieval import similarities, words
 from .base import StoredMemory
 from .settings import MemorySettings
@@ -72,7 +72,7 @@ class AutoRefine(StoredMemory):
     def _extract(self, batch: Sequence[Episode]) -> None:
         if successes := [episode for episode in batch if episode.success]:
             failures = [episode for episode in batch if not episode.success]
-            for text in list_items(self._writer.ask("skills", successes, failures)):
+            for text in self._writer.items("skills", successes, failures):
                 origin = self._enter_abstraction("skill", text, batch)
                 # A batch mixes kinds of task, so a skill is found by its own words.
                 self._abstractions.add(origin, [text])

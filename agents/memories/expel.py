@@ -10,16 +10,34 @@ from pydantic import TypeAdapter
 from jc_envs import Episode, Model, Recall, Record, Task
 from jc_envs.usage import count_event
 
+from ..language.advice import plain
 from .baselines import React
 from .settings import MemorySettings
 
 _FIRST_VOTES = 2
 _VOTES = TypeAdapter(dict[str, int])
-_CHANGE = re.compile(
-    r"^[\W\d]*(ADD|AGREE|EDIT|OPPOSE|REMOVE)\b"
-    r"[ *#<]*(?:rule *)?(\d{1,6})?[ *>]*(?:[:.–-][ *]*(.*))?$",
-    re.IGNORECASE,
+_VERBS = "ADD|AGREE|EDIT|OPPOSE|REMOVE|UPVOTE|DOWNVOTE|DISAGREE|DELETE"
+_ADDITION = re.compile(
+    r"[\W\d]*(?:(?i:add(?: (?:a |new |rule ?)*#?\d*)?) *[:.–—-]|ADD\b)\s*(.*)", re.DOTALL
 )
+_VOTE = re.compile(
+    rf"[\W\d]*({_VERBS})\b[\s:#<(\[-]*(?:with )?(?:rules? *)?#?"
+    r"(\d{1,6}(?:(?:, ?| and )\d{1,6})*)\b[\s>)\]:.,–—-]*(.*)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def _changes(reply: str) -> Iterator[tuple[str, int, str]]:
+    """Each change as its verb, the rule's number and the text, however the reply marks them."""
+    lines = [line for line in map(plain, reply.splitlines()) if line]
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        text_below = "" if _ADDITION.match(following) or _VOTE.match(following) else following
+        if added := _ADDITION.match(line):
+            yield "ADD", 0, added[1] or text_below
+        elif (vote := _VOTE.match(line)) and vote[1].upper() != "ADD":
+            verb = vote[1].upper().replace("UPVOTE", "AGREE")
+            for number in re.findall(r"\d+", vote[2]):
+                yield verb, int(number), vote[3] or text_below
 
 
 class Expel(React):
@@ -86,10 +104,9 @@ class Expel(React):
         """Carry out the changes in a reply, at most one for each rule, and count them."""
         untouched = dict(enumerate(rules, 1))
         done = 0
-        for change in filter(None, map(_CHANGE.match, reply.splitlines())):
+        for verb, number, text in _changes(reply):
             if done == self.settings.expel_changes:
                 break
-            verb, number, text = change[1].upper(), int(change[2] or 0), (change[3] or "").strip()
             if verb in ("ADD", "EDIT") and not text:
                 continue
             if verb == "ADD":

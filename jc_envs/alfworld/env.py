@@ -10,7 +10,7 @@ from . import games
 from .pddl import UnknownRulesError
 from .reference import Package
 from .solver import solve
-from .syntax import describe_actions, grammar_name
+from .syntax import describe_actions, grammar_name, translate
 from .world import World
 
 BACKENDS = ("python", "reference")
@@ -91,6 +91,10 @@ class ALFWorldEnv(TaskEnv):
     def act(self, action: str) -> Scene:
         assert self._player is not None
         return self._player.act(action)
+
+    def translate(self, action: str) -> str:
+        """A placement of the other grammar as this game writes it, if it is possible now."""
+        return translate(action, self.scene.actions if self.scene else ())
 
     def demonstrate(self, task_id: str) -> Sequence[str] | None:
         """A direct solution, by a solver that knows where things are. None under unknown rules."""
