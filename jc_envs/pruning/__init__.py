@@ -1,6 +1,6 @@
 """Finding the few records that a decision rests on. It needs no env."""
 
-from .catalog import METHODS, PRUNERS, caveats, is_method, resolve_method
+from .catalog import METHODS, PRUNERS, caveats, is_method, resolve_method, training_cost
 from .probe import Method, Passage, Query
 from .selection import Selection, prune
 
@@ -15,4 +15,5 @@ __all__ = [
     "is_method",
     "prune",
     "resolve_method",
+    "training_cost",
 ]

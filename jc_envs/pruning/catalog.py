@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Mapping
+from pathlib import Path
 from types import MappingProxyType
 
 from jc_envs.errors import unknown
@@ -59,6 +60,16 @@ def caveats(spec: str) -> list[str]:
     """What a report must say about the pruners in a policy such as ``bm25:20+contextcite``."""
     pruners = [PRUNERS[part.partition(":")[0]] for part in _split(spec) if is_method(part)]
     return [pruner.caveat for pruner in pruners if pruner.caveat]
+
+
+def training_cost(spec: str) -> dict[str, int] | None:
+    """The reader's ``questions``, ``calls`` and ``tokens`` that went into a policy's scorer."""
+    for name, _, path in (part.partition(":") for part in _split(spec)):
+        if name == "distilled":
+            from .distilled import load_scorer
+
+            return load_scorer(Path(path).expanduser()).training.cost.model_dump()
+    return None
 
 
 def _split(spec: str) -> tuple[str, ...]:

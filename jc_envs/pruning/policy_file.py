@@ -26,7 +26,7 @@ class Policy:
     """Linear layers with tanh between them, from named features to a score for each action.
 
     Attributes:
-        kind: What it chooses, as named by ``jc-envs train``: ``selector`` or ``mode``.
+        kind: As named by ``jc-envs train``: ``selector``, ``scorer`` or ``mode``.
         layers: Each layer's weight, of shape (outputs, inputs), and bias.
         training: The settings that it was trained with.
     """

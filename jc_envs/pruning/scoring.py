@@ -58,9 +58,14 @@ def _embed(texts: tuple[str, ...], model: str) -> Any:
 _corpus_vectors = lru_cache(CORPORA)(_embed)
 
 
-@lru_cache(CORPORA)
 def rerank(question: str, texts: tuple[str, ...], model: str = RERANKER) -> Scores:
     """A cross-encoder's score, from reading the question and each text together."""
+    return _cross_scores(question, texts, model)
+
+
+# Policies play the same questions one after another, and the texts are the env's own objects.
+@lru_cache(1024)
+def _cross_scores(question: str, texts: tuple[str, ...], model: str) -> Scores:
     pairs = [(_encodable(question), _encodable(text)) for text in texts]
     with _encoding:
         encoder = load_encoder("CrossEncoder", model)

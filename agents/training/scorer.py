@@ -1,0 +1,188 @@
+"""Distilling JointCore's searches into a pruner that calls no reader."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from jc_envs import Actor, Observation, UsageError, metered
+from jc_envs._util.progress import progress
+from jc_envs._util.seeding import stable_seed
+from jc_envs.evidence import answer_f1
+from jc_envs.pruning import distilled, prune
+from jc_envs.pruning.distilled import Candidates, Training, TrainingCost
+from jc_envs.pruning.policy_file import Policy
+from jc_envs.pruning.scoring import RERANKER
+
+from .ppo import refuse_changes
+
+QUESTIONS = 200
+KEEP = 0.3
+SEARCHED, MAX_QUERIES = 20, 24
+# An exact match would call a record needed that only changes how the answer is worded.
+SAME_F1 = 0.6
+FEWEST_LESSONS = 5
+_ROUNDS, _DEPTH = 3, 4
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One question's records, and which of them the search kept."""
+
+    candidates: Candidates
+    needed: list[bool]
+
+
+def train_scorer(
+    env: gym.Env[Observation, str],
+    reader: Actor,
+    out: str | os.PathLike[str] = "scorer.zip",
+    *,
+    questions: int = QUESTIONS,
+    keep: float = KEEP,
+    reranker: str | None = RERANKER,
+    seed: int = 0,
+    show_progress: bool = True,
+) -> Training:
+    """Search the training questions with JointCore, fit a scorer to what it kept, and save it.
+
+    No gold answer or evidence is read. A question teaches nothing if the reader gives the same
+    answer with no memory, or if its search runs out of queries. After a stop, the same call goes
+    on from the model's reply cache. A file at `out` is never overwritten: if it was trained with
+    the same settings it is described, and otherwise the call is refused.
+
+    Args:
+        env: An evidence env, made with ``split="train"``.
+        reader: The actor whose answers are to be kept, such as ``Reader(model)``.
+        out: Where to save it. ``distilled:OUT`` then names the pruner.
+        questions: The most questions to search.
+        keep: The share of the records' cost that it is to keep, over the questions that teach it.
+            Of a long memory, only the 50 best records by BM25 count.
+        reranker: The cross-encoder whose score is one of its features. None needs no torch.
+        seed: Chooses the questions.
+    """
+    tasks, path = env.unwrapped, Path(out).expanduser()
+    if getattr(tasks, "split", None) != "train":
+        raise UsageError(
+            'A scorer learns from training questions. Make the env with split="train".'
+        )
+    if not (isinstance(questions, int) and questions >= FEWEST_LESSONS):
+        raise UsageError(f"questions is {questions!r}. Give {FEWEST_LESSONS} or more.")
+    if not (isinstance(keep, int | float) and 0 < keep < 1):
+        raise UsageError(f"keep is {keep!r}. Give a share between 0 and 1, such as {KEEP}.")
+    ids = sorted(env.get_wrapper_attr("task_ids"), key=lambda id: stable_seed("scorer", seed, id))
+    del ids[questions:]
+    model = getattr(reader, "model", None)
+    given = {
+        "env": type(tasks).__name__,
+        "data": dict(env.get_wrapper_attr("data_identity")()),
+        "tasks": f"{len(ids)}, hashed {stable_seed(*ids):x}",
+        "reader": model.identity() if hasattr(model, "identity") else type(reader).__name__,
+        "keep": keep,
+        "reranker": reranker,
+    }
+    settings = json.loads(json.dumps(given))
+    if path.exists():
+        return _finished(path, settings)
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+    lessons = []
+    with (
+        progress("Searching training questions", len(ids), show=show_progress) as advance,
+        metered("selection") as meter,
+    ):
+        for task_id in ids:
+            observation, _ = env.reset(seed=seed, options={"task_id": task_id})
+            if lesson := _search(observation, reader, reranker, seed):
+                lessons.append(lesson)
+            advance(note=f"{len(lessons)} teach something")
+    if len(lessons) < FEWEST_LESSONS:
+        raise UsageError(
+            f"Only {len(lessons)} of {len(ids)} questions teach anything, and {FEWEST_LESSONS} "
+            "must. The others need no record, or all. Give more questions, or another reader."
+        )
+    counts = meter.counts
+    tokens = counts["selection_prompt_tokens"] + counts["selection_reply_tokens"]
+    policy = fit(lessons)
+    training = Training(
+        reranker=reranker,
+        threshold=threshold_for(keep, lessons, policy),
+        taught=len(lessons),
+        cost=TrainingCost(questions=len(ids), calls=counts["selection_calls"], tokens=tokens),
+        settings=settings,
+    )
+    replace(policy, training=training.model_dump()).save(path)
+    return training
+
+
+def _finished(path: Path, settings: Mapping[str, Any]) -> Training:
+    try:
+        training = distilled.load_scorer(path).training
+    except UsageError as error:
+        raise UsageError(
+            f"{path} exists, and is no scorer that can be read. Choose another --out."
+        ) from error
+    refuse_changes(training.settings, settings, f"{path} holds a scorer that was trained")
+    return training
+
+
+def _search(
+    observation: Observation, reader: Actor, reranker: str | None, seed: int
+) -> Lesson | None:
+    question, memory = observation["task"], observation["memory"]
+    if not memory:
+        return None
+    candidates = Candidates(question, memory, reranker)
+    found = prune(
+        candidates.records if reranker else memory,
+        lambda kept: reader({**observation, "memory": kept}, (), seed),
+        (f"rerank:{SEARCHED}:{reranker}" if reranker else f"bm25:{SEARCHED}", "jointcore"),
+        MAX_QUERIES,
+        question=question,
+        same=lambda reference, answer: answer_f1(reference, answer) >= SAME_F1,
+    )
+    needed = [record in found.kept for record in candidates.records]
+    teaches = any(needed) and not all(needed) and not found.exhausted
+    return Lesson(candidates, needed) if teaches else None
+
+
+def fit(lessons: Sequence[Lesson]) -> Policy:
+    """Fit each record's chance of being needed, beside what the last fit would have kept.
+
+    The search's own sets would be poor company to learn in: they often lack the first hop, which
+    the reader can do without but which shows the way to the second.
+    """
+    from sklearn.linear_model import LogisticRegression
+
+    paths = [np.argsort(-each.candidates.scores, kind="stable").tolist() for each in lessons]
+    for _ in range(_ROUNDS):
+        rows, labels = [], []
+        for lesson, path in zip(lessons, paths, strict=True):
+            for depth in range(min(_DEPTH, len(path))):
+                rows.append(np.delete(lesson.candidates.features(path[:depth]), path[:depth], 0))
+                labels.append(np.delete(lesson.needed, path[:depth]))
+        model = LogisticRegression(max_iter=1000).fit(np.vstack(rows), np.hstack(labels))
+        layer = model.coef_.astype(np.float32), model.intercept_.astype(np.float32)
+        policy = Policy(distilled.KIND, distilled.FEATURES, distilled.ACTIONS, (layer,), {})
+        paths = [[i for i, _ in islice(each.candidates.picks(policy), _DEPTH)] for each in lessons]
+    return policy
+
+
+def threshold_for(keep: float, lessons: Sequence[Lesson], policy: Policy) -> float:
+    """The lowest worth at which the scorer keeps at most this share of the lessons' cost."""
+    steps = []
+    for lesson in lessons:
+        order, worth = zip(*lesson.candidates.picks(policy), strict=True)
+        # The first pick always stays, and a later one only if all before it did.
+        needs = np.minimum.accumulate([np.inf, *worth[1:]])
+        steps += zip(needs, (lesson.candidates.records[i].cost for i in order), strict=True)
+    worths, costs = np.array(sorted(steps, reverse=True)).T
+    first_over = np.searchsorted(costs.cumsum(), keep * costs.sum(), side="right")
+    too_low = min(worths[min(first_over, len(worths) - 1)], worths[np.isfinite(worths)].max())
+    return float(too_low) + 1e-6

@@ -1,0 +1,16 @@
+"""The pruner that `jc-envs train scorer` makes."""
+
+from pathlib import Path
+
+from . import Pruner, Search
+
+
+def _load(path: str) -> Search:
+    from ..distilled import load_scorer
+
+    return Search(load_scorer(Path(path).expanduser()).select)
+
+
+PRUNERS = (
+    Pruner("distilled", "a scorer from `jc-envs train scorer`; calls no reader", _load, "PATH"),
+)

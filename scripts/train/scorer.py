@@ -1,0 +1,72 @@
+"""`jc-envs train scorer`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jc_envs import Actor, UsageError
+from jc_envs._util.terminal import echo
+from jc_envs.agents.training.scorer import KEEP, QUESTIONS, train_scorer
+from jc_envs.pruning.scoring import RERANKER
+
+from ..model_options import FOR_MEMORIES, ModelOptions, with_model_options
+from ..options import ConfigFile, EnvArgs, parse_env_args
+
+
+@with_model_options(*FOR_MEMORIES)
+def command(
+    env: Annotated[
+        str, typer.Argument(help="An evidence env, or your own questions in a .jsonl file.")
+    ] = "HotpotQA-v0",
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("scorer.zip"),
+    questions: Annotated[int, typer.Option(help="The most questions to search.")] = QUESTIONS,
+    keep: Annotated[float, typer.Option(help="The mean share of the tokens to keep.")] = KEEP,
+    reranker: Annotated[
+        str, typer.Option(metavar="NAME", help="A cross-encoder, or none to go by words alone.")
+    ] = RERANKER,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the questions.")] = 0,
+    env_arg: EnvArgs = None,
+    config: ConfigFile = None,
+    *,
+    model: ModelOptions,
+) -> None:
+    """Distil JointCore's searches into a pruner that calls no reader."""
+    from jc_envs.agents.language.reader import Reader
+    from jc_envs.agents.model_free.overlap_reader import OverlapReader
+    from jc_envs.agents.models import load_model
+    from jc_envs.evidence import EvidenceEnv
+    from jc_envs.experiments.planning.config import load_config
+    from jc_envs.experiments.planning.tasks import EnvMaker
+
+    arguments = parse_env_args(env_arg)
+    if env.endswith(".jsonl"):
+        env, arguments = "Questions-v0", {"path": env, **arguments}
+    tasks = EnvMaker.find(env, arguments)("train")
+    if not isinstance(tasks.unwrapped, EvidenceEnv):
+        raise UsageError(f"{env} has no questions over records. Give one such as HotpotQA-v0.")
+    reader: Actor = OverlapReader()
+    if model.spec:
+        loaded = load_model(model.spec, **model.settings(config))
+        reader = Reader(loaded, load_config(config, {}).actor.prompts)
+    elif model.given:
+        raise UsageError("The model's settings need a model's name. Add --model, or drop them.")
+    else:
+        echo("Model-free: it learns from a reader that matches words. Add --model for a real one.")
+    was_there = out.exists()
+    training = train_scorer(
+        tasks,
+        reader,
+        out,
+        questions=questions,
+        keep=keep,
+        reranker=None if reranker == "none" else reranker,
+        seed=seed,
+    )
+    cost = training.cost
+    echo(f"{out} was already trained with these settings." if was_there else f"Saved {out}.")
+    echo(
+        f"It learned from {training.taught:,} of {cost.questions:,} questions. "
+        f"The searches took {cost.calls:,} calls and {cost.tokens:,} tokens."
+    )
+    echo(f"Use it as the policy distilled:{out}")
