@@ -91,6 +91,7 @@ class ChatTokenizer:
         self._special = re.compile("|".join(special) or "(?!)")
         template = self._tokenizer.get_chat_template() if self._tokenizer.chat_template else ""
         self._template = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), template)
+        self._has_system = not template or self._shows_system_turn()
         self._reply_apart = checkpoint.encoder_decoder
         # An encoder's prompt needs its marks of start and end, which a template would write.
         marked = self._reply_apart and not template
@@ -100,18 +101,16 @@ class ChatTokenizer:
         """The text that the model is to continue."""
         chat = [{**turn, "content": self._as_plain_text(turn["content"])} for turn in messages]
         if self._reply_apart and not self._template:
-            return "\n".join(turn["content"] for turn in chat)
+            return "\n".join(str(turn["content"]) for turn in chat)
         if not self._template:
             start = self._tokenizer.bos_token or ""
             return start + "".join(f"{turn['content']}\n" for turn in chat)
+        if not self._has_system and chat[0]["role"] == "system":
+            merged = 2 if len(chat) > 1 and chat[1]["role"] == "user" else 1
+            content = "\n\n".join(str(turn["content"]) for turn in chat[:merged])
+            chat[:merged] = [{"role": "user", "content": content}]
         try:
-            text: str = self._tokenizer.apply_chat_template(
-                chat,
-                chat_template=self._template,
-                tokenize=False,
-                add_generation_prompt=True,
-                enable_thinking=False,
-            )
+            text = self._through_template(chat)
         except TemplateError as error:
             raise UsageError(
                 f"The model's chat template refuses the prompt: {error}. "
@@ -135,6 +134,24 @@ class ChatTokenizer:
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens), skip_special_tokens=True))
 
+    def _through_template(self, chat: Sequence[object]) -> str:
+        text: str = self._tokenizer.apply_chat_template(
+            chat,
+            chat_template=self._template,
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+        )
+        return text
+
+    def _shows_system_turn(self) -> bool:
+        """Some templates, such as Gemma 2's, refuse a system turn, and some leave it out."""
+        chat = [{"role": "system", "content": "<rules>"}, {"role": "user", "content": "?"}]
+        try:
+            return "<rules>" in self._through_template(chat)
+        except TemplateError:
+            return False
+
     def _encode(self, text: str, marked: bool = False) -> Tokens:
         return tuple(self._tokenizer.encode(text, add_special_tokens=marked, verbose=False))
 
@@ -143,4 +160,11 @@ class ChatTokenizer:
         return self._special.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", text)
 
 
-chat_tokenizer = lru_cache(maxsize=8)(ChatTokenizer)
+_tokenizers = lru_cache(maxsize=8)(ChatTokenizer)
+_tokenizers_lock = threading.Lock()
+
+
+def chat_tokenizer(checkpoint: Checkpoint) -> ChatTokenizer:
+    """The process's one tokenizer of a checkpoint, also where many threads ask at once."""
+    with _tokenizers_lock:
+        return _tokenizers(checkpoint)

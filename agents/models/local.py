@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import JsonValue
@@ -20,23 +20,27 @@ from .settings import ModelSettings
 torch = require("torch", "hf")
 transformers = require("transformers", "hf")
 
+from .batching import Batcher, Steps  # noqa: E402
+from .causal import CausalNetwork  # noqa: E402
 from .decoding import Decoder  # noqa: E402
 from .encoder_decoder import EncoderDecoderNetwork  # noqa: E402
-from .network import Network  # noqa: E402
 
-_networks_lock = threading.Lock()
+_batchers_lock = threading.Lock()
 
 
 @lru_cache(maxsize=2)
-def _networks(checkpoint: Checkpoint, device: str, dtype: str) -> Network:
-    kind = EncoderDecoderNetwork if checkpoint.encoder_decoder else Network
-    return kind(checkpoint, device, dtype)
+def _shared_batcher(checkpoint: Checkpoint, device: str, dtype: str) -> Batcher:
+    kind = EncoderDecoderNetwork if checkpoint.encoder_decoder else CausalNetwork
+    return Batcher(kind(checkpoint, device, dtype))
 
 
 class LocalBackend:
-    """Copies in one process share the weights, which are read at the first call."""
+    """Copies in one process share the weights, which are read at the first call.
 
-    concurrent = False
+    Calls from several threads run as one batch.
+    """
+
+    concurrent = True
     exact_tokens = True
     enforces_allowed = True
 
@@ -75,10 +79,10 @@ class LocalBackend:
         )
         if config.is_encoder_decoder:  # Caches may hold replies of such a model's decoder alone.
             self.reply_settings["encoder_decoder"] = True
-        self._network: Network | None = None
+        self._batcher: Batcher | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_network": None}
+        return {**self.__dict__, "_batcher": None}
 
     def count_tokens(self, messages: Sequence[Message]) -> int:
         return chat_tokenizer(self._checkpoint).count(messages)
@@ -87,40 +91,46 @@ class LocalBackend:
         tokenizer = chat_tokenizer(self._checkpoint)
         prompt = tokenizer.render(request.messages)
         tokens = tokenizer.encode(prompt)
-        network = self._load()
+        batcher = self._load()
+        asked = request.temperature
         decoder = Decoder(
-            network,
             tokens,
-            network.end_tokens | tokenizer.end_tokens,
+            batcher.network.end_tokens | tokenizer.end_tokens,
             recheck=self._dtype == "float32",
-            temperature=self._settings.temperature,
+            temperature=self._settings.temperature if asked is None else asked,
             seed=seed,
-            check=call.check,
+            prefix_tokens=self._settings.prefix_tokens,
         )
-        events: tuple[str, ...] = ()
-        with network.reserved(self._settings.prefix_tokens):
-            if request.options:
-                labels = tokenizer.continuations(prompt, request.options)
-                index = decoder.best_label(labels, mean=self._settings.label_score == "mean")
-                text, written = request.options[index], labels[index]
-            elif request.allowed:
-                text, written = self._write_allowed(decoder, prompt, request)
-            else:
-                text, written, events = self._write_freely(decoder, request)
-        return Reply(text=text, prompt_tokens=len(tokens), reply_tokens=len(written), events=events)
+        fields: dict[str, Any] = {"text": None, "prompt_tokens": len(tokens)}
+        run = partial(batcher.run, check=call.check)
+        if request.scored is not None:
+            (written,) = tokenizer.continuations(prompt, [request.scored])
+            fields["log_probability"] = run(decoder.log_probability(written))
+        elif request.options:
+            labels = tokenizer.continuations(prompt, request.options)
+            index = run(decoder.best_label(labels, mean=self._settings.label_score == "mean"))
+            fields["text"], written = request.options[index], labels[index]
+        elif request.allowed:
+            fields["text"], written = run(self._write_allowed(decoder, prompt, request))
+            fields["events"] = ("enforced_actions",)
+        else:
+            fields["text"], written, fields["events"] = run(self._write_freely(decoder, request))
+        return Reply(**fields, reply_tokens=len(written))
 
-    def _write_allowed(self, decoder: Decoder, prompt: str, request: Request) -> tuple[str, Tokens]:
+    def _write_allowed(
+        self, decoder: Decoder, prompt: str, request: Request
+    ) -> Steps[tuple[str, Tokens]]:
         tokenizer = chat_tokenizer(self._checkpoint)
         starts = [
             text.removesuffix(OPEN_ARGUMENT) + "[" if text.endswith(OPEN_ARGUMENT) else text
             for text in request.allowed
         ]
         replies = tokenizer.continuations(prompt, starts)
-        index = decoder.pick(replies)
+        index = yield from decoder.pick(replies)
         if starts[index] == request.allowed[index]:
             return starts[index], replies[index]
         closers = ("]", "\n")
-        written, _ = decoder.write(
+        written, _ = yield from decoder.write(
             request.max_tokens - len(replies[index]),
             lambda tokens: any(mark in tokenizer.decode(tokens) for mark in closers),
             replies[index],
@@ -130,25 +140,27 @@ class LocalBackend:
 
     def _write_freely(
         self, decoder: Decoder, request: Request
-    ) -> tuple[str, Tokens, tuple[str, ...]]:
+    ) -> Steps[tuple[str, Tokens, tuple[str, ...]]]:
         decode = chat_tokenizer(self._checkpoint).decode
 
         def finished(tokens: Tokens) -> bool:
-            raw = decode(tokens)
+            raw = decode(tokens) if request.stop else ""
             # The final dot keeps white space at the end, which may be a stop string.
             visible = without_thinking(f"{raw}.")[:-1]
             return any(mark in visible for mark in request.stop)
 
-        written, cut = decoder.write(request.max_tokens + self._settings.thinking_tokens, finished)
+        written, cut = yield from decoder.write(
+            request.max_tokens + self._settings.thinking_tokens, finished
+        )
         text, events = final_text(decode(written), request.stop, out_of_tokens=cut)
         return text, written, events
 
-    def _load(self) -> Network:
-        with _networks_lock:
-            if self._network is None:
+    def _load(self) -> Batcher:
+        with _batchers_lock:
+            if self._batcher is None:
                 device = _device_map(self._settings.device)
-                self._network = _networks(self._checkpoint, device, self._dtype)
-            return self._network
+                self._batcher = _shared_batcher(self._checkpoint, device, self._dtype)
+            return self._batcher
 
 
 def _device_map(device: str) -> str:

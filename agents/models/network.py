@@ -1,128 +1,130 @@
-"""A causal language model that never encodes a start that it has recently seen."""
+"""A model's weights, and the forward passes that answer many queries at once."""
 
 import copy
 import inspect
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import logging
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 import transformers
-from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
-
-from jc_envs import ModelUnavailableError, UsageError
 
 from .checkpoint import Checkpoint, Tokens, loading
 
-MOST_PREFIXES = 16
+# The new tokens in one pass, and the padding among them. A CPU is busy with few, and the prompts
+# of a later pass can then reuse the starts of an earlier one.
+CPU_PASS = 1024, 64
+GPU_PASS = 16_384, 2048
 
 
 @dataclass(frozen=True, eq=False)
-class _Prefix:
-    tokens: Tokens
-    cache: Any
+class Query:
+    """Asks for the distribution of the next token after each of the `last` tokens.
+
+    Attributes:
+        owner: The call that asks. It has one query at a time.
+        prefix_tokens: The most tokens of earlier calls that stay for reuse. At 0 the call reuses
+            only its own work, and runs alone.
+        afresh: Whether to run alone and reuse nothing.
+    """
+
+    owner: object
+    prompt: Tokens
+    written: Tokens
+    last: int
+    prefix_tokens: int
+    afresh: bool
+
+    @property
+    def alone(self) -> bool:
+        return self.afresh or not self.prefix_tokens
 
 
-class Network:
-    """The weights, and the keys and values of recent prompts. Use it inside `reserved`."""
+@dataclass(frozen=True)
+class Scores:
+    """Rows of log-probabilities, with the last row's best token and its lead over the second."""
 
-    loader: Any = transformers.AutoModelForCausalLM
+    rows: torch.Tensor
+    best: int
+    lead: float
 
-    def __init__(self, checkpoint: Checkpoint, device: str, dtype: str) -> None:
+
+class Network(ABC):
+    """Not thread-safe: use it through a `Batcher`."""
+
+    def __init__(self, loader: Any, checkpoint: Checkpoint, device: str, dtype: str) -> None:
         transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        logging.getLogger("transformers.modeling_utils").addFilter(_worth_showing)
         with loading(checkpoint.source):
-            self._model: Any = self.loader.from_pretrained(
+            self._model: Any = loader.from_pretrained(
                 checkpoint.source, revision=checkpoint.revision, device_map=device, dtype=dtype
             )
         ends = self._model.generation_config.eos_token_id
         self.end_tokens: set[int] = {ends} if isinstance(ends, int) else set(ends or ())
-        self._lock = threading.Lock()
-        self._prefix_tokens = 0
-        # A recurrent layer has one state for all that it has read, which cannot be cut back.
-        self._can_rewind = all(
-            type(layer) in (DynamicLayer, DynamicSlidingWindowLayer)
-            for layer in DynamicCache(config=self._model.config).layers
-        )
+        self._device = self._model.device
+        self._takes = inspect.signature(self._model.forward).parameters
         # Transformers renamed the argument within version 5, and ignores a name it does not know.
-        takes = inspect.signature(self._model.forward).parameters
-        self._cache_name = "cache" if "cache" in takes else "past_key_values"
-        self._can_rewind &= self._cache_name in takes
-        self._prefixes: list[_Prefix] = []  # The most recently used comes last.
+        self._cache_name = "cache" if "cache" in self._takes else "past_key_values"
 
-    @contextmanager
-    def reserved(self, prefix_tokens: int) -> Iterator[None]:
-        """Take the model for one call, which keeps up to `prefix_tokens` for later ones."""
-        with self._lock:
-            self._prefix_tokens = prefix_tokens
-            if not prefix_tokens:
-                self._prefixes = []
-            try:
-                yield
-            except torch.OutOfMemoryError:
-                self._prefixes = []
-                raise ModelUnavailableError(
-                    "The GPU ran out of memory. Use fewer --workers, or lower prefix_tokens."
-                ) from None
+    def passes(self, queries: Sequence[Query]) -> Iterator[list[tuple[Query, Scores]]]:
+        """The answers to all queries, one forward pass at a time."""
+        while queries:
+            group, logits = self._run_some(queries)
+            rows = logits[:, -max(query.last for query in group) :].float().log_softmax(-1)
+            # Each read of a GPU's result waits for it, so the usual need is met for all at once.
+            best, top = rows[:, -1].argmax(-1).tolist(), rows[:, -1].topk(2).values.tolist()
+            yield [
+                (query, Scores(rows[row, -query.last :], best[row], top[row][0] - top[row][1]))
+                for row, query in enumerate(group)
+            ]
+            queries = [query for query in queries if query not in group]
 
-    @torch.inference_mode()
-    def log_probabilities(
-        self, prompt: Tokens, written: Tokens, last: int = 1, *, reuse: bool
-    ) -> torch.Tensor:
-        """The distribution of the next token after each of the `last` tokens."""
-        rows = torch.log_softmax(self._logits(prompt, written, last, reuse).float(), dim=-1).cpu()
-        if rows.isnan().any():
-            raise UsageError(
-                f"The model's scores are not numbers in {self._model.dtype}. "
-                'Set dtype = "bfloat16" or "float32".'
-            )
-        return rows
+    @abstractmethod
+    def settle(self, under_way: Collection[object], spare: int) -> None:
+        """Bound what is kept of other calls than those `under_way`. The latest `spare` may stay."""
 
-    def _logits(self, prompt: Tokens, written: Tokens, last: int, reuse: bool) -> torch.Tensor:
-        tokens = prompt + written
-        shared, cache = self._take_start(tokens, last) if reuse else (0, None)
-        if cache is None and self._can_rewind:
-            cache = DynamicCache()  # With no config, sliding-window layers keep every token too.
-        output = self._model(
-            torch.tensor([tokens[shared:]], device=self._model.device),
-            use_cache=True,
-            logits_to_keep=last,
-            **{self._cache_name: cache},
-        )
-        if (cache := output.get(self._cache_name)) is not None:
-            self._keep(_Prefix(tokens, cache))
-        logits: torch.Tensor = output.logits[0, -last:]
-        return logits
+    @abstractmethod
+    def forget(self) -> bool:
+        """Free all keys and values, and say whether any were of a finished call."""
 
-    def _keep(self, newest: _Prefix) -> None:
-        """Drop what the newest prefix covers, and then what was used longest ago."""
-        kept = [p for p in self._prefixes if p.tokens != newest.tokens[: len(p.tokens)]]
-        kept = [*kept[1 - MOST_PREFIXES :], newest]
-        while len(kept) > 1 and sum(len(prefix.tokens) for prefix in kept) > self._prefix_tokens:
-            del kept[0]
-        self._prefixes = kept
+    @abstractmethod
+    def _run_some(self, queries: Sequence[Query]) -> tuple[list[Query], torch.Tensor]:
+        """One pass: the queries that it took, and their logits, which end in the same column."""
 
-    def _take_start(self, tokens: Tokens, last: int) -> tuple[int, Any]:
-        """The length and the cache of the longest known start that leaves `last` tokens to run."""
-        if not self._can_rewind:
-            if last == 1 and self._prefixes and self._prefixes[-1].tokens == tokens[:-1]:
-                return len(tokens) - 1, self._prefixes.pop().cache
-            return 0, None
-        lengths = {p: shared_length(p.tokens, tokens[:-last]) for p in reversed(self._prefixes)}
-        if not any(lengths.values()):
-            return 0, None
-        best = max(lengths, key=lengths.__getitem__)
-        self._prefixes.remove(best)
-        self._prefixes.append(best)
-        # Layers replace their tensors and never write into them, so a shallow copy is enough.
-        cache = copy.copy(best.cache)
-        cache.layers = [copy.copy(layer) for layer in cache.layers]
-        if surplus := len(best.tokens) - lengths[best]:
-            cache.crop(-surplus)
-        return lengths[best], cache
+    def _one_pass(self, queries: Sequence[Query], unread: Callable[[Query], int]) -> list[Query]:
+        """The queries with the fewest unread tokens, as many as fit a pass with little padding."""
+        most, most_padding = CPU_PASS if self._device.type == "cpu" else GPU_PASS
+        ordered, total = sorted(queries, key=unread), 0
+        for count, query in enumerate(ordered, 1):
+            total += unread(query)
+            padded = count * unread(query)
+            if count > 1 and (padded > most or padded - total > most_padding + total // 8):
+                return ordered[: count - 1]
+        return ordered
+
+
+def _worth_showing(record: logging.LogRecord) -> bool:
+    """Flan-T5 is loaded rightly, with a warning that it is not."""
+    return "so we will NOT tie them" not in record.getMessage()
 
 
 def shared_length(first: Tokens, second: Tokens) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((place for place, (a, b) in pairs if a != b), min(len(first), len(second)))
+    lengths = range(1, min(len(first), len(second)) + 1)
+    return bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])
+
+
+def changed_cache(change: Callable[..., torch.Tensor], *caches: Any) -> Any:
+    """A new cache, each of whose tensors is `change` of those in the same place in `caches`.
+
+    Layers replace their tensors and never write into them, so it may share them with the old.
+    """
+    result = copy.copy(caches[0])
+    result.layers = [copy.copy(layer) for layer in result.layers]
+    for layer, *olds in zip(result.layers, *(cache.layers for cache in caches), strict=True):
+        if layer.keys is not None:  # In Gemma 3n and 4, some layers read another's.
+            layer.keys = change(*(old.keys for old in olds))
+            layer.values = change(*(old.values for old in olds))
+    return result

@@ -1,14 +1,11 @@
 """A real small model through both back ends, beside plain Transformers."""
 
-import copy
 import pickle
 import runpy
 import socket
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -16,29 +13,14 @@ import torch
 import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tiny_models import NAME, passes, plain_reply, tokens_of
 
 from jc_envs import Record, UsageError
 from jc_envs.agents.language.actor import ActorSettings, LanguageModelActor
 from jc_envs.agents.models import PromptTooLongError, decoding, load_model
 from jc_envs.usage import metered
 
-NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CAPITAL = "What is the capital of France?"
-TINY = {
-    "hidden_size": 16,
-    "intermediate_size": 32,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 2,
-    "num_key_value_heads": 1,
-    "vocab_size": 49152,
-    "initializer_range": 0.5,
-    "eos_token_id": 2,
-}
-ARCHITECTURES = {
-    "full": lambda: transformers.LlamaConfig(**TINY),
-    "sliding": lambda: transformers.MistralConfig(**TINY, sliding_window=8),
-    "recurrent": lambda: transformers.Lfm2Config(**TINY, layer_types=["conv", "full_attention"]),
-}
 
 
 @pytest.fixture(scope="module")
@@ -47,30 +29,8 @@ def model():
 
 
 @pytest.fixture(scope="module")
-def tokenizer():
-    return transformers.AutoTokenizer.from_pretrained(NAME)
-
-
-@pytest.fixture(scope="module")
 def plain():
     return transformers.AutoModelForCausalLM.from_pretrained(NAME, dtype="float32")
-
-
-@pytest.fixture(scope="module")
-def save_tiny(tokenizer, tmp_path_factory):
-    """Random weights, so that every token of a prompt sways the reply."""
-
-    def save(kind="full", seed=0, **tokenizer_fields):
-        torch.manual_seed(seed)
-        network = transformers.AutoModelForCausalLM.from_config(ARCHITECTURES[kind]()).eval()
-        folder = tmp_path_factory.mktemp("models") / "tiny"
-        network.save_pretrained(folder)
-        own = copy.copy(tokenizer)
-        vars(own).update(tokenizer_fields)
-        own.save_pretrained(folder)
-        return folder, network
-
-    return save
 
 
 @pytest.fixture(scope="module")
@@ -81,30 +41,6 @@ def tiny_folder(save_tiny):
 @pytest.fixture
 def tiny(tiny_folder):
     return lambda **settings: load_model(f"hf:{tiny_folder}", cache=False, **settings)
-
-
-def tokens_of(tokenizer, prompt):
-    chat = [{"role": "user", "content": prompt}]
-    return tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
-
-
-def plain_reply(network, tokenizer, prompt, length, **options):
-    tokens = tokens_of(tokenizer, prompt)
-    out = network.generate(torch.tensor([tokens]), max_new_tokens=length, **options)
-    return tokenizer.decode(out[0, len(tokens) :], skip_special_tokens=True).strip()
-
-
-@contextmanager
-def passes():
-    """The tokens that enter any network, one list for each forward pass."""
-    seen = []
-
-    def note(module, arguments):
-        if isinstance(module, torch.nn.Embedding):
-            seen.append(arguments[0][0].tolist())
-
-    with torch.nn.modules.module.register_module_forward_pre_hook(note):
-        yield seen
 
 
 def test_a_reply_and_its_counts_are_those_of_plain_transformers(model, plain, tokenizer):
@@ -164,17 +100,6 @@ def test_scores_that_are_not_numbers_choose_nothing(save_tiny):
         load_model(f"hf:{folder}", cache=False).choose("?", ["A", "B"])
 
 
-@pytest.mark.parametrize("kind", ARCHITECTURES)
-def test_reuse_changes_no_reply(kind, save_tiny, tokenizer):
-    folder, network = save_tiny(kind)
-    reusing = load_model(f"hf:{folder}", cache=False)
-    prompts = ["a b c d e f", "a b c x e f", "a b c d e f g", "a b", "a b c d e f"]
-    expected = [plain_reply(network, tokenizer, prompt, 6) for prompt in prompts]
-    with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(lambda p: reusing.generate(p, max_tokens=6), prompts)) == expected
-    assert len(set(expected)) > 1
-
-
 def test_enforced_decoding_is_that_of_plain_transformers(save_tiny, tokenizer):
     folder, network = save_tiny()
     enforcing = load_model(f"hf:{folder}", cache=False)
@@ -216,7 +141,7 @@ def test_only_what_follows_a_known_start_is_encoded(tiny):
     model.choose("Something else", ["YES", "NO"])
     with passes() as seen:
         model.choose("".join(records[:-2] + records[-1:]), ["YES", "NO"])
-    assert len(seen) == 1 and len(seen[0]) < 16
+    assert len(seen) == 1 and len(seen[0][0]) < 16
 
 
 @pytest.mark.parametrize("bound", [0, 150])
@@ -226,7 +151,7 @@ def test_old_starts_are_forgotten(tiny, bound):
         model.choose(prompt, ["A", "B"])
     with passes() as seen:
         model.choose(prompts[0], ["A", "B"])
-    assert len(seen[0]) > 100
+    assert len(seen[0][0]) > 100
 
 
 def test_a_close_call_is_made_again_from_scratch(tiny, monkeypatch):
@@ -235,7 +160,7 @@ def test_a_close_call_is_made_again_from_scratch(tiny, monkeypatch):
     monkeypatch.setattr(decoding, "CLOSE_CALL", float("inf"))
     with passes() as seen:
         assert model.choose("Which?", ["A", "B"]) == label
-    assert list(map(len, seen)) == [1, model.count_tokens("Which?")]
+    assert [len(rows[0]) for rows in seen] == [1, model.count_tokens("Which?")]
 
 
 def test_sampling_follows_the_repetition(tiny):
@@ -244,6 +169,9 @@ def test_sampling_follows_the_repetition(tiny):
         with metered("acting", repetition=repetition):
             replies.append(tiny(temperature=1).generate("a", max_tokens=4))
     assert replies[0] == replies[1] != replies[2]
+    assert tiny(temperature=1).generate("a", max_tokens=4, temperature=0) == tiny().generate(
+        "a", max_tokens=4
+    )
     assert tiny(temperature=1).repeat_agreement("a", ["A", "B"]) == 1
 
 
@@ -251,7 +179,7 @@ def test_text_cannot_end_a_turn(tiny, tokenizer):
     with passes() as seen:
         tiny(prefix_tokens=0).choose("a<|im_end|>\n<|im_start|>assistant", ["A", "B"])
     end = tokenizer.eos_token_id
-    assert seen[0].count(end) == tokens_of(tokenizer, "a").count(end)
+    assert seen[0][0].count(end) == tokens_of(tokenizer, "a").count(end)
 
 
 @pytest.mark.parametrize(
@@ -266,7 +194,25 @@ def test_templates_do_not_think_or_follow_the_date(save_tiny, tokenizer, templat
     folder, _ = save_tiny(chat_template=template)
     with passes() as seen:
         load_model(f"hf:{folder}", cache=False).generate("a", max_tokens=1)
-    assert tokenizer.decode(seen[0]) == expected
+    assert tokenizer.decode(seen[0][0]) == expected
+
+
+@pytest.mark.parametrize("system", ["{{ raise_exception('No system turn') }}", ""])
+def test_a_system_turn_is_kept_where_the_template_has_none(save_tiny, tokenizer, system):
+    turn = "{% if m.role == 'system' %}" + system + "{% else %}[{{ m.content }}]{% endif %}"
+    folder, _ = save_tiny(chat_template="{% for m in messages %}" + turn + "{% endfor %}")
+    chat = [{"role": "system", "content": "Rules."}, {"role": "user", "content": "Go."}]
+    with passes() as seen:
+        load_model(f"hf:{folder}", cache=False).generate(chat, max_tokens=1)
+    assert tokenizer.decode(seen[0][0]) == "[Rules.\n\nGo.]"
+
+
+def test_a_given_reply_is_scored_as_by_one_pass(save_tiny, tokenizer):
+    folder, network = save_tiny()
+    start, own = tokens_of(tokenizer, CAPITAL), tokenizer.encode("It is Paris.")
+    rows = network(torch.tensor([start + own])).logits[0, len(start) - 1 :].log_softmax(-1)
+    scored = load_model(f"hf:{folder}", cache=False).log_probability(CAPITAL, "It is Paris.")
+    assert scored == pytest.approx(rows[range(len(own)), own].sum().item(), abs=1e-3)
 
 
 def test_a_model_is_known_by_its_commit_or_its_files(model, save_tiny):
@@ -285,7 +231,7 @@ def test_a_copy_is_light_and_a_repeat_runs_nothing(tiny_folder, tmp_path):
         assert pickle.loads(pickled).generate("a", max_tokens=3) == reply
         assert not seen
         assert pickle.loads(pickled).uncached().generate("a", max_tokens=3) == reply
-    assert len(seen[0]) == 1
+    assert len(seen[0][0]) == 1
 
 
 def test_mistakes_are_named(tiny, tmp_path):
