@@ -37,6 +37,7 @@ def train_mode(
     actor: str | Actor | None = None,
     config: ConfigSource = None,
     progress: bool = True,
+    tensorboard: str | Path | None = None,
 ) -> str:
     """Train a mode policy on the env's training tasks, and return its spec for `compare`.
 
@@ -48,6 +49,7 @@ def train_mode(
         steps: Episodes to play. With `from_run` it may be 0.
         from_run: A finished run, or one saved memory, whose outcome logs the policy starts from.
         max_steps: The step limit of an episode.
+        tensorboard: A folder for the training's curves.
 
     The other arguments are those of `compare`. The memory learns after each `train_tasks` episodes.
     """
@@ -75,6 +77,7 @@ def train_mode(
             logs=logs,
             settings=settings | portable(loaded.memory.model_dump()),
             show_progress=progress,
+            tensorboard=tensorboard,
         )
     return f"{_MEMORY}:{out}"
 

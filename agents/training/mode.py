@@ -16,7 +16,9 @@ import gymnasium as gym
 import numpy as np
 
 from jc_envs import Actor, Episode, Observation, UsageError
+from jc_envs._util.curves import curves
 from jc_envs._util.progress import progress
+from jc_envs._util.resuming import check_format, reading, refuse_changes, sealed, unsealed
 from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import require, unknown
 from jc_envs.pruning.policy_file import Array, Policy
@@ -24,9 +26,9 @@ from jc_envs.wrappers.mode_selection import ModeSelection
 
 from ..memories import MODES, MemorySettings, StoredMemory
 from ..memories.learned_mode import FEATURES, KIND, mode_features
-from ..memories.modes import Outcome, OutcomeLog, reward
+from ..memories.modes import Outcome, OutcomeLog, priced
 from ..memories.shelves import EPISODE, slim
-from .ppo import finished_policy, one_thread, refuse_changes, short_seed, workplace
+from .ppo import finished_policy, layers_of, one_thread, short_seed, workplace
 
 JOURNAL_FORMAT = 1
 STEPS = 600
@@ -69,7 +71,7 @@ class Logged(NamedTuple):
             for entry in entries:
                 features.append(mode_features(entry.task, log))
                 modes.append(MODES.index(entry.mode))
-                rewards.append(reward(entry.outcome, entry.synthesis_calls, settings.cost_weight))
+                rewards.append(priced(entry.outcome, entry.synthesis_calls, entry.tokens, settings))
                 log.add(entry)
         return cls(np.array(features), np.array(modes), np.array(rewards, np.float32))
 
@@ -88,6 +90,7 @@ def train_mode_policy(
     logs: Sequence[Sequence[Outcome]] = (),
     settings: Mapping[str, Any] | None = None,
     show_progress: bool = True,
+    tensorboard: str | Path | None = None,
 ) -> Policy:
     """Train on `ModeSelection` and save at `out`, or return the policy there if it is the same.
 
@@ -97,6 +100,7 @@ def train_mode_policy(
         tasks: The ids of the tasks to play, in turn. By default the env draws them.
         logs: Outcome logs to start from.
         settings: All else that alters the result, as JSON values.
+        tensorboard: A folder for the curves of reward, success, tokens and modes.
     """
     if algorithm not in ALGORITHMS:
         raise unknown("algorithm", algorithm, ALGORITHMS)
@@ -105,19 +109,31 @@ def train_mode_policy(
     entries = sum(map(len, logs))
     if not (steps or entries):
         raise UsageError("There is nothing to learn from. Give --steps above 0, or --from RUN.")
+    if (
+        entries
+        and memory.settings.cost_unit == "tokens"
+        and not any(e.tokens for log in logs for e in log)
+    ):
+        raise UsageError(
+            "The outcome logs hold no tokens, so they cannot be priced in them. Run compare again "
+            "in a new folder, or leave out --from."
+        )
     own = {"algorithm": algorithm, "steps": steps, "seed": seed, "round_size": round_size}
-    start = f"{entries} outcomes, {stable_seed(repr(logs)) % 16**8:08x}" if entries else None
+    # Logs of the first release have no tokens, and keep the name that it gave them.
+    digest = stable_seed(repr(logs).replace(", tokens=0)", ")")) % 16**8
+    start = f"{entries} outcomes, {digest:08x}" if entries else None
     training = json.loads(json.dumps({**(settings or {}), **own, "from": start}))
+    defaults = {key: value for key, value in MemorySettings() if key in training}
     if out.exists():
-        return finished_policy(out, KIND, training)
+        return finished_policy(out, KIND, training, defaults)
     baselines = require("stable_baselines3", "rl")
     arguments = dict(ALGORITHMS[algorithm])
     if algorithm == "ppo":
         steps = math.ceil(steps / arguments["n_steps"]) * arguments["n_steps"]
     else:
         arguments["buffer_size"] = entries + steps
-    with workplace(out) as checkpoint, one_thread():
-        journal = _Journal(checkpoint.with_name("episodes.jsonl"), training)
+    with workplace(out) as folder, one_thread():
+        journal = _Journal(folder / "episodes.jsonl", training, defaults)
         model = getattr(baselines, algorithm.upper())(
             "MlpPolicy",
             _JournalledSelection(env, memory, actor, round_size, journal, seed, tasks),
@@ -130,20 +146,31 @@ def train_mode_policy(
         )
         head = model.policy.action_net if algorithm == "ppo" else model.q_net.q_net[0]
         _initialise(model, head, Logged.read(logs, memory.settings))
-        _learn(model, steps, seed, len(journal.episodes), show_progress)
-        layer = head.weight.detach().numpy(), head.bias.detach().numpy()
-        policy = Policy(KIND, FEATURES, MODES, (layer,), training)
+        _learn(model, steps, seed, len(journal.episodes), show_progress, tensorboard)
+        policy = Policy(KIND, FEATURES, MODES, layers_of([head]), training)
         policy.save(out)
     return policy
 
 
-def _learn(model: Any, steps: int, seed: int, replayed: int, show: bool) -> None:
+def _learn(
+    model: Any, steps: int, seed: int, replayed: int, show: bool, tensorboard: str | Path | None
+) -> None:
     set_random_seed = require("stable_baselines3.common.utils", "rl").set_random_seed
     first_rate = model.learning_rate
     model.lr_schedule = lambda remaining: first_rate * (0.1 + 0.9 * remaining)
-    with progress("Training the mode policy", steps, show=show) as advance:
+    with (
+        progress("Training the mode policy", steps, show=show) as advance,
+        curves(tensorboard) as plot,
+    ):
 
-        def on_step(*_: Any) -> bool:
+        def on_step(step: dict[str, Any], _: Any) -> bool:
+            episode: Episode = step["infos"][0]["played"]
+            figures = {
+                "train/reward": step["rewards"][0],
+                "train/success": episode.success,
+                "train/memory_tokens": episode.memory_tokens,
+            }
+            plot(model.num_timesteps, figures | {f"modes/{m}": m == episode.mode for m in MODES})
             # An actor may draw from the global generators, which a replayed episode does not.
             set_random_seed(short_seed(seed, model.num_timesteps))
             advance(timed=model.num_timesteps > replayed)
@@ -187,7 +214,9 @@ def _initialise(model: Any, head: Any, logged: Logged) -> None:
 class _Journal:
     """A line with the settings, and then a line for each episode."""
 
-    def __init__(self, path: Path, training: Mapping[str, Any]) -> None:
+    def __init__(
+        self, path: Path, training: Mapping[str, Any], defaults: Mapping[str, Any]
+    ) -> None:
         self._path = path
         # What follows the last line break was cut off by a stop.
         lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
@@ -196,16 +225,11 @@ class _Journal:
         if not lines:
             self._write(0, {"format": JOURNAL_FORMAT, "training": training})
             return
-        try:
-            header, *rows = map(json.loads, lines)
-            if header["format"] > JOURNAL_FORMAT:
-                raise UsageError(f"{path} is from a newer jc-envs. Upgrade to go on with it.")
-            refuse_changes(header["training"], training, f"{path.parent} holds a run begun")
-            self.episodes = [EPISODE.validate_python(row) for row in rows]
-        except UsageError:
-            raise
-        except (ValueError, KeyError, TypeError) as error:
-            raise UsageError(f"{path} is damaged. Delete it to start again.") from error
+        with reading(path):
+            header = unsealed(lines[0])
+            check_format(path, header["format"], JOURNAL_FORMAT)
+            refuse_changes({**defaults, **header["training"]}, training, path.parent)
+            self.episodes = [EPISODE.validate_python(unsealed(line)) for line in lines[1:]]
 
     def put(self, number: int, episode: Episode) -> None:
         """Record an episode in place of any from that number on."""
@@ -216,7 +240,7 @@ class _Journal:
     def _write(self, line: int, value: Any) -> None:
         with self._path.open("ab") as file:
             file.truncate(self._ends[line])
-            written = file.write(json.dumps(value).encode() + b"\n")
+            written = file.write(json.dumps(sealed(value)).encode() + b"\n")
         self._ends[line + 1 :] = [self._ends[line] + written]
 
 

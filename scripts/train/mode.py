@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
+from jc_envs._util.terminal import echo
 from jc_envs.agents.training.mode import STEPS
 
-from ..compare import model_overrides
-from ..model_options import BaseUrl, CacheDir, ContextSize, MaxCalls, ModelName, ModelRevision
+from ..model_options import ModelOptions, with_model_options
 from ..options import ConfigFile, Demos, EnvArgs, MaxSteps, parse_env_args
 
 
+@with_model_options()
 def command(
     env: Annotated[
         str, typer.Argument(help="An id from `jc-envs list`, or your_module:YourEnv-v0.")
@@ -31,18 +32,16 @@ def command(
     ] = None,
     demos: Demos = None,
     max_steps: MaxSteps = None,
-    model: ModelName = None,
-    base_url: BaseUrl = None,
-    model_revision: ModelRevision = None,
-    cache_dir: CacheDir = None,
-    max_calls: MaxCalls = None,
-    context_size: ContextSize = None,
+    tensorboard: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the training's curves here.")
+    ] = None,
+    *,
+    model: ModelOptions,
 ) -> None:
     """Train anti-persistence's choice of mode. The same command goes on after a stop."""
     from jc_envs.experiments.mode_training import train_mode
     from jc_envs.experiments.planning.config import load_config
 
-    for_model = model_overrides(base_url, model_revision, cache_dir, max_calls, context_size)
     was_there = out.exists()
     spec = train_mode(
         env,
@@ -54,9 +53,10 @@ def command(
         env_args=parse_env_args(env_arg),
         demos=demos,
         max_steps=max_steps,
-        model=model,
+        model=model.spec,
         actor=actor,
-        config=load_config(config, {"model": for_model}).model_dump(exclude_unset=True),
+        config=load_config(config, {"model": model.given}).model_dump(exclude_unset=True),
+        tensorboard=tensorboard,
     )
-    print(f"{out} was already trained with these settings." if was_there else f"Saved {out}.")
-    print(f"Use it as the policy {spec}")
+    echo(f"{out} was already trained with these settings." if was_there else f"Saved {out}.")
+    echo(f"Use it as the policy {spec}")

@@ -16,7 +16,7 @@ from mock_server import MockServer
 from jc_envs import Task, UsageError
 from jc_envs.agents import load_memory, load_model, train_selector
 from jc_envs.experiments import ModelStage, compare, explain, tabulate_runs, train_mode
-from jc_envs.pruning.policy_file import load_policy
+from jc_envs.pruning.policy_file import Policy, load_policy
 
 FIGURES = ("episodes", "success", "score", "steps", "model_calls", "memory_cost", "prompt_tokens")
 COLUMNS = ("policy", "seed", "phase", "round", "task_id", "success", "score", "steps", "mode")
@@ -206,3 +206,27 @@ def test_a_stopped_selector_training_goes_on_from_its_checkpoint():
     # Another processor's rounding can alter a few sampled actions. Another start is far off.
     whole = weights("selector.zip", "selector")
     assert weights("stopped-selector.zip", "selector") == pytest.approx(whole, abs=0.02)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["mode", "selector"])
+def test_a_flipped_digit_in_unfinished_work_is_named(kind, monkeypatch):
+    """The old file has no checksum, so training first goes on until it has written again."""
+
+    def train():
+        if kind == "mode":
+            return train_mode(out="stopped-mode.zip", **released.MODE_TRAINING)
+        return train_selector(out="stopped-selector.zip", **released.SELECTOR_TRAINING)
+
+    def stop(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Policy, "save", stop)
+    with pytest.raises(KeyboardInterrupt):
+        train()
+    [path] = Path(f"stopped-{kind}.zip.training").glob("*.[js]*")
+    data = bytearray(path.read_bytes())
+    data[data.rindex(b'"round": 2') + 9 if kind == "mode" else -100] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(UsageError, match="is damaged"):
+        train()

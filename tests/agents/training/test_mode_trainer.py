@@ -1,10 +1,12 @@
 """Mode policies on the example env whose best modes are known, and their training."""
 
+import itertools
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from jc_envs import UsageError
 from jc_envs.agents.memories import MODES, load_memory
@@ -18,6 +20,7 @@ def train(out, actor=known.actor, **options):
     return train_mode_policy(env, memory, actor, out, show_progress=False, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["bandit", "ppo", "dqn"])
 def test_a_policy_nears_the_best_reward_and_beats_every_fixed_mode(policy):
     best_fixed = max(known.share_of_best(known.new_memory(mode)) for mode in MODES)
@@ -57,7 +60,7 @@ def test_a_stopped_training_plays_no_episode_twice_and_ends_the_same(algorithm, 
         train(out, stopping, **options)
     with (tmp_path / "stopped.zip.training/episodes.jsonl").open("a") as journal:
         journal.write('{"id": "half writ')
-    with pytest.raises(UsageError, match=r"seed = 0 \(now 1\)"):
+    with pytest.raises(UsageError, match="seed was 0 and is now 1"):
         train(out, seed=1, **options)
     train(out, stopping, **options)
     train(tmp_path / "whole.zip", **options)
@@ -77,3 +80,21 @@ def test_a_stopped_training_plays_no_episode_twice_and_ends_the_same(algorithm, 
 def test_bad_options_are_named(options, message, tmp_path):
     with pytest.raises(UsageError, match=message):
         train(tmp_path / "mode.zip", **options)
+
+
+@pytest.mark.slow
+def test_the_curves_of_a_stopped_training_hold_each_episode_once(tmp_path):
+    calls = itertools.count()
+
+    def stopping(*arguments):
+        if next(calls) == 12:
+            raise KeyboardInterrupt
+        return known.actor(*arguments)
+
+    options = {"steps": 20, "tensorboard": tmp_path / "curves"}
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "mode.zip", stopping, **options)
+    train(tmp_path / "mode.zip", **options)
+    read = EventAccumulator(str(tmp_path / "curves")).Reload()
+    assert [point.step for point in read.Scalars("train/reward")] == list(range(1, 21))
+    assert sum(point.value for mode in MODES for point in read.Scalars(f"modes/{mode}")) == 20

@@ -1,0 +1,93 @@
+"""What all work that can be resumed shares: a lock, a format, fixed settings, and a checksum."""
+
+import json
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ..errors import JcEnvsError, UsageError
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Make the folder and lock it. The system frees the lock when the process ends in any way."""
+    if folder.is_file():
+        raise UsageError(f"{folder} is a file. Give a folder for the results.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise UsageError(
+            f"Another process is working in {folder}. Wait for it, or choose another --out."
+        ) from None
+    with lock:
+        yield
+
+
+@contextmanager
+def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
+    """Report stored work that makes no sense as damaged. A library may add its `errors`."""
+    try:
+        yield
+    except JcEnvsError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, zlib.error, *errors) as error:
+        raise UsageError(
+            f"{path} is damaged ({' '.join(str(error).split()):.100}). Delete it or choose another "
+            "--out to start again. A model's replies are still in its cache."
+        ) from error
+
+
+def check_format(path: Path, found: int, newest: int) -> None:
+    if found > newest:
+        raise UsageError(
+            f"{path} has format {found}, which is newer than this jc-envs reads ({newest}). "
+            "Upgrade jc-envs."
+        )
+
+
+def sealed(values: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON values with their checksum, since a flipped digit is still valid JSON."""
+    return {**values, "checksum": zlib.crc32(json.dumps(values).encode())}
+
+
+def unsealed(text: str | bytes) -> dict[str, Any]:
+    """Read the JSON of `sealed` values. Files of the first release have no checksum."""
+    values = dict(json.loads(text))
+    if values.pop("checksum", None) not in (None, sealed(values)["checksum"]):
+        raise ValueError("its checksum does not match")
+    return values
+
+
+def differences(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str]:
+    """Each setting that differs, in words. Both are compared as JSON would store them."""
+    old, new = (dict(_leaves(json.loads(json.dumps(side)))) for side in (stored, asked))
+    return [
+        f"{key} was {old.get(key, 'not set')} and is now {new.get(key, 'not set')}"
+        for key in {**old, **new}
+        if old.get(key) != new.get(key)
+    ]
+
+
+def refuse_changes(
+    stored: Mapping[str, Any], asked: Mapping[str, Any], place: Path, what: str = "a run"
+) -> None:
+    """Refuse to go on with work whose results the new settings would alter."""
+    if changed := differences(stored, asked):
+        raise UsageError(
+            f"{place} holds {what} with other settings: {'; '.join(changed)}. "
+            "Go back to those, or choose another --out."
+        )
+
+
+def _leaves(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        elif value is not None:
+            whole = isinstance(value, float) and value.is_integer()
+            yield prefix + key, repr(int(value) if whole else value)
