@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import safetensors.numpy
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from jc_envs import UsageError
 from jc_envs._util.files import replacing
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 64 * 2**20
 _DESCRIPTION, _WEIGHTS = "policy.json", "weights.safetensors"
 
@@ -23,7 +23,7 @@ Array = NDArray[np.float32]
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """Linear layers with tanh between them, from named features to a score for each action.
+    """Linear layers and activations, from named features to a score for each action.
 
     Attributes:
         kind: As named by ``jc-envs train``: ``selector``, ``scorer`` or ``mode``.
@@ -36,11 +36,14 @@ class Policy:
     actions: tuple[str, ...]
     layers: tuple[tuple[Array, Array], ...]
     training: Mapping[str, Any]
+    activation: Literal["tanh", "relu"] = "tanh"
 
     def scores(self, observation: Array) -> Array:
         values = observation
         for depth, (weight, bias) in enumerate(self.layers):
-            values = weight @ (np.tanh(values) if depth else values) + bias
+            if depth:
+                values = np.tanh(values) if self.activation == "tanh" else np.maximum(values, 0)
+            values = weight @ values + bias
         return values
 
     def choose(self, observation: Array, allowed: NDArray[np.bool_] | None = None) -> int:
@@ -51,12 +54,15 @@ class Policy:
     def save(self, path: Path) -> None:
         """Write it atomically. Equal policies give equal bytes."""
         description = {
-            "format": FORMAT,
+            "format": 1,
             "kind": self.kind,
             "features": self.features,
             "actions": self.actions,
             "training": self.training,
         }
+        if self.activation != "tanh":
+            # A reader of format 1 would take it for tanh.
+            description |= {"format": 2, "activation": self.activation}
         tensors = {
             f"{depth}.{name}": np.ascontiguousarray(tensor)
             for depth, layer in enumerate(self.layers)
@@ -111,7 +117,10 @@ def _read(path: Path) -> Policy:
         tuple(description["actions"]),
         tuple((tensors[f"{i}.weight"], tensors[f"{i}.bias"]) for i in range(len(tensors) // 2)),
         dict(description["training"]),
+        description.get("activation", "tanh"),
     )
+    if policy.activation not in ("tanh", "relu"):
+        raise ValueError(f"its activation is {policy.activation!r:.40}")
     scores = policy.scores(np.ones(len(policy.features), np.float32))
     if scores.shape != (len(policy.actions),) or not np.isfinite(scores).all():
         raise ValueError("its weights do not give a number for each action")

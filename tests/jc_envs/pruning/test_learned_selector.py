@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from jc_envs import Record, UsageError
 from jc_envs.pruning.learned_selector import ACTIONS, FEATURES, LearnedSelector
-from jc_envs.pruning.policy_file import Policy
+from jc_envs.pruning.policy_file import Policy, load_policy
 from jc_envs.wrappers import prune
 
 MEMORY = [Record(name, name) for name in "abcdef"]
@@ -65,6 +65,14 @@ def test_a_file_runs_without_torch_and_is_read_again_when_it_changes(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "() False\n"
 
 
+@pytest.mark.parametrize(("activation", "score"), [("relu", 2), ("tanh", 0)])
+def test_the_activation_is_kept_in_the_file(tmp_path, activation, score):
+    weights = np.float32([[2], [-2]]), np.float32([[1, 1]])
+    layers = tuple((weight, np.zeros(len(weight), np.float32)) for weight in weights)
+    Policy("mode", ("x",), ("go",), layers, {}, activation).save(tmp_path / "a.zip")
+    assert load_policy(tmp_path / "a.zip", "mode").scores(np.float32([1])) == [score]
+
+
 def write_zip(path, **files):
     with zipfile.ZipFile(path, "w") as archive:
         for name, text in files.items():
@@ -76,7 +84,8 @@ def write_zip(path, **files):
     [
         (lambda path: path.write_text("weights"), "not a jc-envs policy"),
         (lambda path: write_zip(path, policy_pth="pickle"), "Stable-Baselines3's own"),
-        (lambda path: write_zip(path, policy_json=json.dumps({"format": 2})), "Upgrade"),
+        (lambda path: write_zip(path, policy_json=json.dumps({"format": 3})), "Upgrade"),
+        (replace(policy(), activation="gelu").save, "activation is 'gelu'"),
         (replace(policy(), kind="mode").save, "a 'mode' policy"),
         (replace(policy(), features=FEATURES[::-1]).save, "other features"),
         (replace(policy(), actions=ACTIONS[1:]).save, "damaged"),
