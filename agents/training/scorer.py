@@ -13,6 +13,7 @@ import numpy as np
 
 from jc_envs import Actor, Observation, UsageError, metered
 from jc_envs._util.progress import progress
+from jc_envs._util.resuming import refuse_changes
 from jc_envs._util.seeding import stable_seed
 from jc_envs.evidence import answer_f1
 from jc_envs.pruning import distilled, prune
@@ -20,7 +21,7 @@ from jc_envs.pruning.distilled import Candidates, Training, TrainingCost
 from jc_envs.pruning.policy_file import Policy
 from jc_envs.pruning.scoring import RERANKER
 
-from .ppo import refuse_changes
+from ..models import LanguageModel
 
 QUESTIONS = 200
 KEEP = 0.3
@@ -83,7 +84,7 @@ def train_scorer(
         "env": type(tasks).__name__,
         "data": dict(env.get_wrapper_attr("data_identity")()),
         "tasks": f"{len(ids)}, hashed {stable_seed(*ids):x}",
-        "reader": model.identity() if hasattr(model, "identity") else type(reader).__name__,
+        "reader": model.identity() if isinstance(model, LanguageModel) else type(reader).__name__,
         "keep": keep,
         "reranker": reranker,
     }
@@ -128,7 +129,7 @@ def _finished(path: Path, settings: Mapping[str, Any]) -> Training:
         raise UsageError(
             f"{path} exists, and is no scorer that can be read. Choose another --out."
         ) from error
-    refuse_changes(training.settings, settings, f"{path} holds a scorer that was trained")
+    refuse_changes(training.settings, settings, path, "a scorer")
     return training
 
 
@@ -176,7 +177,7 @@ def fit(lessons: Sequence[Lesson]) -> Policy:
 
 def threshold_for(keep: float, lessons: Sequence[Lesson], policy: Policy) -> float:
     """The lowest worth at which the scorer keeps at most this share of the lessons' cost."""
-    steps = []
+    steps: list[tuple[float, float]] = []
     for lesson in lessons:
         order, worth = zip(*lesson.candidates.picks(policy), strict=True)
         # The first pick always stays, and a later one only if all before it did.

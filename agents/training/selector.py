@@ -12,9 +12,11 @@ from jc_envs.pruning.learned_selector import ACTIONS, FEATURES, KIND, LearnedSel
 from jc_envs.registry import ENVS
 from jc_envs.wrappers.record_selection import CALL_COST, SELECTION_DEFAULTS, make_selection_env
 
-from .ppo import train_policy
+from .ppo import stored_settings, train_policy
 
 STEPS = 150_000
+# On the published tasks alone, a selector learns the generator's gap in relevance and little else.
+VARIED_SCORES = {"separation": (None, None, None, None, 0, 1, 2, 3), "rank_share": 0.5}
 PPO_SETTINGS: Mapping[str, Any] = {
     "n_envs": 32,
     "n_steps": 64,
@@ -37,6 +39,7 @@ def train_selector(
     call_cost: float = CALL_COST,
     env_args: Mapping[str, Any] | None = None,
     show_progress: bool = True,
+    tensorboard: str | Path | None = None,
 ) -> LearnedSelector:
     """Train a selector on `RecordSelection`, save it, and return it as a method for `prune`.
 
@@ -48,13 +51,19 @@ def train_selector(
         out: Where to save it. ``learned:OUT`` then names the method.
         steps: Env steps of training.
         call_cost: λ, the price of a call, where a cheapest set pays 1.
-        env_args: Arguments of the env, over the defaults of the ``-Select-v0`` ids.
+        env_args: Arguments of the env, over the defaults of the ``-Select-v0`` ids. By default half
+            of the tasks are noisy, and in half of all the scores are replaced by ranks.
+        tensorboard: A folder for the curve of rewards.
     """
     task_id = env_id.removeprefix("jc_envs:").replace("-Select-", "-")
     known = [name for name in ENVS if name.startswith("JointCore") and "-Select-" not in name]
     if task_id not in known:
         raise unknown("JointCore env", env_id, known)
-    arguments = {**SELECTION_DEFAULTS, "call_cost": call_cost, **(env_args or {})}
+    path = Path(out).expanduser()
+    stored = stored_settings(path, KIND)
+    # Work begun before scores were varied goes on as it began.
+    varied = VARIED_SCORES if stored is None or "rank_share" in stored else {}
+    arguments = {**SELECTION_DEFAULTS, **varied, "call_cost": call_cost, **(env_args or {})}
     make_env = partial(make_selection_env, task_id, **arguments)
     try:
         make_env().close()
@@ -63,7 +72,7 @@ def train_selector(
         raise UsageError(f"{cause}. The env's arguments are in docs/jointcore.md.") from error
     policy = train_policy(
         make_env,
-        Path(out).expanduser(),
+        path,
         kind=KIND,
         features=FEATURES,
         actions=ACTIONS,
@@ -72,6 +81,7 @@ def train_selector(
         seed=seed,
         masked=True,
         show=show_progress,
+        tensorboard=tensorboard,
         **PPO_SETTINGS,
     )
     return LearnedSelector(policy)

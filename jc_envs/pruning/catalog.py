@@ -41,9 +41,9 @@ def resolve_method(method: Chain) -> Chain:
 
     A name that takes no argument stays a name, and a chain becomes a tuple.
     """
-    if callable(method) or isinstance(method, Search):
+    if (isinstance(method, str) and method in METHODS) or callable(method):
         return method
-    if isinstance(method, str) and method in METHODS:
+    if isinstance(method, Search):
         return method
     parts = _split(method) if isinstance(method, str) else method
     if isinstance(parts, tuple) and (len(parts) > 1 or (parts and parts is method)):

@@ -46,14 +46,21 @@ class SelectorSearch:
     and features are about the open records in order of relevance, so they suit a memory of any
     size. A move asks about one subset, and takes it only if it is sufficient.
 
+    Args:
+        scores: What it sees in place of the records' relevance, in falling order.
+
     Attributes:
         probe: Over the records in order of relevance.
     """
 
-    def __init__(self, records: Sequence[Record], decide: Decider) -> None:
+    def __init__(
+        self, records: Sequence[Record], decide: Decider, scores: list[float] | None = None
+    ) -> None:
         self.probe = Probe(sorted(records, key=lambda record: -record.relevance), decide, math.inf)
         self.kept = self.probe.full
-        self._relevance = _within_unit([record.relevance for record in self.probe.records])
+        self._relevance = _within_unit(
+            scores or [record.relevance for record in self.probe.records]
+        )
         self._survey()
 
     def move(self, action: int) -> None:

@@ -220,7 +220,7 @@ class Probe:
 
     def hopeless(self, subset: int) -> bool:
         """Whether the subset lies within one that failed."""
-        return any(subset & failure == subset for failure in self.failures)
+        return subset in map(subset.__and__, self.failures)
 
     def test_if_open(self, subset: int) -> bool:
         """As `test`, but without repeats, and taking a part of a failed subset to fail too."""
@@ -262,7 +262,7 @@ class Probe:
                 f"The decider raised {type(error).__name__}: {error}. It was given {len(shown)} of "
                 f"the {len(self.records)} records. It must decide on any subset, also an empty one."
             ) from error
-        if isinstance(decision, str):
+        if isinstance(decision, (str, bool)):
             return decision
         if isinstance(decision, Decision):
             return decision.action

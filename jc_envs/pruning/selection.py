@@ -109,7 +109,7 @@ def check_limits(max_queries: int, k: int) -> None:
 
 
 def checked_records(records: Iterable[Record]) -> Sequence[Record]:
-    given = tuple(records) if isinstance(records, Iterable) else (records,)
+    given = tuple(records) if isinstance(records, (tuple, list, Iterable)) else (records,)
     for record in given:
         if not isinstance(record, Record):
             raise UsageError(f"The memory holds {record!r:.80}. Give jc_envs.Record(id, text).")

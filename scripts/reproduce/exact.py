@@ -24,6 +24,9 @@ def command(
     conditions: Annotated[
         Path | None, typer.Option(help="JSON lines of conditions, in place of generated ones.")
     ] = None,
+    ranks: Annotated[
+        bool, typer.Option("--ranks", help="Replace relevance by evenly spaced scores.")
+    ] = False,
 ) -> None:
     """JointCore's exact stage on 6,912 conditions, beside the published table."""
     from jc_envs.experiments.studies.jointcore import exact
@@ -31,5 +34,7 @@ def command(
     if conditions and noisy:
         raise UsageError("--noisy changes the generated conditions. Drop it or --conditions.")
     cases = exact.read_cases(conditions) if conditions else exact.generate_cases(seed, noisy)
+    if ranks:
+        cases = [exact.with_ranks(case) for case in cases]
     methods = method or exact.DEFAULT_METHODS
     exact.print_exact(exact.run_exact(cases, methods, seed=seed, show_progress=True))

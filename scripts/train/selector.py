@@ -1,10 +1,12 @@
 """`jc-envs train selector`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from jc_envs._util.terminal import echo
 from jc_envs.agents.training.selector import STEPS, train_selector
 from jc_envs.wrappers.record_selection import CALL_COST
 
@@ -20,11 +22,22 @@ def command(
         float, typer.Option(help="The price of a call, where a cheapest set pays 1.")
     ] = CALL_COST,
     env_arg: EnvArgs = None,
+    tensorboard: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the curve of rewards there.")
+    ] = None,
 ) -> None:
     """Train a pruning method with MaskablePPO. The same command goes on after a stop."""
     was_there = out.exists()
     train_selector(
-        env, out, steps=steps, seed=seed, call_cost=call_cost, env_args=parse_env_args(env_arg)
+        env,
+        out,
+        steps=steps,
+        seed=seed,
+        call_cost=call_cost,
+        env_args=parse_env_args(env_arg),
+        tensorboard=tensorboard,
     )
-    print(f"{out} was already trained with these settings." if was_there else f"Saved {out}.")
-    print(f"Use it as the policy or method learned:{out}")
+    echo(f"{out} was already trained with these settings." if was_there else f"Saved {out}.")
+    echo(f"Use it as the policy or method learned:{out}")
+    rivals = ["-p", "gallop", "-p", "cheapest", "-p", "threshold", "-p", f"learned:{out}"]
+    echo(f"Judge it with: jc-envs reproduce exact --noisy {shlex.join(rivals)}")

@@ -4,7 +4,7 @@ import lzma
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -14,9 +14,10 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 from jc_envs import Record, UsageError
 from jc_envs._util.progress import progress
 from jc_envs._util.seeding import stable_seed
-from jc_envs.experiments.results.terminal import print_table
+from jc_envs._util.terminal import echo, print_table
 from jc_envs.jointcore.tasks import published_grid
-from jc_envs.pruning.selection import Method, prune, resolve_method
+from jc_envs.pruning import caveats, prune, resolve_method
+from jc_envs.pruning.catalog import Chain
 
 # Sufficient, minimum, saving and queries, from github.com/dr-pandit-69/jointcore-neurips.
 PUBLISHED = {
@@ -39,7 +40,7 @@ PUBLISHED_JOINTCORE_QUERIES = {
     "delayed": 11.591,
     "stale": 11.602,
 }
-DEFAULT_METHODS = (*PUBLISHED, "ddmin", "gallop", "cheapest")
+DEFAULT_METHODS = (*PUBLISHED, "ddmin", "gallop", "cheapest", "threshold")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +77,14 @@ def generate_cases(seed: int = 0, noisy: bool = False) -> list[Case]:
     """The published grid, from our generator. If `noisy`, the seed block is the separation."""
     tasks = (each.task(seed, each.seed_block if noisy else None) for each in published_grid())
     return [Case(task.rule.family, task.records, task.oracle.minimal_sets, noisy) for task in tasks]
+
+
+def with_ranks(case: Case) -> Case:
+    """The same order of relevance, with scores evenly spaced from 1 down to 0."""
+    order = sorted(case.records, key=lambda record: -record.relevance)
+    score = {record.id: 1 - rank / max(len(order) - 1, 1) for rank, record in enumerate(order)}
+    records = tuple(Record(r.id, r.text, r.cost, score[r.id]) for r in case.records)
+    return replace(case, records=records)
 
 
 class _Row(BaseModel):
@@ -161,7 +170,7 @@ class _Judge:
     def sufficient(self, kept: Iterable[Record]) -> bool:
         return any(map({record.id for record in kept}.issuperset, self._minimal_ids))
 
-    def run(self, method: str | Method) -> Figures:
+    def run(self, method: Chain) -> Figures:
         found = prune(
             self._records, self.sufficient, method, seed=self._seed, cheapest=self._cheapest
         )
@@ -209,8 +218,12 @@ def print_exact(result: ExactResult) -> None:
                 if group in groups
             ),
         )
-    print("suff.: the kept set gives the full memory's decision. min.: it is a cheapest such set.")
-    print("Queries include subsets that were asked about before. Calls are the distinct ones.")
+    echo("suff.: the kept set gives the full memory's decision. min.: it is a cheapest such set.")
+    echo("Queries include subsets that were asked about before. Calls are the distinct ones.")
+    for caveat in dict.fromkeys(each for method in result.overall for each in caveats(method)):
+        echo(caveat)
+    if not result.noisy:
+        echo("The paper's relevance ranks the support first. To choose a method, use --noisy.")
 
 
 def _cells(figures: Sequence[float]) -> list[str]:

@@ -125,7 +125,7 @@ def test_a_question_answered_from_no_memory_costs_tokens_and_teaches_nothing(que
 def test_a_file_is_never_overwritten(questions, trained):
     before = trained.read_bytes()
     assert train(questions, trained).taught == 30
-    with pytest.raises(UsageError, match=r"keep = 0.15 \(now 0.5\)"):
+    with pytest.raises(UsageError, match=r"keep was 0.15 and is now 0.5"):
         train(questions, trained, keep=0.5)
     with pytest.raises(UsageError, match="no scorer that can be read"):
         train(questions, questions)

@@ -8,9 +8,11 @@ import pytest
 
 from jc_envs import UsageError
 from jc_envs.agents import train_selector
+from jc_envs.experiments.studies.jointcore.exact import generate_cases, run_exact, with_ranks
 from jc_envs.wrappers import JointCorePruning
 
 pytest.importorskip("sb3_contrib")
+pytestmark = pytest.mark.slow
 STEPS = 24_000
 
 
@@ -37,6 +39,12 @@ def test_a_short_training_beats_jointcore_on_unseen_tasks(trained):
     assert zipfile.ZipFile(trained).namelist() == ["policy.json", "weights.safetensors"]
 
 
+def test_it_holds_where_scores_are_replaced_by_ranks(trained):
+    cases = [with_ranks(case) for case in generate_cases(seed=5)[::13]]
+    [found] = run_exact(cases, [f"learned:{trained}"]).overall.values()
+    assert found.minimum >= 0.95
+
+
 def test_a_stopped_command_goes_on_to_the_same_bytes(trained, program, tmp_path):
     out, folder = tmp_path / "selector.zip", tmp_path / "selector.zip.training"
     command = [program, "train", "selector", "JointCore-v0", f"--steps={STEPS}", "--seed=1"]
@@ -46,9 +54,9 @@ def test_a_stopped_command_goes_on_to_the_same_bytes(trained, program, tmp_path)
             time.sleep(0.02)
         process.terminate()
         assert "run the same command" in process.communicate()[1]
-    with pytest.raises(UsageError, match=r"seed = 1 \(now 2\)"):
+    with pytest.raises(UsageError, match="seed was 1 and is now 2"):
         train_selector("JointCore-v0", out, steps=STEPS, seed=2)
-    with filelock.FileLock(folder / "lock"), pytest.raises(UsageError, match="Another process"):
+    with filelock.FileLock(folder / ".lock"), pytest.raises(UsageError, match="Another process"):
         train_selector("JointCore-v0", out, steps=STEPS, seed=1)
     train_selector("JointCore-v0", out, steps=STEPS, seed=1)
     assert out.read_bytes() == trained.read_bytes()
@@ -59,8 +67,8 @@ def test_a_file_is_never_overwritten(trained, cli, tmp_path):
     before = trained.read_bytes()
     command = "train", "selector", "--steps", STEPS, "--seed", 1, "--out", trained
     assert "already trained" in cli(*command).stdout
-    refusal = cli(*command, "--env-arg", "separation=1", code=1).stderr
-    assert "separation = None (now 1)" in refusal
+    refusal = cli(*command, "--env-arg", "fail_rate=0.3", code=1).stderr
+    assert "fail_rate was 0.1 and is now 0.3" in refusal
     assert trained.read_bytes() == before
     (tmp_path / "thesis.zip").write_text("mine")
     with pytest.raises(UsageError, match="Choose another --out"):

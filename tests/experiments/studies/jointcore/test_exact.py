@@ -9,6 +9,7 @@ from jc_envs.experiments.studies.jointcore.exact import (
     generate_cases,
     read_cases,
     run_exact,
+    with_ranks,
 )
 
 ROW = {"family": "or", "cost": [1, 2, 5], "relevance": [0, 1, 1], "minimal_sets": [[0], [1]]}
@@ -42,6 +43,25 @@ def test_gallop_and_cheapest_on_the_noisy_conditions(reference):
     assert gallop.minimum >= 0.88
     assert cheapest.calls <= 14
     assert cheapest.minimum == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "calls"), [("paper", (14.3, 7.3)), ("noisy", (14.4, 9.9))])
+def test_probdd_and_quickxplain_take_the_calls_of_independent_rewrites(reference, name, calls):
+    cases = read_cases(reference / "jointcore" / f"{name}_conditions.jsonl.xz")
+    found = run_exact(cases, ["probdd", "quickxplain"]).overall.values()
+    assert [each.calls for each in found] == pytest.approx(calls, abs=0.05)
+
+
+@pytest.mark.slow
+def test_the_threshold_rule_lives_on_the_published_gap_in_relevance(reference):
+    cases = read_cases(reference / "jointcore" / "paper_conditions.jsonl.xz")
+    found = run_exact(cases, ["threshold"]).overall["threshold"]
+    assert (found.minimum, round(found.calls, 2)) == (1, 2.44)
+    plain = cases[::7]
+    ranked = run_exact([with_ranks(case) for case in plain], ["threshold", "gallop"]).overall
+    assert ranked["gallop"] == run_exact(plain, ["gallop"]).overall["gallop"]
+    assert ranked["threshold"].minimum < 0.5
 
 
 def test_our_generator_comes_close_to_the_published_figures():
