@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from jc_envs._util.terminal import echo
+
 
 def command(
     runs: Annotated[
@@ -25,7 +27,7 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="success (the default), score, model_calls, memory_cost, ... Repeatable.",
+            help="success, score, model_calls, memory_cost, usd, ... Repeatable.",
         ),
     ] = None,
 ) -> None:
@@ -39,4 +41,4 @@ def command(
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     table = tabulate_runs(runs, format=format, out=out, metrics=metric)
-    print(f"Wrote {out}\n" if out else table, end="")
+    echo(f"Wrote {out}\n" if out else table.replace("\r\n", "\n"), end="")

@@ -2,20 +2,20 @@
 "use strict";
 (() => {
   const ROWS = 100;
-  const PHASES = { test: "held out", curve: "held out, between rounds", train: "training" };
+  const PHASES = {
+    test: "held out", curve: "held out, between rounds", train: "training", ahead: "played ahead",
+    replay: "replayed", misled: "when misled", relearn: "relearning", repaired: "when repaired",
+  };
   const byId = (id) => document.getElementById(id);
-  const [index, shared] = JSON.parse(byId("episode-data").textContent);
+  const [benchmarks, coloured, shared] = JSON.parse(byId("episode-data").textContent);
+  const colours = new Map(coloured);
   const address = ({ policy, seed, id }) => `${policy}/${seed}/${id}`;
-  const episodes = index.episodes.map((place) => shared[place]);
-  const addressed = new Map(episodes.map((episode) => [address(episode), episode]));
-  const origins = new Map(index.origins.flatMap(([policy, seed, places]) =>
-    places.map((place) => [address({ policy, seed, id: shared[place][0] }), shared[place]])));
   const form = byId("filters");
   const reader = byId("reader");
   const body = byId("episode-list").querySelector("tbody");
-  let matching = [];
-  let chosen = null;
-  let besidePolicy = null;
+  // The view is what the address bar says. All else follows from it.
+  let view = {};
+  let benchmark, episodes, addressed, origins, matching, chosen;
 
   const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 2 });
   const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
@@ -38,9 +38,27 @@
     return details;
   }
 
+  function named(episode) {
+    const swatch = make("i.swatch");
+    swatch.style.background = colours.get(episode.policy);
+    return make("span", swatch, address(episode));
+  }
+
+  // Not URLSearchParams, which reads the + of "trajectory+jointcore" as a space.
+  function parsed(hash) {
+    const decoded = (text) => { try { return decodeURIComponent(text); } catch { return text; } };
+    const pairs = [...hash.matchAll(/[#&](\w+)=([^&]*)/g)];
+    return Object.fromEntries(pairs.map(([, key, value]) => [key, decoded(value)]));
+  }
+
+  function hashOf(values) {
+    const encoded = (text) => encodeURIComponent(text.toWellFormed()).replaceAll("%2F", "/");
+    return `#${Object.entries(values).filter(([, value]) => value).map(([key, value]) => `${key}=${encoded(value)}`).join("&")}`;
+  }
+
   function link(episode, text) {
     const anchor = make("a", text);
-    anchor.href = `#episode=${encodeURIComponent(address(episode))}`;
+    anchor.href = hashOf({ ...view, episode: address(episode) });
     return anchor;
   }
 
@@ -64,7 +82,7 @@
     const source = origin?.[1] === "trajectory" && addressed.get(key);
     const facts = [
       origin ? `${origin[1]}, ${origin[2] ? `round ${origin[2]}` : "before training"}` : "no origin in this report",
-      cost !== undefined && `cost ${count(cost)}`,
+      cost !== undefined && `${count(cost)} ${benchmark.unit}`,
     ];
     return make("div.record",
       make("b", id), " ", make("small", facts.filter(Boolean).join(", ")), " ",
@@ -75,7 +93,7 @@
 
   function record(episode, [id, text, cost, recalled]) {
     if (recalled) return memoryRecord(episode, id, shared[text], cost);
-    const facts = text === undefined ? "whose text the run did not keep" : `cost ${count(cost)}`;
+    const facts = text === undefined ? "whose text the run did not keep" : `${count(cost)} ${benchmark.unit}`;
     return make("div.record", make("b", id), " ", make("small", `the env's own, ${facts}`),
       make("div.text", shared[text]));
   }
@@ -99,7 +117,7 @@
     const parting = other ? steps.findIndex((step, at) => step[2] !== shared[other.steps][at]?.[2]) : -1;
     const facts = [
       `score ${count(episode.score)}`, counted(steps.length, "step"), counted(episode.calls, "call"),
-      `memory cost ${count(episode.cost)}`, episode.mode && `mode ${episode.mode}`,
+      `${count(episode.cost)} ${benchmark.unit} of memory`, episode.mode && `mode ${episode.mode}`,
     ];
     const list = make("ol");
     steps.forEach(([observation, thought, action, valid, shown, hidden], at) => list.append(
@@ -111,46 +129,49 @@
           !valid && make("small.bad", "not understood "),
           at === parting && make("small", "first different action")))));
     return make("article.pane",
-      make("h3", address(episode)),
-      make("p", verdict(episode), " ", make("span.soft", facts.filter(Boolean).join(" · "))),
-      !episode.success && make("code", `jc-envs explain RUN ${quoted(address(episode))}`),
+      make("header",
+        make("h3", named(episode)),
+        make("p", verdict(episode), " ", make("span.soft", facts.filter(Boolean).join(" · "))),
+        !episode.success && make("code", `jc-envs explain RUN ${quoted(address(episode))}`)),
       list,
       make("p.text", make("b", "End. "), shared[episode.end]));
   }
 
-  function read(episode) {
-    chosen = episode;
-    for (const row of body.rows) row.classList.toggle("chosen", matching[row.sectionRowIndex] === episode);
-    const others = index.policies.filter((policy) => policy !== episode.policy)
+  function read(episode, problems) {
+    const others = [...colours.keys()].filter((policy) => policy !== episode.policy)
       .map((policy) => addressed.get(address({ ...episode, policy }))).filter(Boolean);
-    const other = others.find(({ policy }) => policy === besidePolicy);
+    const other = others.find(({ policy }) => policy === view.beside);
+    if (view.beside && view.beside !== episode.policy && !other) problems.push(`“${view.beside}” has no episode on this task here.`);
     const beside = make("select", new Option("no other policy", ""),
       ...others.map((own) => new Option(`${own.policy} (${outcome(own)})`, own.policy, false, own === other)));
     beside.id = "beside";
     beside.onchange = () => {
-      besidePolicy = beside.value;
-      read(episode);
+      go({ episode: address(episode), beside: beside.value });
       byId("beside").focus();
     };
+    const panes = make("div.panes", pane(episode, other), other && pane(other, episode));
+    panes.style.setProperty("--steps", Math.max(1, ...[episode, other ?? episode].map((own) => shared[own.steps].length)));
     const phase = episode.phase === "test" ? PHASES.test : `${PHASES[episode.phase]}, round ${episode.round}`;
-    reader.replaceChildren(make("div",
+    reader.append(make("div",
       make("small", `${shared[episode.taskId]} · ${episode.type} · ${phase}`),
       make("p.task", make("b", "Task. "), shared[episode.task]),
       others.length && make("label", "Side by side with ", beside),
-      make("div.panes", pane(episode, other), other && pane(other, episode))));
+      panes));
   }
 
   function showMore() {
     for (const episode of matching.slice(body.rows.length, body.rows.length + ROWS)) {
       const row = make(episode === chosen ? "tr.chosen" : "tr",
-        make("td.words", link(episode, address(episode))),
+        make("td.words", link(episode, named(episode))),
         make("td.words", verdict(episode)),
         make("td.task", shared[episode.task].slice(0, 200)),
         ...[shared[episode.steps].length, episode.calls, episode.cost].map((n) => make("td", count(n))));
       row.onclick = (event) => {
+        if (event.ctrlKey || event.metaKey) return;
         event.preventDefault();
-        history.replaceState(null, "", row.querySelector("a").hash);
-        read(episode);
+        go({ episode: address(episode) });
+        // By keyboard, the rest of the list would stand between the link and the episode.
+        reader.focus({ preventScroll: true });
         reader.firstChild.firstChild.scrollIntoView({ block: "nearest" });
       };
       body.append(row);
@@ -177,35 +198,79 @@
     type: (episode) => episode.type,
   };
 
+  function load(wanted) {
+    benchmark = wanted;
+    episodes = benchmark.episodes.map((place) => shared[place]);
+    addressed = new Map(episodes.map((episode) => [address(episode), episode]));
+    origins = new Map(benchmark.origins.flatMap(([policy, seed, places]) =>
+      places.map((place) => [address({ policy, seed, id: shared[place][0] }), shared[place]])));
+    for (const [name, of] of Object.entries(facets)) {
+      const values = [...new Set(episodes.map(of))];
+      if (name === "seed" || name === "type") values.sort(new Intl.Collator("en", { numeric: true }).compare);
+      form.elements[name].replaceChildren(new Option("all", ""),
+        ...values.map((value) => new Option(name === "phase" ? PHASES[value] : value, value)));
+    }
+    byId("cost-name").textContent = `Memory (${benchmark.unit})`;
+    byId("sample").textContent = episodes.length === benchmark.total ? `All ${counted(benchmark.total, "episode")}.`
+      : `A sample of ${count(episodes.length)} of the ${count(benchmark.total)} episodes, drawn by task. It takes `
+        + "failures and successes of every policy alike, so its counts are no rates. "
+        + "episodes.csv lists every episode, and run.sqlite holds every transcript.";
+  }
+
   function filter() {
-    const tests = Object.entries(facets).filter(([name]) => form.elements[name].selectedIndex)
-      .map(([name, of]) => (episode) => of(episode) === form.elements[name].value);
-    const words = form.elements.text.value.trim().normalize().toLowerCase();
+    const tests = Object.entries(facets).filter(([name]) => view[name])
+      .map(([name, of]) => (episode) => of(episode) === view[name]);
+    const words = (view.text ?? "").trim().normalize().toLowerCase();
     if (words) tests.push(mentions(words));
     matching = episodes.filter((episode) => tests.every((test) => test(episode)));
     byId("episode-count").textContent = `${count(matching.length)} of ${counted(episodes.length, "episode")}`;
     body.replaceChildren();
     showMore();
-    if (!matching.length) reader.replaceChildren();
-    else read(matching.includes(chosen) ? chosen : matching[0]);
+  }
+
+  function show(next) {
+    const refilter = !matching || [...form.elements].some(({ name }) => (next[name] || "") !== (view[name] || ""));
+    view = next;
+    const wanted = view.benchmark ? benchmarks.find(({ name }) => name === view.benchmark) : benchmarks[0];
+    if ((wanted ?? benchmarks[0]) !== benchmark) load(wanted ?? benchmarks[0]);
+    const problems = [];
+    for (const control of form.elements) {
+      const value = view[control.name] ?? (control.name === "benchmark" ? benchmark.name : "");
+      if (control.value !== value) control.value = value;
+      if (control.selectedIndex < 0) problems.push(`This report has no ${control.name} “${value}”.`);
+    }
+    if (refilter) filter();
+    chosen = wanted && (view.episode ? addressed.get(view.episode) : matching[0]);
+    if (view.episode && !chosen) {
+      const sampled = episodes.length < benchmark.total ? " It holds only a sample, and run.sqlite holds all." : "";
+      problems.push(`This report has no episode “${view.episode}”.${sampled}`);
+    }
+    for (const row of body.rows) row.classList.toggle("chosen", matching[row.sectionRowIndex] === chosen);
+    reader.replaceChildren();
+    if (chosen) read(chosen, problems);
+    byId("notice").textContent = problems.join(" ");
+  }
+
+  function go(changes, method = "pushState") {
+    const hash = hashOf({ ...view, ...changes });
+    history[method](null, "", hash);
+    show(parsed(hash));
   }
 
   function follow() {
-    const episode = addressed.get(new URLSearchParams(location.hash.slice(1)).get("episode"));
-    if (!episode) return;
-    read(episode);
-    reader.scrollIntoView();
+    show(parsed(location.hash));
+    if (Object.keys(view).length) (view.episode ? byId("pager") : form).scrollIntoView();
   }
 
-  for (const [name, of] of Object.entries(facets)) {
-    const values = [...new Set(episodes.map(of))];
-    if (name === "seed" || name === "type") values.sort(new Intl.Collator("en", { numeric: true }).compare);
-    for (const value of values) form.elements[name].add(new Option(name === "phase" ? PHASES[value] : value, value));
-  }
-  form.oninput = filter;
+  form.elements.benchmark.append(...benchmarks.map(({ name }) => new Option(name, name)));
+  form.elements.benchmark.parentNode.hidden = benchmarks.length < 2;
+  form.oninput = ({ target: { name, value } }) => {
+    if (name === "benchmark") view = {};
+    matching = null;
+    go({ [name]: value, episode: "" }, name === "text" ? "replaceState" : "pushState");
+  };
   form.onsubmit = (event) => event.preventDefault();
   byId("more").onclick = showMore;
   addEventListener("hashchange", follow);
-  filter();
   follow();
 })();

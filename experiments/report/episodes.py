@@ -2,29 +2,31 @@
 
 import json
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from markupsafe import Markup
 
 from jc_envs import Origin, Record
 from jc_envs._util.seeding import stable_seed
+from jc_envs.agents.transcript import trajectory_text
 
-from ..results.summary import totals
+from ..results.model import Summary
+from ..results.outcomes import totals
+from ..results.wording import cost_unit
 from ..running.store import Row, RunStore
 from ..running.transcript import Transcript
-from .page import Section, render
+from .page import Section, colour, render
 
-MOST_EPISODES = 3000
-TRANSCRIPT_BYTES = 8_000_000
-ANCESTRY_BYTES = 4_000_000
+MOST_EPISODES = 1000
+TRANSCRIPT_BYTES = 3_000_000
+ANCESTRY_BYTES = 1_200_000
 LONGEST_TEXT = 20_000
 LONGEST_LIST = 200
 # How many held-out tasks the sample takes for one of any other phase.
 HELD_OUT_WEIGHT = 4
 
 _JSON = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
-_PHASES = ("test", "curve", "train")
 _TaskKey = tuple[str, int, int, int]
 
 
@@ -53,41 +55,59 @@ class _Shared:
             self.size -= _bytes(self.places.popitem()[0])
 
 
-def episode_section(store: RunStore) -> Section:
-    labels = list(store.meta("policies"))
-    total, rows = _sample(store, labels)
+def episode_section(
+    benchmarks: Mapping[str, tuple[Summary, Sequence[RunStore]]], order: Sequence[str]
+) -> Section:
+    """The browser over each benchmark's stores. The benchmarks share the page's room equally."""
     shared = _Shared()
+    indexes = [
+        {"name": name, "unit": cost_unit(summary), **index}
+        for name, (summary, stores) in benchmarks.items()
+        if (index := _index(stores, order, shared, len(benchmarks)))
+    ]
+    colours = [[label, colour(label, order)] for label in order]
+    data = Markup(f"[{_script_json(indexes)},{_script_json(colours)},[{','.join(shared.places)}]]")
+    return Section("Episodes", [render("episodes.jinja", data=data)] if indexes else [])
+
+
+def _index(
+    stores: Sequence[RunStore], order: Sequence[str], shared: _Shared, ways: int
+) -> dict[str, Any] | None:
+    holders = {
+        (label, seed): store
+        for store in stores
+        for label, seeds in store.meta("seeds").items()
+        for seed in seeds
+    }
+    every = [row for own in stores for label in own.meta("policies") for row in own.rows(label)]
+    if not every:
+        return None
+    every.sort(key=lambda row: (_reading_order(row), order.index(row.policy)))
+    limit = shared.size + TRANSCRIPT_BYTES // ways
     kept: list[tuple[Row, int]] = []
     recalled: dict[tuple[str, int], dict[str, None]] = defaultdict(dict)
-    for row in rows:
-        transcript = store.transcript(row.policy, row.seed, row.id)
+    for row in _sample(every, MOST_EPISODES // ways):
+        transcript = holders[row.policy, row.seed].transcript(row.policy, row.seed, row.id)
         if transcript is None:  # A run that is still going may have withdrawn it.
             continue
         before = len(shared.places)
         place = shared(_entry(row, transcript, shared))
-        if shared.size > TRANSCRIPT_BYTES:
+        if shared.size > limit:
             shared.keep_first(before)
             break
         kept.append((row, place))
         recalled[row.policy, row.seed] |= dict.fromkeys(r.id for r in transcript.offered)
-    if not total:
-        return Section("Episodes", [])
     memories = [(memory, ids) for memory, ids in recalled.items() if ids]
-    origins = [
-        [*memory, _ancestry(store.origins(*memory), ids, shared, ANCESTRY_BYTES // len(memories))]
-        for memory, ids in memories
-    ]
-    kept.sort(key=lambda pair: (_reading_order(pair[0]), labels.index(pair[0].policy)))
-    index = {"policies": labels, "episodes": [place for _, place in kept], "origins": origins}
-    data = Markup(f"[{_script_json(index)},[{','.join(shared.places)}]]")
-    about = f"All {total:,} episodes."
-    if len(kept) < total:
-        about = (
-            f"A sample of {len(kept):,} of the {total:,} episodes, drawn by task. It takes "
-            "failures and successes of every policy alike, so its counts are no rates. "
-            "episodes.csv lists every episode, and run.sqlite holds every transcript."
-        )
-    return Section("Episodes", [about, render("episodes.jinja", data=data)])
+    room = ANCESTRY_BYTES // ways // (len(memories) or 1)
+    kept.sort(key=lambda pair: (_reading_order(pair[0]), order.index(pair[0].policy)))
+    return {
+        "total": len(every),
+        "episodes": [place for _, place in kept],
+        "origins": [
+            [*memory, _ancestry(holders[memory], *memory, ids, shared, room)]
+            for memory, ids in memories
+        ],
+    }
 
 
 def _task(row: Row) -> _TaskKey:
@@ -95,40 +115,31 @@ def _task(row: Row) -> _TaskKey:
     return row.phase, row.round, row.position, row.seed
 
 
-def _reading_order(row: Row) -> tuple[int, ...]:
-    return _PHASES.index(row.phase), row.round, row.position, row.seed, row.attempt
+def _reading_order(row: Row) -> tuple[Any, ...]:
+    return row.phase != "test", row.phase, row.round, row.position, row.seed, row.attempt
 
 
-def _sample(store: RunStore, labels: Sequence[str]) -> tuple[int, list[Row]]:
-    """The number of episodes, and those of the chosen tasks, with the most wanted first.
+def _sample(rows: Sequence[Row], room: int) -> list[Row]:
+    """The episodes of the chosen tasks, with the most wanted first.
 
     Each policy's failures and successes of each task type take turns, so rare ones get in.
     """
-    kinds: dict[tuple[Any, ...], int] = {}
-    tasks: dict[_TaskKey, list[int]] = defaultdict(list)
-    for row in _rows(store, labels):
-        kind = row.phase, row.policy, row.task_type, row.success
-        tasks[_task(row)].append(kinds.setdefault(kind, len(kinds)))
-    seen: Counter[int] = Counter()
+    tasks: dict[_TaskKey, list[Row]] = defaultdict(list)
+    for row in rows:
+        tasks[_task(row)].append(row)
+    seen: Counter[tuple[Any, ...]] = Counter()
     turns = {}
     for task in sorted(tasks, key=lambda task: stable_seed(*task)):
-        seen.update(tasks[task])
-        turn = min(seen[kind] for kind in tasks[task])
+        kinds = [(row.phase, row.policy, row.task_type, row.success) for row in tasks[task]]
+        seen.update(kinds)
+        turn = min(seen[kind] for kind in kinds)
         turns[task] = turn if task[0] == "test" else turn * HELD_OUT_WEIGHT
-    chosen: dict[_TaskKey, list[Row]] = {}
-    room = MOST_EPISODES
+    chosen: list[Row] = []
     for task in sorted(turns, key=turns.__getitem__):
-        if (room := room - len(tasks[task])) < 0:
+        if chosen and len(chosen) + len(tasks[task]) > room:
             break
-        chosen[task] = []
-    for row in _rows(store, labels):
-        if _task(row) in chosen:
-            chosen[_task(row)].append(row)
-    return seen.total(), [row for rows in chosen.values() for row in rows]
-
-
-def _rows(store: RunStore, labels: Sequence[str]) -> Iterator[Row]:
-    return (row for label in labels for row in store.rows(label))
+        chosen += tasks[task]
+    return chosen
 
 
 def _entry(row: Row, transcript: Transcript, shared: _Shared) -> dict[str, Any]:
@@ -171,16 +182,25 @@ def _entry(row: Row, transcript: Transcript, shared: _Shared) -> dict[str, Any]:
 
 
 def _ancestry(
-    origins: Mapping[str, Origin], ids: Mapping[str, None], shared: _Shared, size: int
+    store: RunStore, label: str, seed: int, ids: Mapping[str, None], shared: _Shared, size: int
 ) -> list[int]:
     """The origins of the records, then of their parents and so on, as far as `size` allows."""
+    origins, demonstrations = store.origins(label, seed), store.demonstrations(seed)
+
+    def text(origin: Origin) -> str:
+        # A memory that keeps only what it made of an episode has no text for the episode.
+        if origin.text or origin.kind != "trajectory":
+            return origin.text
+        found = demonstrations.get(origin.id) or store.transcript(label, seed, origin.id)
+        return trajectory_text(found.episode) if found else ""
+
     limit = shared.size + size
     waiting, seen, found = deque(ids), set(ids), []
     while waiting:
         if origin := origins.get(waiting.popleft()):
             before = len(shared.places)
             links = shared.some(origin.sources), shared.some(origin.shown)
-            place = shared([origin.id, origin.kind, origin.round, shared(origin.text), *links])
+            place = shared([origin.id, origin.kind, origin.round, shared(text(origin)), *links])
             if shared.size > limit:
                 shared.keep_first(before)
                 break

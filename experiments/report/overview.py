@@ -2,7 +2,9 @@
 
 import logging
 import re
+import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from jc_envs import UsageError
@@ -10,15 +12,18 @@ from jc_envs._util.files import write_text
 from jc_envs.errors import unknown
 
 from ..results.merging import merge
-from ..results.summary import COMPARED, summarize
+from ..results.model import Summary
+from ..results.summary import summarize_runs
 from ..results.wording import METRICS
 from ..running.store import FILE_NAME as RUN_FILE
-from ..running.store import open_run
+from ..running.store import RunStore, open_run
 from .formats import FORMATS, Overview
 from .run_page import FILE_NAME, write_report
 
 _SUFFIXES = {".txt": "terminal", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
 _RUN_FILES = (RUN_FILE, "summary.json", "episodes.csv", FILE_NAME)
+# Damaged bytes can be anything, such as a name that is no longer a key.
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, zlib.error)
 _log = logging.getLogger(__name__)
 
 
@@ -29,25 +34,26 @@ def tabulate_runs(
     out: str | Path | None = None,
     metrics: str | Sequence[str] | None = None,
 ) -> str:
-    """Return one table of policies by benchmarks, with its conditions and notes.
+    """Return one table of policies by benchmarks, a block for each model, with its notes.
 
     Runs that differ only in policies and seeds are merged into what one run would give. A run's
-    ``report.html`` is written where it is missing or older than the run.
+    ``report.html`` is written where it is missing or older than the run. A damaged run is left
+    out, with a note.
 
     Args:
         runs: Run folders, or folders with runs anywhere below them.
         format: ``"terminal"``, ``"csv"``, ``"markdown"``, ``"latex"`` or ``"html"``. By default
             it follows the ending of `out`, and is ``"terminal"`` without one.
         out: A file to write the table to.
-        metrics: Keys of a policy in ``summary.json``. By default ``success``, and in a CSV
-            ``score``, ``model_calls`` and ``memory_cost`` too.
+        metrics: Keys of a policy in ``summary.json``. By default each benchmark's headline, and
+            in a CSV ``success``, ``score``, ``model_calls`` and ``memory_cost``.
     """
     file = Path(out).expanduser() if out else None
     format = format or (_format_of(file) if file else "terminal")
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     asked = [metrics] if isinstance(metrics, str) else metrics
-    names = list(dict.fromkeys(asked or (COMPARED if format == "csv" else ["success"])))
+    names = list(dict.fromkeys(asked or ()))
     if strays := [name for name in names if name not in METRICS]:
         raise unknown("metric", strays[0], METRICS)
     if file and file.is_dir():
@@ -55,14 +61,53 @@ def tabulate_runs(
     if file and file.name in _RUN_FILES and file.with_name(RUN_FILE).exists():
         raise UsageError(f"{file} belongs to a run. Give --out another name.")
     folders = _find([runs] if isinstance(runs, (str, Path)) else runs)
-    benchmarks, notes = merge(folders)
-    text = FORMATS[format](Overview(benchmarks, names, notes))
+    try:
+        text = _table(folders, format, names, [])
+    except _UNREADABLE:
+        # Only now is it worth reading all of each run, to find those that are at fault.
+        faults = {folder: fault for folder in folders if (fault := _fault(folder))}
+        if not faults:
+            raise
+        if len(faults) == len(folders):
+            raise UsageError(" ".join(faults.values())) from None
+        notes = [f"Left out: {fault}" for fault in faults.values()]
+        for note in notes:
+            _log.warning("%s", note)
+        text = _table([own for own in folders if own not in faults], format, names, notes)
     if file:
         # Without the mark, Excel reads UTF-8 in the local code page.
         write_text(file, "\ufeff" * (format == "csv" and not text.isascii()) + text)
-    for folder in folders:
-        _refresh(folder)
     return text
+
+
+def _table(folders: list[Path], format: str, metrics: list[str], notes: list[str]) -> str:
+    with ExitStack() as opened:
+        stores = [opened.enter_context(open_run(folder)) for folder in folders]
+        benchmarks, differences = merge(stores)
+        text = FORMATS[format](Overview(benchmarks, metrics, notes + differences))
+        for store in stores:
+            _refresh(store, benchmarks[0].summary if len(stores) == 1 else None)
+    return text
+
+
+def _fault(folder: Path) -> str | None:
+    """Why a run cannot be read, if it cannot."""
+    try:
+        with open_run(folder) as store:
+            [benchmark], _ = merge([store])
+            for label in benchmark.summary.policies:
+                for row in store.rows(label):
+                    store.transcript(label, row.seed, row.id)
+                for seed in store.meta("seeds")[label]:
+                    store.origins(label, seed)
+    except (UsageError, OSError) as error:
+        return str(error)
+    except _UNREADABLE as error:
+        return (
+            f"{folder / RUN_FILE} is damaged ({type(error).__name__}). "
+            "Restore it from a copy, or run it again in another folder."
+        )
+    return None
 
 
 def _format_of(file: Path) -> str:
@@ -86,7 +131,12 @@ def _find(runs: Iterable[str | Path]) -> list[Path]:
     if not found:
         where = ", ".join(map(str, paths[:3])) + ", …" * (len(paths) > 3) or "an empty list"
         raise UsageError(f"There is no {RUN_FILE} in {where}. Give a folder that `compare` wrote.")
-    return list(found.values())
+    # The points of a sweep were played on dev, and its run reports them.
+    return [
+        folder
+        for file, folder in found.items()
+        if not any(up.name == "dev" and up.with_name(RUN_FILE) in found for up in file.parents)
+    ]
 
 
 def _by_number(path: Path) -> str:
@@ -94,12 +144,11 @@ def _by_number(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
 
-def _refresh(folder: Path) -> None:
-    page = folder / FILE_NAME
-    if page.exists() and page.stat().st_mtime >= (folder / RUN_FILE).stat().st_mtime:
+def _refresh(store: RunStore, summary: Summary | None) -> None:
+    page = store.folder / FILE_NAME
+    if page.exists() and page.stat().st_mtime >= (store.folder / RUN_FILE).stat().st_mtime:
         return
-    with open_run(folder) as store:
-        try:
-            _log.info("Wrote %s", write_report(store, summarize([store])))
-        except OSError as error:
-            _log.warning("Could not write %s: %s.", page, error.strerror)
+    try:
+        _log.info("Wrote %s", write_report(store, summary or summarize_runs([store])))
+    except OSError as error:
+        _log.warning("Could not write %s: %s.", page, error.strerror)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,34 +12,14 @@ from markupsafe import Markup
 from jc_envs import __version__
 from jc_envs._util.files import write_text
 
+from ..results.tables import Cell as Cell
+from ..results.tables import Table as Table
 
-@dataclass(frozen=True)
-class Cell:
-    """A figure in a table.
-
-    Attributes:
-        detail: Smaller text beside it, such as its interval.
-        strong: Whether it stands out.
-        shade: The depth of its background, from 0 to 1.
-        bar: A mean and its interval, each from 0 to 1, to draw beside it.
-    """
-
-    text: str
-    detail: str = ""
-    strong: bool = False
-    shade: float | None = None
-    bar: tuple[float, float, float] | None = None
-
-
-@dataclass(frozen=True)
-class Table:
-    """A table whose first `text_columns` are words. A `folded` one opens from its caption."""
-
-    header: Sequence[str]
-    rows: Sequence[Sequence[str | Cell]]
-    caption: str = ""
-    text_columns: int = 1
-    folded: bool = False
+# Each stands out on white and on the dark theme's paper.
+COLOURS = (
+    *("#888888", "#2b87d1", "#ee7733", "#00a08a", "#dd4433"),
+    *("#33bbee", "#b95cb0", "#a3a32e", "#7f6fe0", "#ee5599"),
+)
 
 
 @dataclass(frozen=True)
@@ -52,10 +32,21 @@ class Plot:
 
 @dataclass(frozen=True)
 class Section:
-    """A heading over paragraphs, tables and plots. Plots in a row stand side by side."""
+    """A heading over paragraphs, tables and plots. Plots in a row stand side by side.
+
+    Attributes:
+        subject: What a saved plot says that it is of, such as the benchmark. By default the page's
+            title.
+    """
 
     title: str
     blocks: Sequence[str | Table | Plot]
+    subject: str = ""
+
+
+def colour(label: str, order: Sequence[str]) -> str:
+    """A label's colour, which is the same wherever `order` is."""
+    return COLOURS[order.index(label) % len(COLOURS)]
 
 
 def write_page(
@@ -65,18 +56,41 @@ def write_page(
     *,
     conditions: str = "",
     notes: Sequence[str] = (),
+    verdict: str = "",
+    warnings: Sequence[str] = (),
 ) -> Path:
-    """Write a page that needs no network, with `conditions` and `notes` under its title."""
-    write_text(path, page_text(title, sections, conditions, notes))
+    """Write a page that needs no network. It opens with `verdict`, `warnings` and `conditions`."""
+    verdicts = [verdict] if verdict else []
+    write_text(path, page_text(title, sections, conditions, notes, verdicts, warnings))
     return path
 
 
 def page_text(
-    title: str, sections: Sequence[Section], conditions: str = "", notes: Sequence[str] = ()
+    title: str,
+    sections: Sequence[Section],
+    conditions: str = "",
+    notes: Sequence[str] = (),
+    verdicts: Sequence[str] = (),
+    warnings: Sequence[str] = (),
+    order: Sequence[str] = (),
 ) -> str:
-    filled = [section for section in sections if section.blocks]
-    values = {"title": title, "conditions": conditions, "notes": notes, "version": __version__}
-    return str(render("page.jinja", sections=filled, **values))
+    """The page. In its tables, the labels in `order` get the colours that they have in plots."""
+    filled = (
+        replace(own, blocks=[b for b in own.blocks if not isinstance(b, Table) or b.rows])
+        for own in sections
+    )
+    page = render(
+        "page.jinja",
+        title=title,
+        sections=[section for section in filled if section.blocks],
+        conditions=conditions,
+        notes=notes,
+        verdicts=verdicts,
+        warnings=warnings,
+        colours={label: colour(label, order) for label in order},
+        version=__version__,
+    )
+    return str(page)
 
 
 def render(template: str, **values: Any) -> Markup:

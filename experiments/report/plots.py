@@ -2,45 +2,48 @@
 
 import io
 import math
+import re
 import textwrap
 import unicodedata
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
-from matplotlib import style, ticker
+from matplotlib import style, ticker, transforms
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .page import Plot
+from .page import COLOURS, Plot, colour
 
 # Ten colours and nine markers give 90 different looks, and none depends on colour alone.
-_COLOURS = (
-    *("#777777", "#0077bb", "#ee7733", "#009988", "#cc3311"),
-    *("#33bbee", "#aa4499", "#999933", "#332288", "#ee3377"),
-)
 _MARKERS = "osD^vPX<>"
+_DASHES = "-", (0, (5, 3)), (0, (1.5, 2.5)), (0, (6, 2, 1.5, 2)), (3, (3, 6))
+# On the page these follow the theme. A saved file has no theme, and keeps the colour.
+_THEMED = {"ink": "#1c2430", "soft": "#566171", "rule": "#dde2e9"}
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "jc-envs",
     "text.parse_math": False,
     "font.size": 10,
-    "text.color": "#1c2430",
-    "axes.labelcolor": "#1c2430",
-    "axes.edgecolor": "#9aa4b1",
+    "figure.facecolor": "none",
+    "axes.facecolor": "none",
+    "text.color": _THEMED["ink"],
+    "axes.labelcolor": _THEMED["ink"],
+    "axes.edgecolor": _THEMED["soft"],
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "grid.color": "#e7eaef",
-    "xtick.color": "#566171",
-    "ytick.color": "#566171",
+    "grid.color": _THEMED["rule"],
+    "xtick.color": _THEMED["soft"],
+    "ytick.color": _THEMED["soft"],
 }
 # In inches. Margins are fixed, because a layout engine would draw each plot twice.
 _WIDTH, _HEIGHT, _LEFT, _LINE, _LETTER = 5.4, 2.5, 0.8, 0.21, 0.076
+
+_MOST_MARKERS = 12
 
 
 class Point(NamedTuple):
@@ -59,25 +62,37 @@ def line_plot(
     *,
     percent: bool = False,
     order: Sequence[str] = (),
+    ticks: Sequence[str] = (),
 ) -> Plot:
     """One line for each label, with a band for its intervals.
 
     Args:
         percent: Whether the values are shares, to be shown as percentages.
         order: All labels on the page, so that each looks the same in every plot.
+        ticks: Names for x = 0, 1, 2 and so on.
     """
     with _axes(x_label, y_label, list(lines)) as axes:
-        handles = []
-        for label, points in lines.items():
+        handles: list[Any] = []
+        for index, (label, points) in enumerate(lines.items()):
             look = _look(label, order or list(lines))
-            xs = [point.x for point in points]
-            handles += axes.plot(xs, [point.y for point in points], markersize=4, **look)
+            xs, ys = [point.x for point in points], [point.y for point in points]
+            # Equal curves are common. Each shows through the next one's dashes, and their markers
+            # stand side by side.
+            aside = min(5, 30 / len(lines)) * (index - (len(lines) - 1) / 2) / 72
+            shift = transforms.ScaledTranslation(aside, 0, axes.figure.dpi_scale_trans)
+            every = math.ceil(len(points) / _MOST_MARKERS) or 1
+            [line] = axes.plot(xs, ys, color=look["color"], ls=_DASHES[index % len(_DASHES)])
+            [marks] = axes.plot(xs, ys, ls="", ms=4.5, markevery=every, clip_on=False, **look)
+            marks.set(transform=axes.transData + shift, zorder=3)
+            handles.append((line, marks))
             low, high = ([(p.interval or (p.y, p.y))[end] for p in points] for end in (0, 1))
             if len(points) == 1:
                 axes.vlines(xs, low, high, color=look["color"], alpha=0.4)
             elif low != high:
                 axes.fill_between(xs, low, high, color=look["color"], alpha=0.12, linewidth=0)
-        if all(point.x == int(point.x) for points in lines.values() for point in points):
+        if ticks:
+            axes.set_xticks(range(len(ticks)), [_shortened(t, 56 // len(ticks) + 2) for t in ticks])
+        elif all(point.x == int(point.x) for points in lines.values() for point in points):
             axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, min_n_ticks=1))
         if percent:
             axes.yaxis.set_major_formatter(_percent)
@@ -99,10 +114,10 @@ def interval_plot(
     row_height = 0.16 + 0.14 * max(map(len, lines), default=1)
     with _axes(x_label, "", height=row_height * max(len(names), 2), left=left) as axes:
         for row, (mean, interval) in enumerate(estimates.values()):
-            axes.plot(interval or (mean, mean), (row, row), color=_COLOURS[1])
-            axes.plot(mean, row, "o", color=_COLOURS[1])
+            axes.plot(interval or (mean, mean), (row, row), color=COLOURS[1])
+            axes.plot(mean, row, "o", color=COLOURS[1])
         if reference is not None:
-            axes.axvline(reference, color=_COLOURS[0], linewidth=1, linestyle="--")
+            axes.axvline(reference, color=COLOURS[0], linewidth=1, linestyle="--")
         axes.set_yticks(range(len(names)), names)
         axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
         if percent:
@@ -110,22 +125,37 @@ def interval_plot(
         return _finish(title, axes)
 
 
-def cost_plot(title: str, points: Mapping[str, Point], x_label: str, order: Sequence[str]) -> Plot:
-    """Each label's success against its cost."""
+def cost_plot(
+    title: str,
+    points: Mapping[str, Point],
+    labels: tuple[str, str],
+    *,
+    percent: bool,
+    frontier: Sequence[str],
+    order: Sequence[str],
+) -> Plot:
+    """Each label's quality against its cost, with steps through those on the `frontier`."""
     costs = [point.x for point in points.values()]
     logarithmic = 0 < 30 * min(costs) < max(costs)
-    with _axes(x_label + " (log scale)" * logarithmic, "Success", list(points)) as axes:
+    ends = [end for point in points.values() for end in point.interval or [point.y]]
+    low, high = min(ends), max(ends)
+    margin = 0.1 * (high - low) or 0.05
+    with _axes(labels[0] + " (log scale)" * logarithmic, labels[1], list(points)) as axes:
+        steps = zip(*(points[label][:2] for label in frontier), strict=True)
+        axes.step(*steps, where="post", color=_THEMED["soft"], linewidth=1, linestyle="--")
         handles = []
-        taken: Counter[tuple[float, float]] = Counter()
+        drawn: list[tuple[float, float]] = []
         for label, (x, y, interval) in points.items():
             look = _look(label, order)
             axes.plot((x, x), interval or (y, y), color=look["color"], alpha=0.45, linewidth=1.2)
             handles += axes.plot(x, y, linestyle="", markersize=7, zorder=3, **look)
-            # Equal policies are common, and one marker would hide the others.
-            if ring := taken[x, y]:
+            # Nearly equal policies are common. A hidden one gets a ring of its colour.
+            across = math.log(x, max(costs) / min(costs)) if logarithmic else x / (max(costs) or 1)
+            drawn.append((across, y / (high - low + 2 * margin) / 2))
+            if ring := sum(math.dist(drawn[-1], other) < 0.012 for other in drawn[:-1]):
+                handles[-1].set_zorder(3 - ring / 100)
                 size = 7 + 4 * min(ring, 6)
                 axes.plot(x, y, "o", ms=size, mfc="none", mec=look["color"], clip_on=False)
-            taken[x, y] += 1
         if logarithmic:
             axes.set_xscale("log")
             axes.minorticks_off()
@@ -134,10 +164,9 @@ def cost_plot(title: str, points: Mapping[str, Point], x_label: str, order: Sequ
         else:
             top = max(costs) or 1
             axes.set_xlim(-0.04 * top, 1.06 * top)
-        lowest = min(0.9, *((point.interval or [point.y])[0] for point in points.values()))
-        margin = 0.09 * (1 - lowest)
-        axes.set_ylim(lowest - margin, 1 + margin)
-        axes.yaxis.set_major_formatter(_percent)
+        axes.set_ylim(low - margin, high + margin)
+        if percent:
+            axes.yaxis.set_major_formatter(_percent)
         return _finish(title, axes, handles, list(points))
 
 
@@ -148,7 +177,7 @@ def share_plot(title: str, shares: Mapping[int, Mapping[str, float]], order: Seq
         handles = axes.stackplot(
             [round + side for round in shares for side in (-0.5, 0.5)],
             [[own.get(name, 0) for own in shares.values() for _ in range(2)] for name in names],
-            colors=[_look(name, order)["color"] for name in names],
+            colors=[colour(name, order) for name in names],
             alpha=0.85,
             linewidth=0,
         )
@@ -192,7 +221,7 @@ def _finish(title: str, axes: Axes, handles: Sequence[Any] = (), names: Sequence
             ncols=_legend_columns(names),
             frameon=False,
             borderaxespad=0,
-            handlelength=1.4,
+            handlelength=1.8,
             handletextpad=0.4,
             columnspacing=1.2,
             labelspacing=0.4,
@@ -202,19 +231,30 @@ def _finish(title: str, axes: Axes, handles: Sequence[Any] = (), names: Sequence
             text.set_text(_shortened(name, 56))
     file = io.StringIO()
     figure.savefig(file, format="svg")
-    drawing = file.getvalue().partition("</metadata>")[2]
+    drawing = re.sub(
+        r' style="[^"<>]*"(?=[^<>]*>)', _themed, file.getvalue().partition("</metadata>")[2]
+    )
     width, height = 72 * figure.get_size_inches()
-    start = Markup('<svg viewBox="0 0 {:g} {:g}" role="img" aria-label="{}">')
+    start = Markup(
+        '<svg viewBox="0 0 {0:g} {1:g}" width="{0:g}pt" height="{1:g}pt" '
+        'role="img" aria-label="{2}">'
+    )
     return Plot(title, start.format(width, height, title) + Markup(drawing))
 
 
 def _look(label: str, order: Sequence[str]) -> dict[str, Any]:
-    place = order.index(label)
-    return {"color": _COLOURS[place % len(_COLOURS)], "marker": _MARKERS[place % len(_MARKERS)]}
+    return {"color": colour(label, order), "marker": _MARKERS[order.index(label) % len(_MARKERS)]}
+
+
+def _themed(attribute: re.Match[str]) -> str:
+    text = attribute[0]
+    for name, value in _THEMED.items():
+        text = text.replace(value, f"var(--{name}, {value})")
+    return text
 
 
 def _legend_columns(labels: Sequence[str]) -> int:
-    widest = 0.42 + _LETTER * max(map(_columns, labels), default=0)
+    widest = 0.48 + _LETTER * max(map(_columns, labels), default=0)
     return max(1, min(len(labels), int(_WIDTH / widest)))
 
 

@@ -1,156 +1,137 @@
 """The sections that a summary alone gives. One that does not apply has no blocks."""
 
-import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from ..results.summary import COMPARED, MEANS
-from ..results.wording import ABSENT, NAMES, is_share, number, p_value, span
+from ..results import tables
+from ..results.comparisons import COMPARED
+from ..results.conditions import subject
+from ..results.model import Means, PolicyResult, Summary
+from ..results.notes import search_balance
+from ..results.outcomes import MEASURED
+from ..results.summary import MEANS
+from ..results.wording import (
+    ABSENT,
+    METRICS,
+    cost_unit,
+    counted,
+    figure,
+    heading,
+    is_share,
+    number,
+    p_value,
+    span,
+)
+from .curves import frontier_blocks, learning_blocks, sweep_plots
 from .page import Cell, Plot, Section, Table
-from .plots import Point, cost_plot, line_plot, share_plot
+from .plots import share_plot
 
-Rows = Mapping[str, dict[str, Any]]
 Blocks = list[str | Table | Plot]
 Cells = list[list[str | Cell]]
 
 MOST_GROUPS = 100
-_PRUNING = ("success", "sufficient", "minimum", "saving", "selection_calls", "queries")
 
 
-def result_sections(summary: dict[str, Any]) -> list[Section]:
-    policies = summary["policies"]
-    played = {label: row for label, row in policies.items() if row["episodes"]}
-    return [
-        Section("Results", _results(policies, played)),
-        Section("Paired comparisons", _comparisons(summary["comparisons"])),
-        Section("Learning", _learning(policies)),
-        Section("Modes", _modes(policies)),
-        Section("Task types", _breakdown(played, "by_type", "task type", COMPARED)),
-        Section("Seeds", _breakdown(played, "by_seed", "seed", COMPARED)),
-        Section("Costs", _costs(played)),
-        Section("Pruning", _pruning(played) + _pruning_balance(played)),
-    ]
-
-
-def _results(policies: Rows, played: Rows) -> Blocks:
-    counts = {
-        "Episodes": [row["episodes"] for row in policies.values()],
-        "Seeds": [len(row["by_seed"]) for row in policies.values()],
+def result_sections(summary: Summary, order: Sequence[str]) -> list[Section]:
+    """`order` is all policies on the page, so that each has one colour."""
+    complete, headline = summary.complete, summary.about.headline
+    compared = list(dict.fromkeys([headline, *COMPARED]))
+    measured = [n for n in MEASURED if any(own.figure(n) is not None for own in complete.values())]
+    kind = "category" if measured else "task type"
+    by_type = {label: own.by_type for label, own in complete.items()}
+    by_seed = {label: own.by_seed for label, own in complete.items()}
+    sections: dict[str, Blocks] = {
+        "Results": [*_results(summary, compared), *frontier_blocks(summary, order)],
+        "Evidence": [tables.evidence_table(summary)],
+        "Paired comparisons": _comparisons(summary),
+        "Sweep": [tables.sweep_table(summary), *sweep_plots(summary, order)],
+        "Learning": [tables.protocol_table(summary), *learning_blocks(summary, order)],
+        "Modes": _modes(summary, order),
+        "Categories" if measured else "Task types": [
+            *_breakdown(summary, by_type, kind, [*compared, *measured])
+        ],
+        "Seeds": _breakdown(summary, by_seed, "seed", compared),
+        "Costs": _costs(summary),
+        "Pruning": _pruning(summary) + _pruning_balance(summary),
     }
-    if any(row["errors"] or row["missing"] for row in policies.values()):
-        for name in ("errors", "missing"):
-            counts[name.capitalize()] = [row[name] for row in policies.values()]
-    rows = [
-        [label, *(_estimate(row, name) for name in COMPARED), *(f"{n:,}" for n in own)]
-        for (label, row), *own in zip(policies.items(), *counts.values(), strict=True)
+    return [Section(title, blocks, subject(summary.about)) for title, blocks in sections.items()]
+
+
+def _results(summary: Summary, names: list[str]) -> Blocks:
+    policies = summary.policies.values()
+    names = names + [n for n in ("total_tokens", "usd") if any(p.figure(n) for p in policies)]
+    counts = {
+        "Episodes": [own.episodes for own in policies],
+        "Seeds": [len(own.by_seed) for own in policies],
+    }
+    if any(own.errors or own.missing for own in policies):
+        counts["Errors"] = [own.errors for own in policies]
+        counts["Missing"] = [own.missing for own in policies]
+    rows: Cells = [
+        [label, *(_estimate(own, n, bar=n == names[0]) for n in names), *(f"{n:,}" for n in more)]
+        for (label, own), *more in zip(summary.policies.items(), *counts.values(), strict=True)
     ]
-    blocks: Blocks = [
-        Table(["Policy", *(NAMES[name] for name in COMPARED), *counts], rows),
+    return [
+        Table(["Policy", *(heading(summary, name) for name in names), *counts], rows),
         "Means per held-out task, with 95% intervals over seeds and tasks. Calls include synthesis "
-        "and selection. Memory cost adds up the records shown at decision steps.",
+        "and selection. Memory adds up the records that reached the actor at decision steps.",
+        tables.measures_table(summary),
     ]
-    for name in ("model_calls", "memory_cost") if played else ():
-        points = {
-            k: Point(row[name], row["success"], row["success_ci"]) for k, row in played.items()
-        }
-        title = f"Success against {NAMES[name].lower()}"
-        blocks.append(cost_plot(title, points, f"{NAMES[name]} per task", list(policies)))
-    if any(
-        len({(row[name], row["success"]) for row in played.values()}) < len(played)
-        for name in ("model_calls", "memory_cost")
-    ):
-        blocks.append("A ring stands for one more policy at the same point.")
-    return blocks
 
 
-def _estimate(row: dict[str, Any], name: str) -> Cell:
-    mean, interval = row[name], row[f"{name}_ci"]
-    bar = (mean, *(interval or (mean, mean))) if name == "success" and mean is not None else None
-    return Cell(number(name, mean), span(name, interval), bar=bar)
+def _estimate(policy: PolicyResult, name: str, *, bar: bool) -> Cell:
+    mean, interval = policy.figure(name), policy.interval(name)
+    drawn = (mean, *(interval or (mean, mean))) if bar and mean is not None else None
+    return Cell(figure(policy, name), span(name, interval), bar=drawn)
 
 
-def _comparisons(tests: list[dict[str, Any]]) -> Blocks:
+def _comparisons(summary: Summary) -> Blocks:
     pairs: dict[tuple[str, str], list[str | Cell]] = {}
-    for test in tests:
-        name, pair = test["metric"], (test["policy"], test["baseline"])
-        detail = f"{span(name, test['difference_ci'], '+')} {p_value(test['p_holm'])}"
-        cell = Cell(number(name, test["difference"], "+"), detail, strong=test["p_holm"] < 0.05)
-        pairs.setdefault(pair, []).append(cell)
+    for test in summary.comparisons:
+        name, p = test.metric, p_value(test.p_holm)
+        tested = "" if test.p_holm is None else f" p < {p[1:]}" if "<" in p else f" p = {p}"
+        detail = span(name, test.difference_ci, "+") + tested
+        cell = Cell(number(name, test.difference, "+"), detail, strong=test.significant)
+        pairs.setdefault((test.policy, test.baseline), []).append(cell)
     if not pairs:
         return []
-    first = tests[0]["baseline"]
-    header = [f"Δ {NAMES[name].lower().replace('%', '(points)')}" for name in COMPARED]
-    against = [[pair[0], *cells] for pair, cells in pairs.items() if pair[1] == first]
-    blocks: Blocks = [
+    first = summary.comparisons[0].baseline
+    header = [f"Δ {heading(summary, name).replace('%', '(points)')}" for name in COMPARED]
+    against: Cells = [[pair[0], *cells] for pair, cells in pairs.items() if pair[1] == first]
+    every: Cells = [[*pair, *cells] for pair, cells in pairs.items() if len(pairs) > len(against)]
+    return [
         "Differences on the same tasks and seeds, with 95% intervals. Each p has Holm's correction "
-        f"over the {len(pairs):,} pair{'s' * (len(pairs) > 1)}, and the intervals have none. "
-        "Bold is p < 0.05.",
+        f"over the {counted(len(pairs), 'pair')}, and the intervals have none. Bold is p < 0.05.",
         Table(["Policy", *header], against, f"Each policy minus {first}"),
+        Table(["Policy", "minus", *header], every, "Every pair", 2, folded=True),
     ]
-    if len(pairs) > len(against):
-        rows = [[*pair, *cells] for pair, cells in pairs.items()]
-        blocks.append(Table(["Policy", "minus", *header], rows, "Every pair", 2, folded=True))
-    return blocks
 
 
-def _learning(policies: Rows) -> Blocks:
-    blocks: Blocks = []
-    for key, title, x_label in (
-        ("curve", "Held-out success, with 95% intervals", "Rounds learned"),
-        ("rounds", "Training success, on each round's own tasks", "Round"),
-    ):
-        lines = {
-            label: [Point(at["round"], at["success"], at.get("success_ci")) for at in row[key]]
-            for label, row in policies.items()
-            if row[key]
-        }
-        if lines and key == "curve":
-            # A policy that plays no rounds has the same result after each of them.
-            rounds = [point.x for points in lines.values() for point in points]
-            lines |= {
-                label: [Point(x, row["success"], row["success_ci"]) for x in (0, max(rounds))]
-                for label, row in policies.items()
-                if row["episodes"] and not row["rounds"]
-            }
-        if lines:
-            order = list(policies)
-            blocks.append(line_plot(title, lines, x_label, "Success", percent=True, order=order))
-    if blocks:
-        hint = " --eval-every N adds a curve on the held-out tasks." * (len(blocks) == 1)
-        blocks.append(
-            "Training tasks change from round to round, and a memory may explore on them, so "
-            f"training success is no held-out result.{hint}"
-        )
-    return blocks
-
-
-def _modes(policies: Rows) -> Blocks:
+def _modes(summary: Summary, order: Sequence[str]) -> Blocks:
     rounds = {
-        label: {at["round"]: at["modes"] for at in row["rounds"]}
-        for label, row in policies.items()
-        if any(at["modes"] for at in row["rounds"])
+        label: {at.round: at.modes for at in own.rounds}
+        for label, own in summary.policies.items()
+        if any(at.modes for at in own.rounds)
     }
-    held_out = {label: row["modes"] for label, row in policies.items() if row["modes"]}
+    held_out = {label: own.modes for label, own in summary.policies.items() if own.modes}
     shares = [*held_out.values(), *(own for each in rounds.values() for own in each.values())]
     modes = sorted({mode for own in shares for mode in own}, key=lambda m: (m != "none", m))
-    blocks: Blocks = [
-        share_plot(f"Modes in training: {label}", own, modes) for label, own in rounds.items()
+    # A mode takes a policy's colour only if it has that policy's name.
+    colours = list(dict.fromkeys([*order, *modes]))
+    rows: Cells = [
+        [label, *(_shaded("success", own.get(mode, 0.0)) for mode in modes)]
+        for label, own in held_out.items()
     ]
-    if held_out:
-        rows: Cells = [
-            [label, *(_shaded("success", own.get(mode, 0.0)) for mode in modes)]
-            for label, own in held_out.items()
-        ]
-        blocks.append(Table(["Policy", *modes], rows, "Modes on the held-out tasks, %"))
-    return blocks
+    return [
+        *(share_plot(f"Modes in training: {label}", own, colours) for label, own in rounds.items()),
+        Table(["Policy", *modes], rows, "Modes on the held-out tasks, %"),
+    ]
 
 
-def _breakdown(played: Rows, key: str, noun: str, names: Sequence[str]) -> Blocks:
+def _breakdown(
+    summary: Summary, found: Mapping[str, Mapping[str, Means]], noun: str, names: Sequence[str]
+) -> Blocks:
     """One table for each figure, of groups by policies. All but the first are folded."""
-    found = {label: row[key] for label, row in played.items() if row.get(key)}
-    groups = sorted(
-        {group for own in found.values() for group in own}, key=int if key == "by_seed" else str
-    )
+    groups = sorted({g for own in found.values() for g in own}, key=int if noun == "seed" else str)
     if len(groups) < 2:
         return []
     blocks: Blocks = [
@@ -160,7 +141,7 @@ def _breakdown(played: Rows, key: str, noun: str, names: Sequence[str]) -> Block
                 _group_row(group, [own.get(group) for own in found.values()], name)
                 for group in groups[:MOST_GROUPS]
             ],
-            f"{NAMES[name]} by {noun}",
+            f"{heading(summary, name)} by {noun}",
             folded=name != names[0],
         )
         for name in names
@@ -170,87 +151,70 @@ def _breakdown(played: Rows, key: str, noun: str, names: Sequence[str]) -> Block
     return blocks
 
 
-def _group_row(group: str, means: list[dict[str, Any] | None], name: str) -> list[str | Cell]:
-    sizes = sorted({own["episodes"] for own in means if own})
+def _group_row(group: str, means: list[Means | None], name: str) -> list[str | Cell]:
+    sizes = sorted({own.episodes for own in means if own})
     size = f"{sizes[0]:,}" + f"–{sizes[-1]:,}" * (len(sizes) > 1)
-    return [group, size, *(_shaded(name, own[name]) if own else ABSENT for own in means)]
+    return [group, size, *(_shaded(name, own.figure(name)) if own else ABSENT for own in means)]
 
 
-def _shaded(name: str, value: float) -> Cell:
+def _shaded(name: str, value: float | None) -> Cell:
     return Cell(number(name, value), shade=value if is_share(name) or name == "score" else None)
 
 
-def _figures(rows: Rows, names: Sequence[str], caption: str) -> Table:
-    cells = [[label, *(number(name, row[name]) for name in names)] for label, row in rows.items()]
-    return Table(["Policy", *(NAMES[name] for name in names)], cells, caption)
+def _costs(summary: Summary) -> Blocks:
+    def table(names: Sequence[str], caption: str) -> Table:
+        spent = [name for name in names if any(own.figure(name) for own in summary.played.values())]
+        return tables.means_table(summary, summary.played if spent else {}, spent, caption)
+
+    per_seed = [name for name in METRICS if name.endswith("per_seed")]
+    return [
+        table([*MEANS, "usd"], "Means per held-out task"),
+        tables.spending_table(summary),
+        table(per_seed, "Building a memory, which is no part of the cost per task"),
+        tables.spending_table(summary, training=True),
+        tables.memory_table(summary),
+    ]
 
 
-def _costs(played: Rows) -> Blocks:
-    every = (*MEANS, "training_calls_per_seed", "learning_calls_per_seed")
-    names = [name for name in every if any(row[name] for row in played.values())]
-    blocks: Blocks = [_figures(played, names, "Means per held-out task")] if names else []
-    if "training_calls_per_seed" in names:
-        blocks.append(
-            "Training calls are spent once for each seed, on the rounds and on learning from them. "
-            "They are no part of the calls per task."
-        )
-    return blocks
-
-
-def _pruning(played: Rows) -> Blocks:
-    blocks: Blocks = []
-    for group, caption in (
-        ("condition_holds", "Where the condition holds"),
-        ("condition_fails", "Where the condition fails, and the empty memory is enough"),
-    ):
-        found = {k: own for k, row in played.items() if (own := row.get("pruning", {}).get(group))}
-        if found:
-            blocks.append(_figures(found, ("episodes", *_PRUNING), caption))
-    if not blocks:
+def _pruning(summary: Summary) -> Blocks:
+    found = {label: own.pruning_by_type for label, own in summary.complete.items() if own.pruning}
+    if not found:
         return []
     names = "minimum", "sufficient", "saving", "selection_calls"
-    by_family = _breakdown(played, "pruning_by_type", "family", names)
+    by_family = _breakdown(summary, found, "family", names)
     return [
         "By the exact oracle, a kept set is sufficient if it gives the full memory's decision, and "
         "minimum if no sufficient set costs less. Queries count repeats, and calls do not.",
-        *blocks,
+        *tables.oracle_tables(summary),
         *(["By family, on the tasks where the condition holds:", *by_family] if by_family else []),
     ]
 
 
-def _pruning_balance(played: Rows) -> Blocks:
+def _pruning_balance(summary: Summary) -> Blocks:
     """What a search saves in the final prompt, against what its own calls read."""
     rows: Cells = []
-    for label, row in played.items():
-        if row.get("queries") and row["unpruned_memory_cost"]:
-            saved = row["unpruned_memory_cost"] - row["memory_cost"]
-            read = row["asked_memory_cost"] - row["memory_cost"]
-            share = f"{saved / row['unpruned_memory_cost']:.0%}"
+    for label, own in summary.played.items():
+        if balance := search_balance(own):
+            saved, read, uses = balance
+            when = f"only from {uses:,} uses" if uses else "it saves nothing"
             rows.append(
                 [
                     label,
-                    number("selection_calls", row["selection_calls"]),
-                    Cell(number("memory_cost", saved), share),
+                    figure(own, "selection_calls"),
+                    Cell(
+                        number("memory_cost", saved),
+                        f"{saved / (own.unpruned_memory_cost or 1):.0%}",
+                    ),
                     number("memory_cost", read),
-                    _verdict(read, saved),
+                    Cell("yes", strong=True) if uses == 1 else Cell("no", when, strong=True),
                 ]
             )
-    header = [
-        "Policy",
-        "Selection calls",
-        "Memory saved",
-        "Read by the search",
-        "Pays within the task",
-    ]
+    unit = cost_unit(summary)
+    header = ["Policy", "Selection calls", f"Memory saved ({unit})", f"Read by the search ({unit})"]
     advice = (
         "A search reads memory too, in its selection calls and its full-memory reference. Where "
         "that is more than it saves, it pays only if each kept set is used several times, or if a "
         "cheaper model does the search."
     )
-    return [Table(header, rows, "Does pruning pay? Means per task"), advice] if rows else []
-
-
-def _verdict(read: float, saved: float) -> Cell:
-    """The reference alone reads the whole memory, so one use never repays a search."""
-    uses = f"only from {math.floor(read / saved) + 1:,} uses" if saved > 0 else "it saves nothing"
-    return Cell("no", uses, strong=True)
+    table = Table([*header, "Pays within the task"], rows, "Does pruning pay? Means per task")
+    return [table, advice] if rows else []

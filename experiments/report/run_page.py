@@ -2,13 +2,18 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from jc_envs._util.files import write_text
+
 from ..results.conditions import describe
+from ..results.model import Summary
+from ..results.summary import summarize_runs
 from ..running.store import RunStore
 from .episodes import episode_section
-from .page import Section, Table, render, write_page
+from .page import Section, Table, page_text, render
 from .results import Blocks, result_sections
 from .searches import search_section
 
@@ -18,35 +23,36 @@ MOST_PLACES = 50
 MOST_TASKS = 2000
 
 
-def write_report(store: RunStore, summary: dict[str, Any]) -> Path:
-    """Write the run's report into its folder, and return the file."""
+def write_report(store: RunStore, summary: Summary | Mapping[str, Any]) -> Path:
+    """Write the run's report into its folder, and return the file.
+
+    The content of a ``summary.json`` lacks some of what the page shows, and is worked out anew.
+    """
+    summary = summary if isinstance(summary, Summary) else summarize_runs([store])
+    order = list(summary.policies)
     sections = [
-        *result_sections(summary),
+        *result_sections(summary, order),
         search_section(store, summary),
-        episode_section(store),
-        Section("Errors", _errors(store)),
+        episode_section({"": (summary, [store])}, order),
+        Section("Errors", error_blocks(summary)),
         Section("Settings", _settings(store)),
     ]
-    return write_page(
-        store.folder / FILE_NAME,
-        summary["about"]["env"],
-        sections,
-        conditions=describe(summary),
-        notes=summary["notes"],
-    )
+    opening = describe(summary), summary.remarks, [summary.verdict.text], summary.warnings
+    write_text(store.folder / FILE_NAME, page_text(summary.about.env, sections, *opening, order))
+    return store.folder / FILE_NAME
 
 
-def _errors(store: RunStore) -> Blocks:
+def error_blocks(summary: Summary) -> Blocks:
     groups = defaultdict(list)
-    for label in store.meta("policies"):
-        for crash in store.crashes(label):
-            groups[crash.message].append(crash)
+    for crash in summary.crashes:
+        groups[crash.message].append(crash)
     if not groups:
         return []
     commonest = dict(sorted(groups.items(), key=lambda group: -len(group[1]))[:MOST_ERRORS])
     blocks: Blocks = [
-        "An error is an exception in an env or a plug-in. It counts neither as a failure nor as a "
-        "success, and the same command tries it again. Each message has its first traceback.",
+        "An error is an exception in an env or a plug-in, or a task that the model cannot take. It "
+        "counts neither as a failure nor as a success, and the same command tries it again. Each "
+        "message has its first traceback.",
         render("errors.jinja", groups=commonest, most_places=MOST_PLACES),
     ]
     if len(groups) > MOST_ERRORS:

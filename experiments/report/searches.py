@@ -1,8 +1,8 @@
 """One task's pruning search, drawn query by query for each method that searched."""
 
 import itertools
-from typing import Any
 
+from ..results.model import Summary
 from ..running.store import Row, RunStore
 from .page import Section, render
 
@@ -11,10 +11,10 @@ MOST_METHODS = 12
 MOST_QUERIES = 64
 
 
-def search_section(store: RunStore, summary: dict[str, Any]) -> Section:
-    policies = summary["policies"]
-    labels = [label for label, row in policies.items() if row.get("queries")]
-    labels.sort(key=lambda label: policies[label]["pruner"] != "jointcore")
+def search_section(store: RunStore, summary: Summary) -> Section:
+    policies = summary.policies
+    labels = [label for label, row in policies.items() if row.queries]
+    labels.sort(key=lambda label: policies[label].pruner != "jointcore")
     example = next(filter(None, (_example(store, label) for label in labels)), None)
     if example is None:
         return Section("One search", [])

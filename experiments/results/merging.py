@@ -2,29 +2,46 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
+
+from jc_envs import Origin
 
 from ..planning.identity import comparable
 from ..running.folder import differences
-from ..running.store import Crash, Phase, Row, RunStore, open_run
-from .summary import summarize
+from ..running.store import Crash, Phase, Row, RunStore
+from ..running.transcript import Transcript
+from .conditions import player
+from .model import About, Summary
+from .summary import summarize_runs
+
+# What tells one block of a paper's table from another. The budget follows the model's context.
+_OF_THE_PLAYER = (
+    *("actor", "actor_source", "actor_settings", "model", "model_settings"),
+    *("synthesis_model", "price", "memory_budget"),
+)
 
 
 @dataclass(frozen=True)
 class Benchmark:
-    """The summary of runs with equal settings, under a name of its own."""
+    """Runs with equal settings, as one. In a table, `player` names its block and `name` its column.
+
+    Attributes:
+        title: Tells it from all others.
+    """
 
     name: str
-    summary: dict[str, Any]
+    player: str
+    title: str
+    summary: Summary
+    stores: Sequence[RunStore] = ()
 
 
 @dataclass
 class _Group:
     settings: dict[str, Any]
-    folders: list[Path] = field(default_factory=list)
+    player: str
+    stores: list[RunStore] = field(default_factory=list)
 
 
 class _Part(RunStore):
@@ -52,32 +69,38 @@ class _Part(RunStore):
     def learning_counts(self, policy: str, seed: int) -> list[dict[str, float]]:
         return super().learning_counts(self.stored[policy], seed)
 
+    def transcript(self, policy: str, seed: int, episode_id: str) -> Transcript | None:
+        return super().transcript(self.stored[policy], seed, episode_id)
 
-def merge(folders: Sequence[Path]) -> tuple[list[Benchmark], list[str]]:
+    def origins(self, policy: str, seed: int) -> dict[str, Origin]:
+        return super().origins(self.stored[policy], seed)
+
+
+def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
     """One summary for each set of settings, and notes on what was kept apart."""
     groups: list[_Group] = []
     identities: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for folder in folders:
-        with open_run(folder) as store:
-            settings = store.meta("settings")
-            for label, identity in store.meta("policies").items():
-                if all(differences(known, identity) for known in identities[label]):
-                    identities[label].append(identity)
+    for store in stores:
+        settings = store.meta("settings")
+        for label, identity in store.meta("policies").items():
+            if all(differences(known, identity) for known in identities[label]):
+                identities[label].append(identity)
         group = next((g for g in groups if not _changes(g.settings, settings)), None)
         if group is None:
-            groups.append(group := _Group({}))
+            groups.append(group := _Group({}, player(About.model_validate(store.meta("about")))))
         group.settings |= settings
-        group.folders.append(folder)
-    by_env = defaultdict(list)
-    for group in groups:
-        by_env[group.settings["env"]].append(group)
+        group.stores.append(store)
+    several = len({group.player for group in groups}) > 1
     benchmarks, notes = [], []
-    for env, own in by_env.items():
-        for number, group in enumerate(own, 1):
-            name = f"{env} [{number}]" if len(own) > 1 else env
-            benchmarks.append(Benchmark(name, _pooled(group.folders, identities)))
+    for env, columns in _columns(groups).items():
+        for number, column in enumerate(columns, 1):
+            name = f"{env} [{number}]" if len(columns) > 1 else env
+            for group in column:
+                title = f"{name}, {group.player}" if several else name
+                pooled = _pooled(group.stores, identities)
+                benchmarks.append(Benchmark(name, group.player, title, *pooled))
             if number > 1:
-                changes = "; ".join(_changes(own[0].settings, group.settings))
+                changes = "; ".join(_changes(columns[0][0].settings, column[0].settings))
                 notes.append(f"{name} is not comparable with {env} [1]. From [1] to it, {changes}.")
     for label, (first, *others) in identities.items():
         notes += [
@@ -87,6 +110,26 @@ def merge(folders: Sequence[Path]) -> tuple[list[Benchmark], list[str]]:
             for identity in others
         ]
     return benchmarks, notes
+
+
+def _columns(groups: Sequence[_Group]) -> dict[str, list[list[_Group]]]:
+    """For each env, the groups that differ only in who played."""
+
+    def fits(group: _Group, other: _Group) -> bool:
+        old, new = (
+            {key: value for key, value in own.settings.items() if key not in _OF_THE_PLAYER}
+            for own in (group, other)
+        )
+        return group.player != other.player and not _changes(old, new)
+
+    found: dict[str, list[list[_Group]]] = defaultdict(list)
+    for group in groups:
+        columns = found[group.settings["env"]]
+        column = next((own for own in columns if all(fits(group, g) for g in own)), None)
+        if column is None:
+            columns.append(column := [])
+        column.append(group)
+    return found
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
@@ -104,23 +147,24 @@ def _label(label: str, identity: dict[str, Any], known: dict[str, list[dict[str,
     return name
 
 
-def _pooled(folders: list[Path], identities: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
-    with ExitStack() as opened:
-        parts = []
-        holders: dict[tuple[str, int], list[_Part]] = defaultdict(list)
-        for folder in folders:
-            store = opened.enter_context(open_run(folder))
-            policies, seeds = store.meta("policies"), store.meta("seeds")
-            labels = {label: _label(label, own, identities) for label, own in policies.items()}
-            parts.append(_Part(store, labels))
-            for label, shown in labels.items():
-                for seed in seeds[label]:
-                    holders[shown, seed].append(parts[-1])
-        for (label, seed), own in holders.items():
-            _furthest(own, label, seed).seeds[label].append(seed)
-        summary = summarize([part for part in parts if part.seeds])
-        versions = {own.get("jc-envs", "") for part in parts for own in part.meta("versions")}
-    notes = list(dict.fromkeys(summary["notes"]))
+def _pooled(
+    stores: list[RunStore], identities: dict[str, list[dict[str, Any]]]
+) -> tuple[Summary, list[_Part]]:
+    parts = []
+    holders: dict[tuple[str, int], list[_Part]] = defaultdict(list)
+    for store in stores:
+        policies, seeds = store.meta("policies"), store.meta("seeds")
+        labels = {label: _label(label, own, identities) for label, own in policies.items()}
+        parts.append(_Part(store, labels))
+        for label, shown in labels.items():
+            for seed in seeds[label]:
+                holders[shown, seed].append(parts[-1])
+    for (label, seed), own in holders.items():
+        _furthest(own, label, seed).seeds[label].append(seed)
+    parts = [part for part in parts if part.seeds]
+    summary = summarize_runs(parts)
+    versions = {own.get("jc-envs", "") for part in parts for own in part.meta("versions")}
+    notes = summary.notes
     repeats: dict[str, list[str]] = defaultdict(list)
     for label in dict.fromkeys(label for (label, _), own in holders.items() if len(own) > 1):
         twice = [seed for (name, seed), own in holders.items() if name == label and len(own) > 1]
@@ -130,12 +174,12 @@ def _pooled(folders: list[Path], identities: dict[str, list[dict[str, Any]]]) ->
         "first of the runs that got furthest."
         for repeated, names in repeats.items()
     ]
-    for label in summary["policies"]:
-        if len(seeds := [seed for name, seed in holders if name == label]) < len(summary["seeds"]):
+    for label in summary.policies:
+        if len(seeds := [seed for name, seed in holders if name == label]) < len(summary.seeds):
             notes.append(f"{label}: only {_seeds(seeds)}.")
     if len(versions) > 1:
         notes.append(f"Played with different versions of jc-envs: {', '.join(sorted(versions))}.")
-    return summary | {"notes": notes}
+    return summary, parts
 
 
 def _furthest(parts: list[_Part], label: str, seed: int) -> _Part:

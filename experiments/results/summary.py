@@ -1,299 +1,268 @@
-"""The figures of a run: `summary.json`. It holds no time and no path."""
+"""The figures of a run, from its store alone."""
 
-import itertools
-import math
-from collections import Counter, defaultdict
+import statistics
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from jc_envs.usage import PURPOSES
 
 from ..running.store import Row, RunStore
-from .notes import write_notes
-from .statistics import Estimate, Interval, estimate_mean, estimate_rate, holm, paired_test
+from .comparisons import COMPARED, QUALITIES, bounded, compare_pairs
+from .model import (
+    FORMAT,
+    About,
+    CurvePoint,
+    Interval,
+    Means,
+    MemoryFacts,
+    PolicyResult,
+    Round,
+    Summary,
+    Sweep,
+)
+from .notes import write_notes, write_warnings
+from .outcomes import (
+    JUDGE,
+    MEASURED,
+    Outcome,
+    as_learning,
+    dollars,
+    mean,
+    mode_shares,
+    outcomes,
+    spending,
+    sums,
+    table,
+    unnamed,
+)
+from .outcomes import totals as totals
+from .protocols import protocol_measures, stream_curve
+from .statistics import estimate_mean, estimate_rate
+from .verdict import judge
 
-FORMAT = 1
-_SHARES = ("success", "score")
-COMPARED = (*_SHARES, "model_calls", "memory_cost")
 MEANS = (
-    "model_calls",
-    "acting_calls",
-    "synthesis_calls",
-    "selection_calls",
-    "memory_cost",
-    "unpruned_memory_cost",
-    "prompt_tokens",
-    "reply_tokens",
-    "steps",
-    "invalid_actions",
+    *("model_calls", "acting_calls", "synthesis_calls", "selection_calls"),
+    *("memory_cost", "unpruned_memory_cost", "prompt_tokens", "reply_tokens"),
+    *("steps", "invalid_actions"),
 )
 _PRUNING = ("sufficient", "minimum", "saving", "selection_calls", "queries", "memory_cost")
-_SEARCH_AND_ORACLE = {"queries", "asked_memory_cost", "condition_holds", "sufficient", "minimum"}
 _RETRIED = ("attempts", "success_within_attempts", "first_attempt_model_calls")
-_FIELDS = {*COMPARED, *MEANS, *_PRUNING, *_SEARCH_AND_ORACLE, *_RETRIED} | {
-    f"{purpose}_{kind}_tokens" for purpose in PURPOSES for kind in ("prompt", "reply")
-}
 
-
-@dataclass(slots=True)
-class Outcome:
-    """One task under one policy and seed: the first attempt's result, and all attempts' cost."""
-
-    first: Row
-    values: dict[str, float] = field(default_factory=dict)
-
-    def __getitem__(self, name: str) -> float:
-        return self.values.get(name, 0.0)
-
-
-def totals(figures: dict[str, float]) -> dict[str, float]:
-    """The figures, with calls and tokens added up over their purposes."""
-    sums = {
-        "model_calls": "calls",
-        "prompt_tokens": "prompt_tokens",
-        "reply_tokens": "reply_tokens",
-    }
-    return figures | {
-        name: sum(figures.get(f"{purpose}_{kind}", 0.0) for purpose in PURPOSES)
-        for name, kind in sums.items()
-    }
-
-
-def outcomes(rows: Iterable[Row]) -> Iterable[Outcome]:
-    """Join each task's attempts. The rows come in the store's order."""
-    for _, group in itertools.groupby(rows, lambda row: (row.seed, row.batch, row.position)):
-        attempts = list(group)
-        first = attempts[0]
-        values: dict[str, float] = defaultdict(float)
-        for row in attempts:
-            for name, amount in totals({**row.figures, "steps": row.steps}).items():
-                if row is first or name not in _SEARCH_AND_ORACLE - {"asked_memory_cost"}:
-                    values[name] += amount
-        full = values["unpruned_memory_cost"]
-        values |= {
-            "success": float(first.success),
-            "score": first.score,
-            "saving": 1 - values["memory_cost"] / full if full else 0.0,
-            "attempts": len(attempts),
-            "success_within_attempts": float(attempts[-1].success),
-            "first_attempt_model_calls": totals(first.figures)["model_calls"],
-        }
-        yield Outcome(first, dict(values))
+Fields = dict[str, Any]
+"""Some of the keyword arguments of a `PolicyResult`."""
 
 
 def summarize(stores: Sequence[RunStore]) -> dict[str, Any]:
+    return summarize_runs(stores).to_dict()
+
+
+def summarize_runs(stores: Sequence[RunStore]) -> Summary:
     """The summary of one run, or of runs that differ only in their policies and seeds."""
-    about = stores[0].meta("about")
-    sources: dict[str, list[RunStore]] = defaultdict(list)
+    about = About.model_validate(stores[0].meta("about"))
+    seeds = sorted({s for store in stores for own in store.meta("seeds").values() for s in own})
+    holders: dict[str, list[RunStore]] = defaultdict(list)
     for store in stores:
         for label in store.meta("policies"):
-            sources[label].append(store)
-    seeds = sorted({s for store in stores for own in store.meta("seeds").values() for s in own})
-    policies, tables = {}, {}
-    for label, holders in sources.items():
-        held_out = [o for store in holders for o in outcomes(store.rows(label, "test"))]
-        held_out.sort(key=lambda outcome: outcome.first.seed)
-        tables[label] = {
-            name: table(held_out, name, seeds, about["eval_tasks"]) for name in COMPARED
-        }
-        expected = about["eval_tasks"] * sum(len(store.meta("seeds")[label]) for store in holders)
-        identity = holders[0].meta("policies")[label]
-        policies[label] = {
-            "memory": identity.get("memory"),
-            "pruner": identity.get("pruner"),
-            **_headline(held_out, tables[label]),
-            "errors": sum(len(store.crashes(label)) for store in holders),
-            "missing": expected - len(held_out),
-            **_details(held_out),
-            **_training(holders, label, seeds, about["eval_tasks"], held_out),
-        }
-    summary = {"format": FORMAT, "about": about, "seeds": seeds, "policies": policies}
-    summary["comparisons"] = _comparisons(tables)
-    summary["notes"] = write_notes(about, policies, stores)
-    return dict(rounded(summary))
+            holders[label].append(store)
+    read = {label: _Policy(label, own, about, seeds) for label, own in holders.items()}
+    baseline = next((own for own in read.values() if own.is_baseline), None)
+    policies = {label: own.result(baseline) for label, own in read.items()}
+    summary = Summary(
+        format=FORMAT,
+        about=about,
+        seeds=seeds,
+        policies=policies,
+        comparisons=compare_pairs(
+            {label: read[label].tables for label, own in policies.items() if own.complete},
+            [label for label, own in policies.items() if own.remembers],
+        ),
+        crashes=[crash for own in read.values() for crash in own.crashes],
+    )
+    if sweep := stores[0].meta("sweep"):
+        summary.sweep = Sweep.model_validate(sweep)
+    summary.warnings = write_warnings(summary)
+    summary.notes = summary.warnings + write_notes(summary, stores)
+    summary.verdict = judge(summary)
+    return summary
 
 
-def table(found: Iterable[Outcome], name: str, seeds: list[int], tasks: int) -> NDArray[np.float64]:
-    """One figure by seed and task, with NaN where an episode is missing."""
-    values = np.full((len(seeds), tasks), np.nan)
-    row = {seed: index for index, seed in enumerate(seeds)}
-    for outcome in found:
-        values[row[outcome.first.seed], outcome.first.position] = outcome[name]
-    return values
+class _Policy:
+    """One policy's outcomes by phase, from every store that holds some of its seeds."""
 
+    def __init__(self, label: str, stores: list[RunStore], about: About, seeds: list[int]) -> None:
+        self.label, self.about = label, about
+        self.shape = seeds, about.eval_tasks
+        self.identity = stores[0].meta("policies")[label]
+        self.streams = [(store, seed) for store in stores for seed in store.meta("seeds")[label]]
+        self.crashes = [crash for store in stores for crash in store.crashes(label)]
+        rows: dict[str, list[Row]] = defaultdict(list)
+        for store in stores:
+            for row in store.rows(label):
+                rows[row.phase].append(row)
+        self.phases: dict[str, list[Outcome]] = defaultdict(list)
+        for phase, own in rows.items():
+            self.phases[phase] = sorted(outcomes(own), key=lambda outcome: outcome.first.seed)
+        self.held_out = self.phases["test"]
+        self.tables = {name: table(self.held_out, name, *self.shape) for name in COMPARED}
 
-def _mean(found: Sequence[Outcome], name: str) -> float | None:
-    return math.fsum(outcome[name] for outcome in found) / len(found) if found else None
+    @property
+    def is_baseline(self) -> bool:
+        return self.identity.get("memory") in (None, "none") and not self.identity.get("pruner")
 
+    def result(self, baseline: "_Policy | None") -> PolicyResult:
+        details = self._details()
+        return PolicyResult(
+            memory=self.identity.get("memory"),
+            pruner=self.identity.get("pruner"),
+            errors=len(self.crashes),
+            **self._headline(),
+            **details,
+            **self._training(priced=details["usd"] is not None),
+            **self._protocol(baseline),
+            **self._memory_facts(),
+        )
 
-def _means_by(
-    found: Iterable[Outcome], key: Callable[[Outcome], Any], names: Sequence[str]
-) -> dict[str, dict[str, Any]]:
-    groups = defaultdict(list)
-    for outcome in found:
-        groups[key(outcome)].append(outcome)
-    return {
-        str(value): {"episodes": len(group), **{name: _mean(group, name) for name in names}}
-        for value, group in sorted(groups.items())
-    }
+    def _headline(self) -> Fields:
+        played, expected = len(self.held_out), self.about.eval_tasks * len(self.streams)
+        found: Fields = {"episodes": played, "missing": expected - played}
+        found |= {name: mean(self.held_out, name) for name in (*QUALITIES, *MEANS)}
+        found |= {f"{name}_ci": self._interval(name) if played else None for name in COMPARED}
+        if (expected - played) / expected > self.about.max_missing or not played:
+            # Episodes do not go missing at random, so the mean of the rest can be anything.
+            for name in QUALITIES:
+                earned = (found[name] or 0.0) * played
+                found[f"{name}_range"] = earned / expected, (earned + found["missing"]) / expected
+                found[name] = found[f"{name}_ci"] = None
+        return found
 
-
-def _headline(held_out: list[Outcome], tables: dict[str, NDArray[np.float64]]) -> dict[str, Any]:
-    def interval(name: str) -> Interval | None:
-        if not held_out:
-            return None
+    def _interval(self, name: str) -> Interval | None:
         if name == "success":
-            return estimate_rate(tables[name]).interval
-        estimate = estimate_mean(tables[name])
+            return estimate_rate(self.tables[name]).interval
+        estimate = estimate_mean(self.tables[name])
         if name == "score":
             return bounded(estimate, 0.0)
         return estimate.interval and (max(estimate.interval[0], 0.0), estimate.interval[1])
 
-    return {
-        "success": _mean(held_out, "success"),
-        "success_ci": interval("success"),
-        "score": _mean(held_out, "score"),
-        "score_ci": interval("score"),
-        "episodes": len(held_out),
-        **{name: _mean(held_out, name) for name in MEANS},
-        "model_calls_ci": interval("model_calls"),
-        "memory_cost_ci": interval("memory_cost"),
-    }
-
-
-def bounded(estimate: Estimate, lowest: float) -> Interval | None:
-    """The interval of a figure that lies between `lowest` and 1.
-
-    Tasks that all agree show no variance, and yet others may differ: the interval then spans the
-    share of tasks that a sample of this size could have missed.
-    """
-    if estimate.interval is None:
-        return None
-    low, high = estimate.interval
-    if low == high:
-        unseen = 1 - 0.025 ** (1 / estimate.tasks)
-        low, high = low - unseen * (low - lowest), high + unseen * (1 - high)
-    return max(low, lowest), min(high, 1.0)
-
-
-def _details(held_out: list[Outcome]) -> dict[str, Any]:
-    names = {name for outcome in held_out for name in outcome.first.figures}
-    details: dict[str, Any] = {}
-    if any(outcome["attempts"] > 1 for outcome in held_out):
-        details |= {name: _mean(held_out, name) for name in _RETRIED}
-    if "asked_memory_cost" in names:
-        details |= {name: _mean(held_out, name) for name in ("queries", "asked_memory_cost")}
-    if "condition_holds" in names:
-        # Where the condition fails the empty memory is enough, which flatters every search.
-        holds = [outcome for outcome in held_out if outcome["condition_holds"]]
-        details["pruning"] = _means_by(
-            held_out,
-            lambda outcome: "condition_holds" if outcome["condition_holds"] else "condition_fails",
-            ("success", *_PRUNING),
-        )
-        details["pruning_by_type"] = _means_by(holds, lambda o: o.first.task_type, _PRUNING)
-    events: Counter[str] = Counter()
-    for outcome in held_out:
-        events.update(_events(outcome.values))
-    return details | {
-        "tokens": {
-            purpose: {k: _mean(held_out, f"{purpose}_{k}_tokens") for k in ("prompt", "reply")}
-            for purpose in PURPOSES
-        },
-        "events": dict(sorted(events.items())),
-        "modes": _mode_shares(Counter(outcome.first.mode for outcome in held_out)),
-        "by_seed": _means_by(held_out, lambda outcome: outcome.first.seed, COMPARED),
-        "by_type": _means_by(held_out, lambda outcome: outcome.first.task_type, COMPARED),
-    }
-
-
-def _events(figures: dict[str, float]) -> dict[str, int]:
-    """The counts that have no field of their own, such as cut prompts."""
-    return {name: int(times) for name, times in figures.items() if times and name not in _FIELDS}
-
-
-def _mode_shares(modes: Counter[str | None]) -> dict[str, float]:
-    return {mode: modes[mode] / modes.total() for mode in sorted(filter(None, modes))}
-
-
-def _training(
-    stores: list[RunStore], label: str, seeds: list[int], tasks: int, held_out: list[Outcome]
-) -> dict[str, Any]:
-    """Success on each round's own tasks, on the held-out ones between rounds, and what it cost."""
-    wins: dict[int, list[float]] = defaultdict(list)
-    modes: dict[int, Counter[str | None]] = defaultdict(Counter)
-    curve: dict[int, list[Outcome]] = defaultdict(list)
-    events: Counter[str] = Counter()
-    playing = learning = 0.0
-    for store in stores:
-        for outcome in outcomes(store.rows(label, "train")):
-            wins[outcome.first.round].append(outcome["success"])
-            modes[outcome.first.round][outcome.first.mode] += 1
-            playing += outcome["model_calls"]
-            events.update(_events(outcome.values))
-        for outcome in outcomes(store.rows(label, "curve")):
-            curve[outcome.first.round].append(outcome)
-        for seed in store.meta("seeds")[label]:
-            for counts in store.learning_counts(label, seed):
-                learning += totals(counts)["model_calls"]
-                events.update(_events(counts))
-    if curve and held_out:
-        curve[held_out[0].first.round] = held_out
-    memories = sum(len(store.meta("seeds")[label]) for store in stores)
-    rates = {round: estimate_rate(table(curve[round], "success", seeds, tasks)) for round in curve}
-    return {
-        "training_calls_per_seed": (playing + learning) / memories,
-        "learning_calls_per_seed": learning / memories,
-        "training_events": dict(sorted(events.items())),
-        "rounds": [
-            {
-                "round": round,
-                "episodes": len(wins[round]),
-                "success": sum(wins[round]) / len(wins[round]),
-                "modes": _mode_shares(modes[round]),
-            }
-            for round in sorted(wins)
-        ],
-        "curve": [
-            {"round": round, "success": rates[round].mean, "success_ci": rates[round].interval}
-            for round in sorted(rates)
-        ],
-    }
-
-
-def _comparisons(tables: dict[str, dict[str, NDArray[np.float64]]]) -> list[dict[str, Any]]:
-    """Every pair of policies on every figure. Holm's correction runs over one figure's pairs."""
-    found = []
-    for name in COMPARED:
-        tests = {
-            (policy, baseline): paired_test(tables[policy][name], tables[baseline][name])
-            for baseline, policy in itertools.combinations(tables, 2)
-            if np.isfinite(tables[policy][name] - tables[baseline][name]).any()
+    def _details(self) -> Fields:
+        held_out = self.held_out
+        summed = sums([outcome.values for outcome in held_out])
+        measured = [name for name in MEASURED if name in summed]
+        extra = [*measured, *_RETRIED * (summed.get("attempts", 0) > len(held_out))]
+        extra += ["queries", "asked_memory_cost"] * ("asked_memory_cost" in summed)
+        found: Fields = {name: mean(held_out, name) for name in extra}
+        if "condition_holds" in summed:
+            # Where the condition fails the empty memory is enough, which flatters every search.
+            holds = [outcome for outcome in held_out if outcome["condition_holds"]]
+            found["pruning"] = _means_by(
+                held_out,
+                lambda outcome: f"condition_{'holds' if outcome['condition_holds'] else 'fails'}",
+                ("success", *_PRUNING),
+            )
+            found["pruning_by_type"] = _means_by(holds, lambda o: o.first.task_type, _PRUNING)
+        if cost := self.identity.get("training_cost"):
+            found["pruner_training_tokens"] = cost["tokens"]
+        others = unnamed(summed)
+        if fractions := [n for n in others if any(outcome[n] % 1 for outcome in held_out)]:
+            found["measures"] = {name: others.pop(name) / len(held_out) for name in fractions}
+        purposes = [*PURPOSES[:3], *(p for p in ("learning", JUDGE) if summed.get(f"{p}_calls"))]
+        tokens = {purpose: spending(summed, purpose, len(held_out)) for purpose in purposes}
+        return found | {
+            "tokens": tokens,
+            "usd": dollars(tokens, priced=False),
+            "events": {name: int(times) for name, times in others.items()},
+            "modes": mode_shares(held_out),
+            "by_seed": _means_by(held_out, lambda outcome: outcome.first.seed, COMPARED),
+            "by_type": _means_by(held_out, lambda o: o.first.task_type, (*COMPARED, *measured)),
         }
-        corrected = holm([test.p for test in tests.values()])
-        found += [
-            {
-                "metric": name,
-                "policy": policy,
-                "baseline": baseline,
-                "difference": test.mean,
-                "difference_ci": bounded(test, -1.0) if name in _SHARES else test.interval,
-                "p": test.p,
-                "p_holm": p_holm,
-            }
-            for ((policy, baseline), test), p_holm in zip(tests.items(), corrected, strict=True)
+
+    def _training(self, *, priced: bool) -> Fields:
+        """What building one memory took, and its success in and between the rounds."""
+        updates = [
+            as_learning(counts)
+            for store, seed in self.streams
+            for counts in store.learning_counts(self.label, seed)
         ]
-    return found
+        played = [outcome.values for outcome in self.phases["train"] + self.phases["relearn"]]
+        summed, count = sums(played + updates), len(self.streams)
+        whole, learning = totals(summed), totals(sums(updates))
+        tokens = {purpose: spending(summed, purpose, count) for purpose in PURPOSES}
+        rounds = _grouped(self.phases["train"], lambda outcome: outcome.first.round)
+        curve = _grouped(self.phases["curve"], lambda outcome: outcome.first.round)
+        if curve and self.held_out:
+            curve[self.held_out[0].first.round] = self.held_out
+        rates = {at: estimate_rate(table(own, "success", *self.shape)) for at, own in curve.items()}
+        return {
+            "training_calls_per_seed": whole["model_calls"] / count,
+            "learning_calls_per_seed": learning["model_calls"] / count,
+            "training_tokens_per_seed": _tokens(whole) / count,
+            "learning_tokens_per_seed": _tokens(learning) / count,
+            "training_usd_per_seed": dollars(tokens, priced=priced),
+            "training_tokens": tokens,
+            "training_events": {name: int(times) for name, times in unnamed(summed).items()},
+            "rounds": [
+                Round(
+                    round=at,
+                    episodes=len(own),
+                    success=mean(own, "success") or 0.0,
+                    modes=mode_shares(own),
+                )
+                for at, own in rounds.items()
+            ],
+            "curve": [
+                CurvePoint(round=at, success=rates[at].mean, success_ci=rates[at].interval)
+                for at in sorted(rates)
+            ],
+        }
+
+    def _protocol(self, baseline: "_Policy | None") -> Fields:
+        if self.about.protocol == "frozen" or not self.held_out:
+            return {}
+        plain = baseline.held_out if baseline and baseline is not self else []
+        found: Fields = {"protocol": protocol_measures(self.phases, plain, *self.shape)}
+        if self.about.protocol != "repair" and not self.about.train_env:
+            found["stream"] = stream_curve(self.held_out, *self.shape)
+        return found
+
+    def _memory_facts(self) -> Fields:
+        if self.identity.get("memory") in (None, "none") or not hasattr(RunStore, "memory_facts"):
+            return {}
+        facts = [store.memory_facts(self.label, seed) for store, seed in self.streams]
+        own = [fact.get("figures", {}) for fact in facts]
+        seconds = (store.learning_seconds(self.label, seed) for store, seed in self.streams)
+        found = MemoryFacts(
+            judges_itself=bool(self.identity.get("judges_itself")),
+            items=_average(fact.get("items") for fact in facts),
+            bytes=_average(fact.get("bytes") for fact in facts),
+            figures={
+                name: statistics.fmean(figures[name] for figures in own if name in figures)
+                for name in sorted(set().union(*own))
+            },
+            learning_seconds=_average(seconds),
+        )
+        return {"memory_facts": found}
 
 
-def rounded(value: Any) -> Any:
-    """Ten digits, so that the last bits of a sum do not tell two machines apart."""
-    if isinstance(value, dict):
-        return {key: rounded(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [rounded(item) for item in value]
-    return float(f"{value:.10g}") + 0.0 if isinstance(value, float) else value
+def _tokens(summed: dict[str, float]) -> float:
+    return summed["prompt_tokens"] + summed["reply_tokens"]
+
+
+def _average(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None
+
+
+def _grouped(found: Iterable[Outcome], key: Callable[[Outcome], Any]) -> dict[Any, list[Outcome]]:
+    groups = defaultdict(list)
+    for outcome in found:
+        groups[key(outcome)].append(outcome)
+    return dict(sorted(groups.items()))
+
+
+def _means_by(
+    found: Iterable[Outcome], key: Callable[[Outcome], Any], names: Sequence[str]
+) -> dict[str, Means]:
+    return {
+        str(value): Means(episodes=len(group), **{name: mean(group, name) for name in names})
+        for value, group in _grouped(found, key).items()
+    }

@@ -1,70 +1,73 @@
-"""A run's summary as tables in the terminal."""
+"""A run's summary in the terminal."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from jc_envs._util.terminal import echo
+from jc_envs._util.terminal import echo, visible
 from jc_envs._util.terminal import print_table as print_table
 
-from ..running.store import Crash
+from . import tables
 from .conditions import describe
+from .model import Summary
+from .tables import Table
+from .wording import cost_unit, figure, heading, number, p_value, span
 
 SHOWN_ERRORS = 3
 
+_COSTS = {
+    "model_calls": "model\ncalls",
+    "synthesis_calls": "synth.\ncalls",
+    "selection_calls": "select.\ncalls",
+    "total_tokens": "tokens",
+    "usd": "US $",
+}
 
-def print_summary(summary: dict[str, Any], crashes: Sequence[Crash] = ()) -> None:
-    policies = summary["policies"]
-    first = next(iter(policies))
-    tests = {
-        test["policy"]: test
-        for test in summary["comparisons"]
-        if test["metric"] == "success" and test["baseline"] == first
-    }
-    echo(f"\n{describe(summary)}\n")
-    print_table(
-        f"Means per held-out task. Δ is the paired difference in success from {first}.",
-        [
-            *("policy", "success\n%", "95% CI", "score", "model\ncalls", "synth-\nesis"),
-            *("selec-\ntion", "memory\ncost", "Δ", "95% CI", "p\n(Holm)"),
-        ],
-        (_main_row(label, row, tests.get(label)) for label, row in policies.items()),
-    )
-    for group, title in (
-        ("condition_holds", "Pruning, on the tasks where the condition holds"),
-        ("condition_fails", "Pruning, where the condition fails and the empty memory is enough"),
+
+def print_summary(summary: Summary | dict[str, object], crashes: object = ()) -> None:
+    """The verdict and any warnings, then the tables, the notes and the first errors."""
+    summary = Summary.model_validate(summary)
+    warnings = [f"WARNING: {warning}" for warning in summary.warnings]
+    for paragraph in (summary.verdict.text, *warnings, describe(summary)):
+        echo(f"\n{visible(paragraph)}")
+    echo()
+    for table in (
+        _main_table(summary),
+        tables.protocol_table(summary),
+        tables.evidence_table(summary),
+        *tables.oracle_tables(summary),
+        tables.measures_table(summary),
+        tables.sweep_table(summary),
+        tables.spending_table(summary),
+        tables.spending_table(summary, training=True),
+        tables.memory_table(summary),
     ):
-        found = {label: row.get("pruning", {}).get(group) for label, row in policies.items()}
-        if any(found.values()):
-            header = ["policy", "episodes", "sufficient %", "minimum %", "saving %", "calls"]
-            rows = (_pruning_row(label, row) for label, row in found.items() if row)
-            print_table(title, [*header, "queries"], rows)
-    for note in summary["notes"]:
-        echo(note)
-    for crash in crashes[:SHOWN_ERRORS]:
-        echo(f"Error in {crash.policy}/{crash.seed}/{crash.id}: {crash.message}")
+        show(table)
+    for note in summary.remarks:
+        echo(visible(note))
+    for crash in summary.crashes[:SHOWN_ERRORS]:
+        echo(visible(f"Error in {crash.policy}/{crash.seed}/{crash.id}: {crash.message}"))
 
 
-def _main_row(label: str, row: dict[str, Any], test: dict[str, Any] | None) -> list[str]:
-    if not row["episodes"]:
-        return [label, "no episodes"]
-    cells = [label, f"{100 * row['success']:.1f}", _span(row["success_ci"]), f"{row['score']:.3f}"]
-    costs = "model_calls", "synthesis_calls", "selection_calls", "memory_cost"
-    cells += [f"{row[name]:,.{0 if row[name] >= 1000 else 1}f}" for name in costs]
-    if test:
-        p = "<0.001" if test["p_holm"] < 0.001 else f"{test['p_holm']:.3f}"
-        cells += [f"{100 * test['difference']:+.1f}", _span(test["difference_ci"], "+"), p]
-    return cells
+def show(table: Table) -> None:
+    if table.rows:
+        rows = ([str(cell) for cell in row] for row in table.rows)
+        print_table(table.caption, table.header, rows, left=table.text_columns)
 
 
-def _pruning_row(label: str, row: dict[str, Any]) -> list[str]:
-    shares = (f"{100 * row[name]:.1f}" for name in ("sufficient", "minimum", "saving"))
-    calls = (f"{row[name]:.2f}" for name in ("selection_calls", "queries"))
-    return [label, str(row["episodes"]), *shares, *calls]
-
-
-def _span(interval: Sequence[float] | None, sign: str = "") -> str:
-    return (
-        "{:{sign}.1f}, {:{sign}.1f}".format(*(100 * x for x in interval), sign=sign)
-        if interval
-        else ""
-    )
+def _main_table(summary: Summary) -> Table:
+    name, played = summary.about.headline, summary.played.values()
+    other = "score" if name == "success" else "success"
+    # Where every task is won or lost, the score says nothing more.
+    others = [other] * any(own.score != own.success for own in played)
+    costs = [cost for cost in _COSTS if any(own.figure(cost) for own in played)]
+    first = next(iter(summary.complete), None)
+    tests = {t.policy: t for t in summary.comparisons if (t.metric, t.baseline) == (name, first)}
+    rows = []
+    for label, own in summary.policies.items():
+        rows.append(row := [label, figure(own, name), span(name, own.interval(name))])
+        row += [figure(own, column) for column in (*others, *costs, "memory_cost")]
+        if test := tests.get(label):
+            row += [number(name, test.difference, "+"), span(name, test.difference_ci, "+")]
+            row.append(p_value(test.p_holm))
+    main, *rest = (heading(summary, own).replace(" ", "\n") for own in (name, *others))
+    header = ["Policy", main, "95% CI", *rest, *map(_COSTS.__getitem__, costs)]
+    header += [f"memory\n({cost_unit(summary)})", *["Δ", "95% CI", "p\n(Holm)"] * bool(tests)]
+    paired = f". Δ is the paired difference in {name} from {first}" * bool(tests)
+    return Table(header, rows, f"Means per held-out task{paired}")

@@ -9,7 +9,8 @@ from jc_envs.errors import unknown
 from jc_envs.experiments.planning.config import PolicySettings
 from jc_envs.experiments.planning.plan import Plan, make_plan
 from jc_envs.experiments.report import Section, Table, interval_plot
-from jc_envs.experiments.results.summary import outcomes, table
+from jc_envs.experiments.results.model import Summary
+from jc_envs.experiments.results.outcomes import outcomes, table
 from jc_envs.experiments.results.wording import number
 from jc_envs.experiments.running.store import RunStore, open_run
 
@@ -60,7 +61,7 @@ def ablations(setup: Setup, sweeps: Sequence[str] = ()) -> Study:
     folder = setup.folder("ablations", plan)
 
     def run() -> Findings:
-        summary = setup.run(plan, folder)
+        summary = Summary.model_validate(setup.run(plan, folder))
         with open_run(folder) as store:
             return _findings(store, summary)
 
@@ -91,15 +92,15 @@ def _label(sweep: str, value: str) -> str:
     return REFERENCE if value == SWEEPS[sweep].default else f"{sweep}={value}"
 
 
-def _findings(store: RunStore, summary: Figures) -> Findings:
+def _findings(store: RunStore, summary: Summary) -> Findings:
     """Every sweep that the run holds."""
-    policies, shape = summary["policies"], (summary["seeds"], summary["about"]["eval_tasks"])
+    policies, shape = summary.policies, (summary.seeds, summary.about.eval_tasks)
     played = {label: list(outcomes(store.rows(label, "test"))) for label in policies}
 
     def row(sweep: str, value: str) -> Figures:
         label = _label(sweep, value)
-        kept = "success", "success_ci", "synthesis_calls", "model_calls", "modes"
-        found = {"value": value, "policy": label, **{key: policies[label][key] for key in kept}}
+        kept = {"success", "success_ci", "synthesis_calls", "model_calls", "modes"}
+        found = {"value": value, "policy": label, **policies[label].model_dump(include=kept)}
         for name in ("success", "synthesis_calls") if label != REFERENCE else ():
             own, default = (table(played[arm], name, *shape) for arm in (label, REFERENCE))
             found[f"{name}_difference"] = difference(own, default, share=name == "success")

@@ -11,11 +11,12 @@ import numpy as np
 from jc_envs import JcEnvsError, Origin
 from jc_envs.agents.memories.lineage import Lineage
 from jc_envs.experiments.planning.plan import Plan
-from jc_envs.experiments.results.summary import Outcome, outcomes, table
+from jc_envs.experiments.results.model import Summary
+from jc_envs.experiments.results.outcomes import Outcome, Values, outcomes, table
 from jc_envs.experiments.running.store import RunStore, open_run
 
 from .error_page import error_sections
-from .findings import Figures, Findings, Values, correct_together, difference, study_figures
+from .findings import Figures, Findings, correct_together, difference, study_figures
 from .planting import CURES, Exposure, arm, plan_twins
 from .setup import Setup, Study
 
@@ -32,7 +33,7 @@ def error_reproduction(setup: Setup, memories: Sequence[str], exposure: Exposure
     folder = setup.folder("error-reproduction", plan)
 
     def run() -> Findings:
-        summary = setup.run(plan, folder)
+        summary = Summary.model_validate(setup.run(plan, folder))
         setup.run(unplanted, folder / CONTROL, files=False)
         with open_run(folder) as store, open_run(folder / CONTROL) as control:
             return _findings(plan, exposure, store, control, summary)
@@ -41,10 +42,10 @@ def error_reproduction(setup: Setup, memories: Sequence[str], exposure: Exposure
 
 
 def _findings(
-    plan: Plan, exposure: Exposure, store: RunStore, control: RunStore, summary: Figures
+    plan: Plan, exposure: Exposure, store: RunStore, control: RunStore, summary: Summary
 ) -> Findings:
     """The figures of every memory in the run. `control` holds the twins with nothing planted."""
-    labels = summary["policies"]
+    labels = summary.policies
     with closing(plan.make_env("train")) as env:
         arms = _Arms(store, summary, exposure, getattr(env.unwrapped, "judge", None))
         memories = {twin: arms.of(twin) for twin in labels if arm(twin, "delete") in labels}
@@ -81,16 +82,16 @@ def _identical_episodes(store: RunStore, control: RunStore) -> int:
 
 class _Arms:
     def __init__(
-        self, store: RunStore, summary: Figures, exposure: Exposure, judge: Judge | None
+        self, store: RunStore, summary: Summary, exposure: Exposure, judge: Judge | None
     ) -> None:
         self._store, self._summary, self._exposure, self._judge = store, summary, exposure, judge
-        self._last = summary["about"]["rounds"]
+        self._last = summary.about.rounds
 
     def seeds(self, label: str) -> list[int]:
         return list(self._store.meta("seeds")[label])
 
     def of(self, twin: str) -> Figures:
-        labels = {c: arm(twin, c) for c in CURES if arm(twin, c) in self._summary["policies"]}
+        labels = {c: arm(twin, c) for c in CURES if arm(twin, c) in self._summary.policies}
         success = {label: self._success(label) for label in (twin, *labels.values())}
         # The evaluation after round r reads the memory that round r + 1 will play with.
         shown = range(self._exposure.round - 1, self._exposure.last_round)
@@ -128,7 +129,7 @@ class _Arms:
         rows = itertools.chain(self._store.rows(label, "curve"), self._store.rows(label, "test"))
         for outcome in outcomes(rows):
             found[outcome.first.round].append(outcome)
-        shape = self._summary["seeds"], self._summary["about"]["eval_tasks"]
+        shape = self._summary.seeds, self._summary.about.eval_tasks
         return {round: table(own, "success", *shape) for round, own in found.items()}
 
     def _made(self, label: str, *, descendants: bool) -> dict[int, Counter[str]]:

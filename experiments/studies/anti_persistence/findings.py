@@ -2,26 +2,27 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jc_envs import JcEnvsError
 from jc_envs._util.files import write_text
+from jc_envs._util.terminal import echo, visible
 from jc_envs.experiments.report import Section, Table, write_page
-from jc_envs.experiments.results.conditions import describe
-from jc_envs.experiments.results.statistics import holm, paired_test
-from jc_envs.experiments.results.summary import bounded, rounded
-from jc_envs.experiments.results.terminal import print_table
-from jc_envs.experiments.results.wording import number, span
+from jc_envs.experiments.results.comparisons import bounded, corrected
+from jc_envs.experiments.results.conditions import describe, subject
+from jc_envs.experiments.results.model import Summary, rounded
+from jc_envs.experiments.results.outcomes import Values
+from jc_envs.experiments.results.statistics import paired_test
+from jc_envs.experiments.results.terminal import show
+from jc_envs.experiments.results.wording import number, p_value, span
 
 FORMAT = 1
 
 Figures = dict[str, Any]
-Values = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -42,45 +43,54 @@ class Findings:
         """Write the JSON and the page, and return the page."""
         text = json.dumps(self.figures, indent=1, allow_nan=False)
         write_text(folder / f"{self.name}.json", text + "\n")
+        warnings = self.figures["warnings"]
         return write_page(
             folder / f"{self.name}.html",
             self.title,
-            self.sections,
+            [replace(section, subject=self.figures["subject"]) for section in self.sections],
             conditions=self.figures["conditions"],
-            notes=self.figures["notes"],
+            notes=[note for note in self.figures["notes"] if note not in warnings],
+            warnings=warnings,
         )
 
     def show(self) -> None:
         """Print the page, less its plots and folded tables."""
-        print(f"\n{self.figures['conditions']}\n")
+        for warning in self.figures["warnings"]:
+            echo(f"\nWARNING: {visible(warning)}")
+        echo(f"\n{visible(self.figures['conditions'])}\n")
         for section in self.sections:
             for block in section.blocks:
                 if isinstance(block, str):
-                    print(f"{block}\n")
+                    echo(f"{block}\n")
                 elif isinstance(block, Table) and not block.folded:
-                    rows = ([str(cell) for cell in row] for row in block.rows)
-                    print_table(block.caption, block.header, rows)
+                    show(block)
         for note in self.figures["notes"]:
-            print(note)
+            if note not in self.figures["warnings"]:
+                echo(visible(note))
 
 
-def study_figures(summary: Figures, **own: Any) -> Figures:
+def study_figures(summary: Summary, **own: Any) -> Figures:
     """A study's own figures, under the conditions and notes of its run."""
-    shared = {key: summary[key] for key in ("about", "seeds", "notes")}
+    if summary.incomplete:
+        raise JcEnvsError(f"{summary.warnings[0]} The run's report.html lists the errors.")
+    stored = summary.to_dict()
+    shared = {key: stored[key] for key in ("about", "seeds", "notes", "warnings")}
+    shared["subject"] = subject(summary.about)
     return {"format": FORMAT, "conditions": describe(summary), **shared, **rounded(own)}
 
 
 def difference(first: Values, second: Values, *, share: bool = True) -> Figures:
-    """The paired ``first - second``, from two tables of seeds by tasks."""
+    """The paired ``first - second``, from two tables of seeds by tasks. One seed gives no p."""
     if not np.isfinite(first - second).any():
         raise JcEnvsError("Two arms finished no task in common. report.html lists the errors.")
     test = paired_test(first, second)
-    return {"mean": test.mean, "ci": bounded(test, -1.0) if share else test.interval, "p": test.p}
+    interval = bounded(test, -1.0) if share else test.interval
+    return {"mean": test.mean, "ci": interval, "p": test.p if test.seeds > 1 else None}
 
 
 def correct_together(differences: Sequence[Figures]) -> None:
     """Give each its ``p_holm``."""
-    for found, p in zip(differences, holm([found["p"] for found in differences]), strict=True):
+    for found, p in zip(differences, corrected([own["p"] for own in differences]), strict=True):
         found["p_holm"] = p
 
 
@@ -89,4 +99,4 @@ def with_interval(found: Figures, name: str = "success", sign: str = "+") -> str
 
 
 def p_text(found: Figures) -> str:
-    return "<0.001" if found["p_holm"] < 0.001 else f"{found['p_holm']:.3f}"
+    return p_value(found["p_holm"])

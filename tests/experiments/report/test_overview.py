@@ -4,6 +4,8 @@ import json
 import os
 import re
 import shutil
+from contextlib import ExitStack
+from dataclasses import replace
 
 import lab
 import pytest
@@ -15,7 +17,8 @@ from report_runs import doors
 from jc_envs import UsageError
 from jc_envs.experiments import compare, tabulate_runs
 from jc_envs.experiments.report.formats import FORMATS, Overview
-from jc_envs.experiments.results.merging import Benchmark, merge
+from jc_envs.experiments.results.merging import merge
+from jc_envs.experiments.running.store import open_run
 
 BOTH = {"none": "none", "notes": lab.Notes}
 ODD = "=1+1 | <b>x</b> & 50% $y_1$ #{z} \\ ~^ *기억*"
@@ -36,13 +39,19 @@ def table(*runs, **options):
     return list(csv.DictReader(io.StringIO(tabulate_runs(runs, format="csv", **options))))
 
 
+def merged(*folders):
+    with ExitStack() as opened:
+        [benchmark], notes = merge([opened.enter_context(open_run(own)) for own in folders])
+    assert notes == []
+    return benchmark
+
+
 def stored(folder):
     return json.loads((folder / "summary.json").read_text())
 
 
 def test_a_job_array_merges_into_what_one_run_gives(runs):
-    [merged], notes = merge(sorted((runs / "array").iterdir()))
-    assert (merged.summary, notes) == (stored(runs / "whole"), [])
+    assert merged(*sorted((runs / "array").iterdir())).summary.to_dict() == stored(runs / "whole")
     for format in FORMATS:
         whole = tabulate_runs(runs / "whole", format=format)
         assert tabulate_runs(runs / "array", format=format) == whole
@@ -60,9 +69,9 @@ def test_the_csv_has_the_summarys_numbers(runs):
 
 
 def test_a_seed_in_two_runs_counts_once(runs):
-    [merged], _ = merge([runs / "array/job-2", runs / "whole"])
-    assert merged.summary["policies"] == stored(runs / "whole")["policies"]
-    [note] = merged.summary["notes"]
+    summary = merged(runs / "array/job-2", runs / "whole").summary.to_dict()
+    assert summary["policies"] == stored(runs / "whole")["policies"]
+    [note] = summary["notes"]
     assert "more than one run has seed 1" in note
     again = runs / "array/../whole", runs / "whole/run.sqlite"
     assert table(runs / "whole", *again) == table(runs / "whole")
@@ -74,8 +83,8 @@ def test_a_finished_seed_is_taken_over_one_with_errors(runs, tmp_path, monkeypat
     doors(BOTH, out=tmp_path / "broken", eval_every=1)
     assert "(partial)" in tabulate_runs(tmp_path / "broken")
     assert [row["missing"] for row in table(tmp_path / "broken")] == ["2", "2"]
-    [merged], _ = merge([tmp_path / "broken", runs / "whole"])
-    assert merged.summary["policies"] == stored(runs / "whole")["policies"]
+    summary = merged(tmp_path / "broken", runs / "whole").summary.to_dict()
+    assert summary["policies"] == stored(runs / "whole")["policies"]
 
 
 def test_a_policy_with_fewer_seeds_is_named(runs):
@@ -101,15 +110,22 @@ def test_one_label_for_two_policies_is_never_pooled(runs, tmp_path):
     assert "pruner was not set" in rows[0]["notes"]
 
 
-def test_benchmarks_stand_side_by_side(runs, tmp_path):
+def test_benchmarks_are_columns_and_actors_are_blocks(runs, tmp_path):
     compare("JointCore-OR-v0", ["full"], eval_tasks=4, seeds=1, out=tmp_path, progress=False)
     text = tabulate_runs([runs / "whole", tmp_path], metrics=["success", "steps"])
-    envs, header, _, _, notes, full = (re.split(" {3,}", line) for line in text.splitlines()[:6])
-    assert envs == ["", "Doors-v0", "JointCore-OR-v0"]
+    first, second, table, _ = text.split("\n\n")
+    assert first == "Doors-v0, py:reader: " + stored(runs / "whole")["verdict"]["text"]
+    assert second.endswith(stored(tmp_path)["verdict"]["text"])
+    envs, header, _, own, _, notes, free, full = (re.split(" {2,}", t) for t in table.splitlines())
+    assert (envs, own, free) == (
+        ["", "Doors-v0", "JointCore-OR-v0"],
+        ["py:reader:"],
+        ["model-free:"],
+    )
     assert header == ["Policy", "Success %", "Steps", "Success %", "Steps"]
-    assert (notes[0], notes[2:]) == ("notes", ["1.00", "–", "–"])
+    assert (notes[0], notes[1][:7], notes[2:]) == ("notes", "* 100.0", ["1.00", "–", "–"])
     assert (full[:3], full[4]) == (["full", "–", "–"], "3.00")
-    assert "JointCore-OR-v0: Model-free" in text
+    assert "JointCore-OR-v0, model-free: Model-free" in text
 
 
 def test_text_stays_text_in_a_spreadsheet_and_in_latex(runs, tmp_path):
@@ -122,12 +138,16 @@ def test_text_stays_text_in_a_spreadsheet_and_in_latex(runs, tmp_path):
     ) in tabulate_runs(runs / "odd", format="latex")
 
 
+@pytest.fixture(scope="module")
+def odd(runs):
+    return merged(runs / "odd")
+
+
 @settings(max_examples=200)
 @given(st.text("a1기_*`|\\<>&;#[]()!~$:/.+-=", min_size=1, max_size=12))
-def test_markdown_shows_any_label_as_it_is(runs, label):
-    summary = stored(runs / "odd")
-    summary["policies"] = {label: summary["policies"][ODD]}
-    text = FORMATS["markdown"](Overview([Benchmark("Doors-v0", summary)], ["success"], [label]))
+def test_markdown_shows_any_label_as_it_is(odd, label):
+    summary = odd.summary.model_copy(update={"policies": {label: odd.summary.policies[ODD]}})
+    text = FORMATS["markdown"](Overview([replace(odd, summary=summary)], ["success"], [label]))
     parsed = MarkdownIt().enable(["table", "strikethrough"]).parse(text)
     cells = [token.children for token in parsed if token.type == "inline"]
     assert {part.type for parts in cells for part in parts} == {"text"}

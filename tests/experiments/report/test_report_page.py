@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import lab
 import pytest
-from report_browser import CHROMIUM, chromium
+from report_browser import cells, listed, overflows, section
 from report_runs import MARKUP, Lessons, doors, thinker
 
 from jc_envs import Record
@@ -28,45 +28,6 @@ ODD = "_기억 $x^$ <i>'s</i>"
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("needs chromium on the PATH")
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    return browser.new_page()
-
-
-@pytest.fixture
-def visit(tab):
-    """Open a page. The test fails if it logs anything, asks for anything or runs a run's text."""
-    logged, asked, opened = [], [], set()
-    listeners = {
-        "console": lambda message: logged.append(message.text),
-        "pageerror": lambda error: logged.append(str(error)),
-        "request": lambda request: asked.append(request.url.partition("#")[0]),
-    }
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-
-    def open_page(path, width=1280):
-        file = path / "report.html" if path.is_dir() else path
-        opened.add(file.as_uri())
-        tab.set_viewport_size({"width": width, "height": 800})
-        tab.goto(file.as_uri())
-        return tab
-
-    yield open_page
-    assert tab.evaluate("window.ran") is None
-    assert (logged, set(asked)) == ([], opened)
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-
-
-@pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     policies = {"none": "none", "lessons": Lessons, ODD: (Lessons, lab.keep_last)}
@@ -74,28 +35,10 @@ def run(tmp_path_factory):
     return folder
 
 
-def section(page, title):
-    return page.locator("section", has=page.locator(f"h2:text-is({json.dumps(title)})"))
-
-
-def cells(element):
-    script = "table => [...table.tBodies[0].rows].map(r => [...r.cells].map(c => c.textContent))"
-    return element.locator("table").first.evaluate(script)
-
-
-def listed(page):
-    page.evaluate("for (const more = document.getElementById('more'); !more.hidden; ) more.click()")
-    return {row[0] for row in cells(page.locator("#episode-list"))}
-
-
 def addresses(folder, **wanted):
     with (folder / "episodes.csv").open(encoding="utf-8", newline="") as file:
         rows = [row for row in csv.DictReader(file) if wanted.items() <= row.items()]
     return {"{policy}/{seed}/{id}".format(**row) for row in rows}
-
-
-def overflows(page):
-    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
 def test_the_page_shows_the_summarys_figures_and_only_sections_that_apply(visit, run):
@@ -115,6 +58,7 @@ def test_the_page_shows_the_summarys_figures_and_only_sections_that_apply(visit,
     ]
     test, row = summary["comparisons"][0], cells(section(page, "Paired comparisons"))[0]
     assert row[:2] == ["lessons", f"{100 * test['difference']:+.1f}"]
+    assert test["p_holm"] < 0.05
     assert row[2].endswith(f"p = {test['p_holm']:.3f}")
     for plot in page.locator("figure svg").all_text_contents():
         assert ODD in plot
@@ -141,7 +85,7 @@ def test_filters_agree_with_the_episodes_file(visit, run):
         page.select_option(f"[name={name}]", value)
         wanted[column] = stored
         assert listed(page) == addresses(run, **wanted) != set()
-    page.reload()
+    visit(run)
     page.fill("[name=text]", " TEST/07")
     assert listed(page) == addresses(run, task_id="test/07")
     page.fill("[name=text]", "nothing")  # Only in a record that the pruner hides.
@@ -205,8 +149,8 @@ def test_jointcore_has_pruning_by_condition_and_family_and_a_drawn_search(visit,
     compare("JointCore-v0", policies, eval_tasks=18, seeds=1, out=tmp_path, progress=False)
     page = visit(tmp_path, 360)
     assert section(page, "Pruning").locator("h3").all_inner_texts()[:3] == [
-        "Where the condition holds",
-        "Where the condition fails, and the empty memory is enough",
+        "Pruning, where the condition holds",
+        "Pruning, where the condition fails and the empty memory is enough",
         "Minimum % by family",
     ]
     assert len(cells(section(page, "Task types"))) == 9
@@ -282,11 +226,11 @@ class Wordy(lab.Notes):
         ]
 
 
-def test_long_memories_cannot_make_the_page_large(tmp_path):
+def test_long_memories_cannot_make_the_page_large(visit, tmp_path):
     doors({"wordy": Wordy}, rounds=0, out=tmp_path)
     page = tmp_path / "report.html"
-    assert page.stat().st_size < 9_000_000
-    assert re.search(r"A sample of 1\d of the 24 episodes", page.read_text(encoding="utf-8"))
+    assert page.stat().st_size < 5_000_000
+    assert re.search(r"A sample of \d of the 24 episodes", visit(page).inner_text("#sample"))
 
 
 def test_a_studys_page(visit, tmp_path):

@@ -1,0 +1,94 @@
+"""The plots of a summary. `order` is the page's policies, which fixes their colours."""
+
+from collections.abc import Iterator, Sequence
+
+from ..results.model import CurvePoint, Summary
+from ..results.verdict import frontier, main_cost
+from ..results.wording import heading, listed
+from .page import Plot
+from .plots import Point, cost_plot, line_plot
+
+
+def frontier_blocks(summary: Summary, order: Sequence[str]) -> Iterator[str | Plot]:
+    if summary.incomplete:
+        return
+    quality, cost, unbeaten = summary.about.headline, main_cost(summary), frontier(summary)
+    points = {
+        label: Point(own.figure(cost) or 0, own.figure(quality) or 0, own.interval(quality))
+        for label, own in summary.policies.items()
+    }
+    x_label, y_label = f"{heading(summary, cost)} per task", _axis(summary)
+    title = f"{y_label} against cost"
+    percent = quality == "success"
+    yield cost_plot(
+        title, points, (x_label, y_label), percent=percent, frontier=unbeaten, order=order
+    )
+    yield (
+        f"The dashed line joins the policies that no other beats on both: {listed(unbeaten, 30)}. "
+        "It goes by the means alone. The cost includes selection, and leaves out training. A ring "
+        "stands for one more policy at the same point."
+    )
+
+
+def learning_blocks(summary: Summary, order: Sequence[str]) -> Iterator[str | Plot]:
+    def plot(title: str, lines: dict[str, list[Point]], x_label: str) -> Plot:
+        return line_plot(title, lines, x_label, "Success", percent=True, order=order)
+
+    complete = summary.complete
+    if streams := {label: _points(own.stream) for label, own in complete.items() if own.stream}:
+        title = "Cumulative success in the stream, with 95% intervals"
+        yield plot(title, streams, "Tasks played, each scored before it is learned")
+    if curves := {label: _points(own.curve) for label, own in complete.items() if own.curve}:
+        # A policy that plays no rounds has the same result after each of them.
+        last = max(point.x for points in curves.values() for point in points)
+        curves |= {
+            label: [Point(x, own.success or 0, own.success_ci) for x in (0, last)]
+            for label, own in complete.items()
+            if not own.rounds
+        }
+        yield plot("Held-out success, with 95% intervals", curves, "Rounds learned")
+    if rounds := {
+        label: [Point(at.round, at.success) for at in own.rounds]
+        for label, own in summary.policies.items()
+        if own.rounds
+    }:
+        yield plot("Training success, on each round's own tasks", rounds, "Round")
+        hint = " --eval-every N adds a curve on the held-out tasks." * (not curves)
+        yield (
+            "Training tasks change from round to round, and a memory may explore on them, so "
+            f"training success is no held-out result.{hint}"
+        )
+
+
+def sweep_plots(summary: Summary, order: Sequence[str]) -> Iterator[Plot]:
+    """For each setting, each policy's dev results with the other settings as they were chosen."""
+    sweep, name = summary.sweep, summary.about.headline
+    if sweep is None:
+        return
+    chosen = {point.policy: point.values for point in sweep.points if point.chosen}
+    for key in sweep.keys:
+        ticks = list(dict.fromkeys(str(p.values[key]) for p in sweep.points if key in p.values))
+        lines: dict[str, list[Point]] = {}
+        for point in sweep.points:
+            value, best = getattr(point, name), chosen.get(point.policy, {})
+            if key in best and value is not None and point.values | {key: best[key]} == best:
+                x = ticks.index(str(point.values[key]))
+                interval = getattr(point, f"{name}_ci")
+                lines.setdefault(point.policy, []).append(Point(x, value, interval))
+        yield line_plot(
+            f"{_axis(summary)} on dev, by {key}",
+            lines,
+            key,
+            _axis(summary),
+            percent=name == "success",
+            order=list(dict.fromkeys([*order, *lines])),
+            ticks=ticks,
+        )
+
+
+def _axis(summary: Summary) -> str:
+    return heading(summary, summary.about.headline).removesuffix(" %")
+
+
+def _points(curve: Sequence[CurvePoint]) -> list[Point]:
+    return [Point(at.round, at.success, at.success_ci) for at in curve]

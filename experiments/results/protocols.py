@@ -1,0 +1,79 @@
+"""The metrics of the protocols online, transfer, replay and repair, from the phases they store."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from .comparisons import bounded
+from .model import CurvePoint, Measure
+from .outcomes import Outcome, Values, table
+from .statistics import estimate_mean, estimate_rate
+
+Phases = Mapping[str, Sequence[Outcome]]
+MOST_PLACES = 200
+
+
+def stream_curve(held_out: Sequence[Outcome], seeds: list[int], tasks: int) -> list[CurvePoint]:
+    """Cumulative success along the stream. At its end that is the policy's success."""
+    wins = table(held_out, "success", seeds, tasks)
+    turns = [Outcome(outcome.first, {"place": outcome.first.round}) for outcome in held_out]
+    places = table(turns, "place", seeds, tasks)
+    known = np.unique(places[np.isfinite(places)])
+    drawn = np.unique(known[np.linspace(0, len(known) - 1, MOST_PLACES).round().astype(int)])
+    rates = {int(at): estimate_rate(np.where(places <= at, wins, np.nan)) for at in drawn}
+    return [CurvePoint(round=at, success=r.mean, success_ci=r.interval) for at, r in rates.items()]
+
+
+def protocol_measures(
+    phases: Phases, baseline: Sequence[Outcome], seeds: list[int], tasks: int
+) -> dict[str, Measure]:
+    """What the stored phases allow. All are in score, which is success where tasks are won or lost.
+
+    Args:
+        baseline: The held-out outcomes with no memory, or none.
+    """
+
+    def scores(found: Sequence[Outcome], name: str = "score") -> Values:
+        return table(found, name, seeds, tasks)
+
+    first, plain = scores(phases["test"]), scores(baseline)
+    misled, repaired = scores(phases["misled"]), scores(phases["repaired"])
+    flipped = sum(scores(phases[own], "flipped") > 0 for own in ("test", "misled", "repaired"))
+    tables = {
+        "gain": (first - plain, -1.0),
+        "forward_transfer": (scores(phases["ahead"]) - plain, -1.0),
+        "forgetting": (_forgetting(phases["replay"], first, seeds), 0.0),
+        "misled": (misled, 0.0),
+        "repaired": (repaired, 0.0),
+        "repair": (repaired - misled, -1.0),
+        "repair_on_flipped": (np.where(flipped, repaired - misled, np.nan), -1.0),
+    }
+    found = {}
+    for name, (values, lowest) in tables.items():
+        if episodes := int(np.isfinite(values).sum()):
+            estimate = estimate_mean(values)
+            ci = bounded(estimate, lowest)
+            found[name] = Measure(mean=estimate.mean, ci=ci, episodes=episodes)
+    return found
+
+
+def _forgetting(replayed: Sequence[Outcome], first: Values, seeds: list[int]) -> Values:
+    """A table whose mean is ``max(0, (first - later) / first)``, averaged by task, then by stage.
+
+    A task can be replayed at several stages, which weigh it differently. Its cell holds its whole
+    influence on the mean, so that the interval counts it as one task.
+    """
+    stages: dict[tuple[int, int], dict[tuple[int, int], float]] = defaultdict(dict)
+    for outcome in replayed:
+        row = outcome.first
+        cell = seeds.index(row.seed), row.position
+        if first[cell] > 0:
+            stages[row.seed, row.round][cell] = max(0.0, 1 - row.score / first[cell])
+    weights, lost = np.zeros_like(first), np.zeros_like(first)
+    for losses in stages.values():
+        for cell, loss in losses.items():
+            weights[cell] += 1 / len(losses) / len(stages)
+            lost[cell] += loss / len(losses) / len(stages)
+    influence = np.count_nonzero(weights) * (lost - weights * lost.sum())
+    return np.where(weights > 0, lost.sum() + influence, np.nan)
