@@ -10,22 +10,23 @@ from .plots import Point, cost_plot, line_plot
 
 
 def frontier_blocks(summary: Summary, order: Sequence[str]) -> Iterator[str | Plot]:
-    if summary.incomplete:
+    if summary.incomplete or not (unbeaten := frontier(summary)):
         return
-    quality, cost, unbeaten = summary.about.headline, main_cost(summary), frontier(summary)
+    quality, cost = summary.about.headline, main_cost(summary)
     points = {
         label: Point(own.figure(cost) or 0, own.figure(quality) or 0, own.interval(quality))
         for label, own in summary.policies.items()
     }
     x_label, y_label = f"{heading(summary, cost)} per task", _axis(summary)
     title = f"{y_label} against cost"
+    aside = " but the oracle" * any(own.pruner == "oracle" for own in summary.policies.values())
     percent = quality == "success"
     yield cost_plot(
         title, points, (x_label, y_label), percent=percent, frontier=unbeaten, order=order
     )
     yield (
-        f"The dashed line joins the policies that no other beats on both: {listed(unbeaten, 30)}. "
-        "It goes by the means alone. The cost includes selection, and leaves out training. A ring "
+        f"No other policy{aside} beats these on both, going by the means: {listed(unbeaten, 30)}. "
+        "A dashed line joins them. The cost includes selection, and leaves out training. A ring "
         "stands for one more policy at the same point."
     )
 

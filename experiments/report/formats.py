@@ -228,7 +228,8 @@ def _csv(overview: Overview) -> str:
     for own in overview.benchmarks:
         ranks = _ranks(own.summary, own.summary.about.headline)
         for label, policy in own.summary.policies.items():
-            rows.append(found := {"benchmark": own.name, "policy": label})
+            found: dict[str, Any] = {"benchmark": own.name, "policy": label}
+            rows.append(found)
             for name in overview.metrics or COMPARED:
                 found[name] = policy.figure(name)
                 if name in COMPARED:

@@ -6,6 +6,7 @@ import re
 import textwrap
 import unicodedata
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -72,19 +73,26 @@ def line_plot(
         ticks: Names for x = 0, 1, 2 and so on.
     """
     with _axes(x_label, y_label, list(lines)) as axes:
-        handles: list[Any] = []
+        handles = []
+        heights = [point.y for points in lines.values() for point in points]
+        near = 0.025 * (max(heights, default=0) - min(heights, default=0))
+        marked: dict[float, list[float]] = defaultdict(list)
         for index, (label, points) in enumerate(lines.items()):
             look = _look(label, order or list(lines))
             xs, ys = [point.x for point in points], [point.y for point in points]
-            # Equal curves are common. Each shows through the next one's dashes, and their markers
-            # stand side by side.
-            aside = min(5, 30 / len(lines)) * (index - (len(lines) - 1) / 2) / 72
-            shift = transforms.ScaledTranslation(aside, 0, axes.figure.dpi_scale_trans)
-            every = math.ceil(len(points) / _MOST_MARKERS) or 1
-            [line] = axes.plot(xs, ys, color=look["color"], ls=_DASHES[index % len(_DASHES)])
-            [marks] = axes.plot(xs, ys, ls="", ms=4.5, markevery=every, clip_on=False, **look)
-            marks.set(transform=axes.transData + shift, zorder=3)
-            handles.append((line, marks))
+            # Equal curves are common. Each shows through the next one's dashes, and markers that
+            # would hide each other stand side by side.
+            dashes = _DASHES[index % len(_DASHES)]
+            handles += axes.plot(xs, ys, ls=dashes, ms=4.5, markevery=[], **look)
+            crowds = defaultdict(list)
+            for x, y, _ in points[:: -math.ceil(len(points) / _MOST_MARKERS) or 1]:
+                crowds[sum(abs(y - other) <= near for other in marked[x])].append((x, y))
+                marked[x].append(y)
+            for crowd, places in crowds.items():
+                aside = (-1) ** crowd * min((crowd + 1) // 2, 3) * 5.5 / 72
+                shift = transforms.ScaledTranslation(aside, 0, axes.figure.dpi_scale_trans)
+                [marks] = axes.plot(*zip(*places, strict=True), ls="", ms=4.5, **look)
+                marks.set(transform=axes.transData + shift, zorder=3, clip_on=False)
             low, high = ([(p.interval or (p.y, p.y))[end] for p in points] for end in (0, 1))
             if len(points) == 1:
                 axes.vlines(xs, low, high, color=look["color"], alpha=0.4)

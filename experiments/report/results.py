@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from ..results import tables
-from ..results.comparisons import COMPARED
 from ..results.conditions import subject
 from ..results.model import Means, PolicyResult, Summary
 from ..results.notes import search_balance
@@ -33,8 +32,7 @@ MOST_GROUPS = 100
 
 def result_sections(summary: Summary, order: Sequence[str]) -> list[Section]:
     """`order` is all policies on the page, so that each has one colour."""
-    complete, headline = summary.complete, summary.about.headline
-    compared = list(dict.fromkeys([headline, *COMPARED]))
+    complete, compared = summary.complete, [*summary.qualities, "model_calls", "memory_cost"]
     measured = [n for n in MEASURED if any(own.figure(n) is not None for own in complete.values())]
     kind = "category" if measured else "task type"
     by_type = {label: own.by_type for label, own in complete.items()}
@@ -42,7 +40,7 @@ def result_sections(summary: Summary, order: Sequence[str]) -> list[Section]:
     sections: dict[str, Blocks] = {
         "Results": [*_results(summary, compared), *frontier_blocks(summary, order)],
         "Evidence": [tables.evidence_table(summary)],
-        "Paired comparisons": _comparisons(summary),
+        "Paired comparisons": _comparisons(summary, compared),
         "Sweep": [tables.sweep_table(summary), *sweep_plots(summary, order)],
         "Learning": [tables.protocol_table(summary), *learning_blocks(summary, order)],
         "Modes": _modes(summary, order),
@@ -84,9 +82,9 @@ def _estimate(policy: PolicyResult, name: str, *, bar: bool) -> Cell:
     return Cell(figure(policy, name), span(name, interval), bar=drawn)
 
 
-def _comparisons(summary: Summary) -> Blocks:
+def _comparisons(summary: Summary, names: list[str]) -> Blocks:
     pairs: dict[tuple[str, str], list[str | Cell]] = {}
-    for test in summary.comparisons:
+    for test in (own for name in names for own in summary.comparisons if own.metric == name):
         name, p = test.metric, p_value(test.p_holm)
         tested = "" if test.p_holm is None else f" p < {p[1:]}" if "<" in p else f" p = {p}"
         detail = span(name, test.difference_ci, "+") + tested
@@ -95,7 +93,7 @@ def _comparisons(summary: Summary) -> Blocks:
     if not pairs:
         return []
     first = summary.comparisons[0].baseline
-    header = [f"Δ {heading(summary, name).replace('%', '(points)')}" for name in COMPARED]
+    header = [f"Δ {heading(summary, name).replace('%', '(points)')}" for name in names]
     against: Cells = [[pair[0], *cells] for pair, cells in pairs.items() if pair[1] == first]
     every: Cells = [[*pair, *cells] for pair, cells in pairs.items() if len(pairs) > len(against)]
     return [

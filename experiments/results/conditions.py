@@ -21,7 +21,7 @@ def describe(summary: Summary) -> str:
     about = summary.about
     memories = {(own.memory or "none").partition(":")[0] for own in summary.policies.values()}
     details = _pairs({**about.env_args, **about.data})
-    model = about.model and f"model {_pairs(about.model)}"
+    model = f"model {_pairs(about.model)}" if about.model else ""
     parts = [", ".join(filter(None, [_actor(about), model]))]
     if other := about.synthesis_model:
         parts.append(f"synthesis by {other if isinstance(other, str) else _pairs(other)}")

@@ -268,6 +268,12 @@ class Summary(_Part):
         return {label: policy for label, policy in self.policies.items() if policy.complete}
 
     @property
+    def qualities(self) -> list[str]:
+        """The headline, and the other of success and score unless every task is won or lost."""
+        differ = any(own.score != own.success for own in self.policies.values())
+        return list(dict.fromkeys([self.about.headline, *("success", "score") * differ]))
+
+    @property
     def remarks(self) -> list[str]:
         """The notes that are no warnings."""
         return [note for note in self.notes if note not in self.warnings]

@@ -186,7 +186,7 @@ class _Policy:
         played = [outcome.values for outcome in self.phases["train"] + self.phases["relearn"]]
         summed, count = sums(played + updates), len(self.streams)
         whole, learning = totals(summed), totals(sums(updates))
-        tokens = {purpose: spending(summed, purpose, count) for purpose in PURPOSES}
+        tokens = {str(purpose): spending(summed, purpose, count) for purpose in PURPOSES}
         rounds = _grouped(self.phases["train"], lambda outcome: outcome.first.round)
         curve = _grouped(self.phases["curve"], lambda outcome: outcome.first.round)
         if curve and self.held_out:

@@ -52,10 +52,7 @@ def show(table: Table) -> None:
 
 
 def _main_table(summary: Summary) -> Table:
-    name, played = summary.about.headline, summary.played.values()
-    other = "score" if name == "success" else "success"
-    # Where every task is won or lost, the score says nothing more.
-    others = [other] * any(own.score != own.success for own in played)
+    (name, *others), played = summary.qualities, summary.played.values()
     costs = [cost for cost in _COSTS if any(own.figure(cost) for own in played)]
     first = next(iter(summary.complete), None)
     tests = {t.policy: t for t in summary.comparisons if (t.metric, t.baseline) == (name, first)}

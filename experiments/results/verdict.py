@@ -13,16 +13,15 @@ CEILING, FLOOR = 0.95, 0.05
 
 def judge(summary: Summary) -> Verdict:
     tied = leaders(summary, summary.about.headline)
-    if tied:
-        best, fewest = tied[0], _cheapest(summary, tied, "model_calls")
-        sentences = [*_ranking(summary, tied), *_costs(summary, tied)]
-    else:
-        best = fewest = None
-        sentences = [_no_ranking(summary)]
+    sentences = [*_ranking(summary, tied), *_costs(summary, tied)] if tied else [_unranked(summary)]
     if doubts := list(_doubts(summary, tied)):
         sentences.append(f"What weakens this: {'; '.join(doubts)}.")
-    tied = [label for label in summary.policies if label in tied]
-    return Verdict(best=best, tied=tied, fewest_calls=fewest, text=" ".join(sentences))
+    return Verdict(
+        best=tied[0] if tied else None,
+        tied=[label for label in summary.policies if label in tied],
+        fewest_calls=_cheapest(summary, tied, "model_calls") if tied else None,
+        text=" ".join(sentences),
+    )
 
 
 def leaders(summary: Summary, quality: str) -> list[str]:
@@ -49,11 +48,15 @@ def main_cost(summary: Summary) -> str:
 
 
 def frontier(summary: Summary) -> list[str]:
-    """The policies that no other beats on both quality and `main_cost`, cheapest first."""
+    """The policies that no other beats on both quality and `main_cost`, cheapest first.
+
+    The oracle is none of them and beats none, since nobody can use it.
+    """
     cost, quality = main_cost(summary), summary.about.headline
     at = {
         label: (_rounded(summary, label, cost), -_rounded(summary, label, quality))
-        for label in summary.complete
+        for label, policy in summary.complete.items()
+        if policy.pruner != "oracle"
     }
     return [
         label
@@ -122,7 +125,7 @@ def _costs(summary: Summary, tied: list[str]) -> Iterator[str]:
     yield f"Of {these}, {', and '.join(said) or 'none is cheaper than another'}."
 
 
-def _no_ranking(summary: Summary) -> str:
+def _unranked(summary: Summary) -> str:
     name = summary.about.headline
     ranges = [
         f"{label} {figure(summary.policies[label], name)}{'%' * (name == 'success')}"

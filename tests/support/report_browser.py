@@ -34,3 +34,31 @@ def listed(page):
 
 def overflows(page):
     return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+def contrasts(page):
+    """The paper's luminance, and the least contrast of any text with what lies behind it."""
+    return page.evaluate(r"""() => {
+        const luminance = (colour) => colour.match(/[\d.]+/g).slice(0, 3)
+            .map((c) => (c <= 10 ? c / 3294 : ((c / 255 + 0.055) / 1.055) ** 2.4))
+            .reduce((sum, c, at) => sum + c * [0.2126, 0.7152, 0.0722][at], 0);
+        const behind = (own) => {
+            const colour = getComputedStyle(own).backgroundColor;
+            return colour.startsWith("rgba") ? behind(own.parentElement) : luminance(colour);
+        };
+        const worded = [...document.body.querySelectorAll("*")].filter((own) =>
+            own.checkVisibility() && [...own.childNodes].some((part) => part.wholeText?.trim()));
+        return [behind(document.body), Math.min(...worded.map((own) => {
+            const ink = getComputedStyle(own)[own instanceof SVGElement ? "fill" : "color"];
+            const ratio = (luminance(ink) + 0.05) / (behind(own) + 0.05);
+            return Math.max(ratio, 1 / ratio);
+        }))];
+    }""")
+
+
+def tab_to(page, selector, most=20):
+    for _ in range(most):
+        page.keyboard.press("Tab")
+        if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+            return
+    raise AssertionError(f"{most} presses of Tab do not reach {selector}")

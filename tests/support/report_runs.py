@@ -2,9 +2,10 @@
 
 import functools
 
+import gymnasium as gym
 import lab
 
-from jc_envs import Decision, Origin, Record
+from jc_envs import Decision, Origin, Record, Scene
 from jc_envs.experiments import compare
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'><!--"
@@ -46,3 +47,19 @@ class Lessons(lab.Notes):
 
 def thinker(observation, history, seed):
     return Decision(lab.reader(observation, history, seed), thought=f"I think {MARKUP}")
+
+
+def guests(folder, policies, **options):
+    """A run of up to three steps a task, in which a policy with no memory takes longer."""
+    return compare("Corridor-v0", policies, out=folder, **{**doors.keywords, **options})
+
+
+class Corridor(lab.Doors):
+    """A wrong door can be left again, and the guest has more to say each time."""
+
+    def act(self, action):
+        scene = super().act(action)
+        return scene if scene.success else Scene(f"Not {action}. " * 30, lab.DOORS)
+
+
+gym.register("Corridor-v0", entry_point=Corridor, max_episode_steps=3)

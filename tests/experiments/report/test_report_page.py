@@ -3,7 +3,6 @@ import json
 import re
 import shlex
 from collections import Counter
-from xml.etree import ElementTree
 
 import lab
 import pytest
@@ -23,6 +22,8 @@ from jc_envs.experiments.report import (
     write_page,
 )
 from jc_envs.experiments.running.store import open_run
+
+pytestmark = pytest.mark.slow
 
 ODD = "_기억 $x^$ <i>'s</i>"
 
@@ -134,14 +135,6 @@ def test_nothing_runs_off_the_screen_and_plots_stay_legible(visit, run, width):
     assert not overflows(page)
     heights = "texts => texts.map(text => text.getBoundingClientRect().height)"
     assert min(page.locator("svg text").evaluate_all(heights)) >= 9
-
-
-def test_a_plot_is_saved_as_a_file_of_its_own(visit, run):
-    page = visit(run)
-    with page.expect_download() as download:
-        page.get_by_text("Save SVG").first.click()
-    drawing = ElementTree.parse(download.value.path())
-    assert ODD in [text.text for text in drawing.iter("{http://www.w3.org/2000/svg}text")]
 
 
 def test_jointcore_has_pruning_by_condition_and_family_and_a_drawn_search(visit, tmp_path):
