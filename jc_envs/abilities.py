@@ -3,44 +3,38 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from .errors import UsageError
 from .experience import Episode, Origin
 from .records import Record
 
 
-@runtime_checkable
 class LogsOutcomes(Protocol):
     def log_outcomes(self, episodes: Sequence[Episode]) -> None:
         """Hear of each batch of training episodes, before the round is learned."""
 
 
-@runtime_checkable
 class Ingests(Protocol):
     def ingest(self, records: Sequence[Record]) -> None:
         """Take in a conversation or a list of facts that several questions share, in order."""
 
 
-@runtime_checkable
 class Saves(Protocol):
     def save(self, path: Path) -> None:
         """Write the memory to one file, once it has learned all that it will."""
 
 
-@runtime_checkable
 class HasProvenance(Protocol):
     def provenance(self) -> Iterable[Origin]:
         """Everything that is or was stored."""
 
 
-@runtime_checkable
 class HasFigures(Protocol):
     def figures(self) -> Mapping[str, float]:
         """Numbers of its own for the summary, asked for after the last episode."""
 
 
-@runtime_checkable
 class Closes(Protocol):
     def close(self) -> None:
         """Release a lasting store. It is called however the run ends."""
@@ -92,16 +86,17 @@ class Abilities:
             bool(getattr(memory, "thoughts", False)),
             bool(getattr(memory, "recalls_every_step", False)),
             bool(getattr(memory, "judges_itself", False)),
-            _method(memory, LogsOutcomes, "log_outcomes"),
-            _method(memory, Ingests, "ingest"),
-            _method(memory, Saves, "save"),
-            _method(memory, HasProvenance, "provenance"),
-            _method(memory, HasFigures, "figures"),
-            _method(memory, Closes, "close"),
+            _method(memory, LogsOutcomes),
+            _method(memory, Ingests),
+            _method(memory, Saves),
+            _method(memory, HasProvenance),
+            _method(memory, HasFigures),
+            _method(memory, Closes),
         )
 
 
-def _method(memory: object, ability: type, name: str) -> Callable[..., Any] | None:
-    # A released memory may use one of the newer names for plain data.
-    method = getattr(memory, name) if isinstance(memory, ability) else None
+def _method(memory: object, ability: type) -> Callable[..., Any] | None:
+    # Not isinstance, which from Python 3.12 misses what a wrapper passes on through __getattr__.
+    [name] = (name for name in vars(ability) if not name.startswith("_"))
+    method = getattr(memory, name, None)
     return method if callable(method) else None

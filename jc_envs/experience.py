@@ -108,6 +108,7 @@ class Task:
         type: The task's type, given in training only.
         history: The steps so far, for a memory that recalls at every step. `observation` is then
             the latest one.
+        budget: The most tokens that will be shown, if there is a limit.
     """
 
     text: str
@@ -119,6 +120,7 @@ class Task:
     id: str | None = None
     type: str | None = None
     history: tuple[Step, ...] = ()
+    budget: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import gymnasium as gym
@@ -65,6 +65,8 @@ class TaskEnv(gym.Env[Observation, str], ABC):
     """How actions are written, in words for a prompt."""
     balances_types = True
     """Whether a sample of tasks takes each type equally often, and not as the benchmark does."""
+    headline = "success"
+    """The figure by which policies are ranked: ``success`` or ``score``."""
 
     def __init__(self, split: str = "train", render_mode: str | None = None) -> None:
         if split not in (*SPLITS, "all"):
@@ -111,6 +113,14 @@ class TaskEnv(gym.Env[Observation, str], ABC):
     def measure_memory(self, shown: Sequence[Record]) -> Mapping[str, float]:
         """Figures from the ground truth about the records that a decision was made from."""
         return {}
+
+    def translate(self, action: str) -> str:
+        """The same action in this env's grammar, where the benchmark has had another."""
+        return action
+
+    def same_action(self, first: str, second: str, min_f1: float = 1.0) -> bool:
+        """Whether a search may take one for the other. Override it where actions are free text."""
+        return first == second
 
     def corpus_id(self, task_id: str) -> str | None:
         """The name of the records that this task shares with others, such as a conversation."""
@@ -208,3 +218,17 @@ class TaskEnv(gym.Env[Observation, str], ABC):
             "decision": scene.decision and not scene.done,
             **scene.info,
         }
+
+
+def hook(env: gym.Env[Any, Any], name: str) -> Any:
+    """An optional member of `TaskEnv`, or its default for an env that only keeps the contract."""
+    if hasattr(env.unwrapped, name):
+        return getattr(env.unwrapped, name)
+    default = getattr(TaskEnv, name)
+    return partial(default, env.unwrapped) if callable(default) else default
+
+
+def declares(env: gym.Env[Any, Any], name: str) -> bool:
+    """Whether the env has an optional method of its own."""
+    default = getattr(TaskEnv, name)
+    return getattr(type(env.unwrapped), name, default) is not default

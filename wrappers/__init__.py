@@ -2,6 +2,7 @@
 
 from jc_envs.pruning.selection import Selection, prune
 
+from .episode import Played, play_episode
 from .jointcore_pruning import JointCorePruning
 from .memory_observation import MemoryObservation
 from .mode_selection import ModeSelection
@@ -11,7 +12,9 @@ __all__ = [
     "JointCorePruning",
     "MemoryObservation",
     "ModeSelection",
+    "Played",
     "RecordSelection",
     "Selection",
+    "play_episode",
     "prune",
 ]

@@ -1,11 +1,40 @@
 """Showing a memory's records in the observation."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
-from jc_envs import Memory, Observation, Recall, Record, Task, UsageError
+from jc_envs import Episode, Memory, Observation, Recall, Record, Task, UsageError
+from jc_envs._util.seeding import stable_seed
+from jc_envs.abilities import Abilities
+from jc_envs.records import RecalledRecord
 from jc_envs.usage import metered
+
+from .deciders import episode_seed, step_taken
+
+CHARACTERS_PER_TOKEN = 4
+
+
+def rough_tokens(text: str) -> int:
+    """A text's length where no model is there to count it."""
+    return -(-len(text) // CHARACTERS_PER_TOKEN)
+
+
+def first_task(
+    observation: Observation,
+    info: dict[str, Any],
+    reset_seed: int,
+    training: bool,
+    failures: Sequence[Episode] = (),
+    budget: int | None = None,
+) -> Task:
+    """What a memory is told at a reset. Evaluation keeps the task's id and type from it."""
+    named = {"id": info.get("task_id"), "type": info.get("task_type")} if training else {}
+    chance = stable_seed("recall", reset_seed, len(failures))
+    text, seen = observation["task"], observation["observation"]
+    return Task(text, seen, chance, training, None, tuple(failures), budget=budget, **named)
 
 
 def recall(memory: Memory, task: Task) -> Recall:
@@ -24,49 +53,107 @@ def recall(memory: Memory, task: Task) -> Recall:
     return answer if isinstance(answer, Recall) else Recall(tuple(records))
 
 
+def within_budget(
+    records: Sequence[Record], budget: int | None, count_tokens: Callable[[str], int]
+) -> dict[Record, int]:
+    """Each record, in the order given, for which there is still room, with its tokens."""
+    kept: dict[Record, int] = {}
+    used = 0
+    for record in records:
+        tokens = count_tokens(record.text)
+        if budget is None or used + tokens <= budget:
+            kept[RecalledRecord(record.id, record.text, record.cost, record.relevance)] = tokens
+            used += tokens
+    return kept
+
+
 class MemoryObservation(
     gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordConstructorArgs
 ):
     """Adds what a memory recalls for the task to ``obs["memory"]``, after the env's own records.
 
-    The memory is read once, at reset, and never written. The reset's `info` gains ``recall`` (a
-    `Recall`) and ``synthesis_calls``.
+    The memory is never written. It is read at reset, and before every step if it declares
+    ``recalls_every_step``. `info` then gains ``recall`` (a `Recall` of what fits the budget),
+    ``recall_tokens`` (by record id) and ``synthesis_calls``, and at reset ``actor_seed``.
+
+    Beside the env's own, `reset` takes the options ``mode`` and ``failures`` of a `Task`.
 
     Args:
         env: A task env.
         memory: Anything with ``recall(task)``.
         training: Whether the memory may explore. Its chance comes from the reset seed.
+        budget: The most tokens of recalled records. They are taken whole, in the memory's order,
+            and one that does not fit is passed over.
+        count_tokens: A text's length. By default four characters are a token.
     """
 
     def __init__(
-        self, env: gym.Env[Observation, str], memory: Memory, training: bool = False
+        self,
+        env: gym.Env[Observation, str],
+        memory: Memory,
+        training: bool = False,
+        budget: int | None = None,
+        count_tokens: Callable[[str], int] = rough_tokens,
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(
-            self, memory=memory, training=training, _disable_deepcopy=True
+            self,
+            memory=memory,
+            training=training,
+            budget=budget,
+            count_tokens=count_tokens,
+            _disable_deepcopy=True,
         )
         gym.Wrapper.__init__(self, env)
+        if budget is not None and not (isinstance(budget, int) and budget >= 0):
+            raise UsageError(f"budget is {budget!r}. Give a number of tokens, or None.")
         self.memory = memory
         self.training = training
+        self.budget = budget
+        self._count_tokens = count_tokens
+        self._every_step = Abilities.of(memory, needs=["recall"]).recalls_every_step
         self._recalled: tuple[Record, ...] = ()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed, options=options)
-        # Drawing from the env's generator would change the env's own chance.
-        state = self.np_random.bit_generator.state
-        chance = int(self.np_random.integers(2**63))
-        self.np_random.bit_generator.state = state
-        task = Task(observation["task"], observation["observation"], chance, self.training)
-        with metered("synthesis") as meter:
-            recalled = recall(self.memory, task)
-        self._recalled = recalled.records
-        added = {"recall": recalled, "synthesis_calls": meter.counts["synthesis_calls"]}
-        return self._with_memory(observation), {**info, **added}
+        options = dict(options or {})
+        mode, failures = options.pop("mode", None), options.pop("failures", ())
+        self._seen, info = self.env.reset(seed=seed, options=options or None)
+        seed = episode_seed(self, seed)
+        self._task = first_task(self._seen, info, seed, self.training, failures, self.budget)
+        if mode is not None:
+            self._task = replace(self._task, mode=mode)
+        info = {**info, **self._recall(), "actor_seed": stable_seed(seed, len(failures))}
+        return self._with_memory(self._seen), info
 
     def step(self, action: str) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
+        if self._every_step and not (terminated or truncated):
+            history = (*self._task.history, step_taken(self._seen, action, info))
+            self._task = replace(
+                self._task, observation=observation["observation"], history=history
+            )
+            info = {**info, **self._recall()}
+        self._seen = observation
         return self._with_memory(observation), reward, terminated, truncated, info
 
+    def _recall(self) -> dict[str, Any]:
+        with metered("synthesis") as meter:
+            found = recall(self.memory, self._task)
+        fitting = within_budget(found.records, self.budget, self._count_tokens)
+        self._recalled = tuple(fitting)
+        self._ids = {record.id: tokens for record, tokens in fitting.items()}
+        return {
+            "recall": Recall(self._recalled, found.mode, found.made),
+            "recall_tokens": self._ids,
+            "synthesis_calls": int(meter.counts["synthesis_calls"]),
+        }
+
     def _with_memory(self, observation: Observation) -> Observation:
+        for record in observation["memory"] if self._ids else ():
+            if record.id in self._ids:
+                raise UsageError(
+                    f"The memory and the env both have a record {record.id!r}. "
+                    "Give the memory's ids a prefix."
+                )
         return {**observation, "memory": observation["memory"] + self._recalled}

@@ -1,17 +1,17 @@
 """Choosing a memory's mode for each task, as a flat RL problem."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from jc_envs import Actor, Decision, Episode, Memory, Observation, Record, Step, Task, UsageError
+from jc_envs import Actor, Episode, Memory, Observation, Task, UsageError
 from jc_envs._util.seeding import stable_seed
-from jc_envs.usage import metered
 
-from .memory_observation import recall
+from .episode import play_episode
+from .memory_observation import MemoryObservation, rough_tokens
 
 Features = NDArray[np.float32]
 
@@ -51,6 +51,7 @@ class ModeSelection(gym.Wrapper[Any, Any, Observation, str], gym.utils.RecordCon
         actor: Plays the episodes.
         round_size: If given, each outcome is logged, and the memory learns after this many
             episodes. By default the memory is only read, so a seed repeats an episode.
+        budget: As in `MemoryObservation`, like `count_tokens`.
     """
 
     def __init__(
@@ -59,9 +60,17 @@ class ModeSelection(gym.Wrapper[Any, Any, Observation, str], gym.utils.RecordCon
         memory: Any,
         actor: Actor,
         round_size: int | None = None,
+        budget: int | None = None,
+        count_tokens: Callable[[str], int] = rough_tokens,
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(
-            self, memory=memory, actor=actor, round_size=round_size, _disable_deepcopy=True
+            self,
+            memory=memory,
+            actor=actor,
+            round_size=round_size,
+            budget=budget,
+            count_tokens=count_tokens,
+            _disable_deepcopy=True,
         )
         gym.Wrapper.__init__(self, env)
         if not isinstance(memory, MemoryWithModes):
@@ -78,15 +87,18 @@ class ModeSelection(gym.Wrapper[Any, Any, Observation, str], gym.utils.RecordCon
         self._start: tuple[Observation, dict[str, Any], int, Features] | None = None
         self._unlearned: list[Episode] = []
         self._written = 0
+        self._under_way = _UnderWay(env)
+        self._remembering = MemoryObservation(self._under_way, memory, True, budget, count_tokens)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Features, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         features = self.memory.mode_features(Task(observation["task"], observation["observation"]))
-        # Drawing from the env's generator would change the env's own chance.
-        chance = stable_seed(str(self.np_random.bit_generator.state), info["task_id"])
-        self._start = observation, info, chance, features
+        if seed is None:
+            # Drawing from the env's generator would change the env's own chance.
+            seed = stable_seed(str(self.np_random.bit_generator.state), info["task_id"])
+        self._start = observation, info, seed, features
         return features, {key: info[key] for key in ("task_id", "task_type") if key in info}
 
     def step(self, action: int) -> tuple[Features, float, bool, bool, dict[str, Any]]:
@@ -110,35 +122,21 @@ class ModeSelection(gym.Wrapper[Any, Any, Observation, str], gym.utils.RecordCon
     def _play(
         self, observation: Observation, info: dict[str, Any], mode: str, seed: int
     ) -> Episode:
-        task = Task(observation["task"], observation["observation"], seed, True, mode)
-        with metered("synthesis") as meter:
-            recalled = recall(self.memory, task).records
-        steps: list[Step] = []
-        own: dict[str, Record] = {}
-        over = False
-        while not over:
-            if info.get("decision", True):
-                own |= {record.id: record for record in observation["memory"]}
-            seen: Observation = {**observation, "memory": observation["memory"] + recalled}
-            answer = self.actor(seen, tuple(steps), seed)
-            chosen = answer if isinstance(answer, Decision) else Decision(answer)
-            observation, _, terminated, truncated, info = self.env.step(chosen.action)
-            valid = info.get("valid_action", True)
-            steps.append(
-                Step(seen["observation"], seen["actions"], chosen.action, chosen.thought, valid)
-            )
-            over = terminated or truncated
-        return Episode(
-            f"selection-{self._written}-{seed % 16**8:08x}",
-            info["task_id"],
-            task.text,
-            tuple(steps),
-            observation["observation"],
-            info["success"],
-            info["score"],
+        self._under_way.start = observation, info
+        return play_episode(
+            self._remembering,
+            self.actor,
+            seed=seed,
+            options={"mode": mode},
+            id=f"selection-{self._written}-{seed % 16**8:08x}",
             round=1 + self._written // (self.round_size or 1),
-            records=tuple(own.values()),
-            recalled=recalled,
-            mode=mode,
-            synthesis_calls=meter.counts["synthesis_calls"],
-        )
+        ).episode
+
+
+class _UnderWay(gym.Wrapper[Observation, str, Observation, str]):
+    """Hands the episode loop a task that was begun before its mode was chosen."""
+
+    start: tuple[Observation, dict[str, Any]]
+
+    def reset(self, **arguments: Any) -> tuple[Observation, dict[str, Any]]:
+        return self.start

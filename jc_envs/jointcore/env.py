@@ -1,7 +1,7 @@
 """The JointCore tasks as a Gymnasium env."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import gymnasium as gym
@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import unknown
 from jc_envs.experience import Observation
+from jc_envs.records import Record
 from jc_envs.settings import Settings
 from jc_envs.task_env import Scene, TaskEnv
 
@@ -125,6 +126,17 @@ class JointCoreEnv(TaskEnv):
     def demonstrate(self, task_id: str) -> Sequence[str]:
         decision = self._generate(task_id).oracle.decision
         return [*[WAIT] * self._arguments.horizon, decision, CLOSING_ACTION[decision]]
+
+    def oracle_records(self) -> Sequence[Record]:
+        return self.oracle.cheapest
+
+    def measure_memory(self, shown: Sequence[Record]) -> Mapping[str, float]:
+        oracle, own = self.oracle, [record for record in shown if not record.recalled]
+        return {
+            "condition_holds": oracle.holds,
+            "sufficient": oracle.sufficient(own),
+            "minimum": len(own) == len(shown) and oracle.is_minimum(own),
+        }
 
     def start(self, task_id: str) -> tuple[str, Scene]:
         self._current = self._generate(task_id)

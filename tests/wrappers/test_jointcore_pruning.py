@@ -36,7 +36,7 @@ def test_only_the_decision_step_is_pruned(method):
     assert "selection" not in info
     observation, *_, info = env.step("CONTINUE")
     assert observation["memory"] == info["selection"].kept
-    exact = method not in ("full", "random", "top-k")
+    exact = method not in ("full", "empty", "random", "top-k")
     assert env.unwrapped.oracle.is_minimum(observation["memory"]) or not exact
     assert (observation["memory"] == full["memory"]) == (method == "full")
     observation, *_, info = env.step("HOLD")
