@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .explaining import Explanation, explain
     from .mode_training import train_mode
     from .report import tabulate_runs
+    from .results.statistics import estimate_rate, paired_test
     from .studies.jointcore.model_stage import ModelStage
 else:
     __getattr__ = lazy_names(
@@ -17,10 +18,21 @@ else:
             "Explanation": ".explaining",
             "ModelStage": ".studies.jointcore.model_stage",
             "compare": ".comparison",
+            "estimate_rate": ".results.statistics",
+            "paired_test": ".results.statistics",
             "explain": ".explaining",
             "tabulate_runs": ".report",
             "train_mode": ".mode_training",
         },
     )
 
-__all__ = ["Explanation", "ModelStage", "compare", "explain", "tabulate_runs", "train_mode"]
+__all__ = [
+    "Explanation",
+    "ModelStage",
+    "compare",
+    "estimate_rate",
+    "explain",
+    "paired_test",
+    "tabulate_runs",
+    "train_mode",
+]

@@ -1,31 +1,50 @@
 """Comparing memory policies: the package's main job."""
 
-import json
-import platform
 import tempfile
 from collections.abc import Mapping
-from importlib import metadata
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from jc_envs import Actor
-from jc_envs._util.files import write_text
 from jc_envs._util.progress import progress as show_progress
+from jc_envs._util.resuming import claim
+from jc_envs._util.terminal import echo
 from jc_envs.agents.models import LanguageModel
 
 from .planning.config import ConfigSource, load_config
-from .planning.identity import comparable, fingerprint
 from .planning.plan import Plan, make_plan
 from .planning.policies import Policies
-from .results.spreadsheet import episode_rows, write_csv
-from .results.summary import summarize
+from .report import publish
+from .results.model import Summary
 from .running.executors import check_executor, start_executor
-from .running.folder import claim, refuse_changes
+from .running.preflight import check_model
+from .running.resuming import refuse_other_settings, register, shown_as_stored
 from .running.runner import Runner
 from .running.store import RunStore, open_run
 from .running.worker import Worker
+from .sweeping import Grid, Sweep
 
-_LIBRARIES = ("jc-envs", "gymnasium", "numpy", "scipy", "torch", "transformers", "openai")
+
+@dataclass(frozen=True)
+class Running:
+    """How a plan is run. None of it changes a result.
+
+    Attributes:
+        files: Whether to write the report and the spreadsheet.
+        show: Whether to print the results.
+    """
+
+    workers: int = 1
+    executor: str = "auto"
+    ray_address: str | None = None
+    tensorboard: Path | None = None
+    progress: bool = True
+    files: bool = True
+    show: bool = False
+
+    def __post_init__(self) -> None:
+        check_executor(self.executor, self.workers, self.ray_address)
 
 
 def compare(
@@ -37,6 +56,7 @@ def compare(
     model: str | LanguageModel | None = None,
     actor: str | Actor | None = None,
     config: ConfigSource = None,
+    sweep: Grid | None = None,
     workers: int = 1,
     executor: str = "auto",
     ray_address: str | None = None,
@@ -48,10 +68,11 @@ def compare(
     A row is the policy's entry in ``summary.json``, with its label under ``"policy"``.
 
     Args:
-        env_id: A registered id, or ``module:id`` where the module registers it.
+        env_id: A registered id, ``module:id`` where the module registers it, or a JSON Lines file
+            of questions.
         policies: ``{label: policy}``, or a list of specs. A policy is a spec such as
             ``"trajectory+jointcore"``, a memory's class, factory or instance, a pruning function,
-            or a pair of a memory and a pruner. By default, all that fit the env.
+            or a tuple of a memory and pruners. By default, all that fit the env.
         out: The run's folder. The same call on the same folder goes on, and may add policies or
             seeds. With None, nothing is kept.
         env_args: Arguments of the env.
@@ -59,94 +80,76 @@ def compare(
             model-free actors play.
         actor: Your own agent in the actor's place: ``actor(observation, history, seed)``.
         config: A TOML file of settings, or the same as a dict.
+        sweep: Values to tune on dev, such as ``{"memory.gamma": [0.98, 0.998]}``. The rows are
+            those of the chosen point on test.
         workers: Episodes played at once. It never changes a result.
         executor: ``"auto"``, ``"threads"``, ``"processes"`` or ``"ray"``.
         ray_address: A running Ray cluster. By default a local one is started.
         progress: Whether to show progress on standard error.
-        **settings: Any top-level setting, such as `demos`, `rounds`, `train_tasks`, `eval_tasks`
-            or `seeds`, or the model's `base_url`, `cache_dir` and `max_calls`.
+        **settings: Any top-level setting, such as `demos`, `rounds`, `eval_tasks`, `seeds`,
+            `protocol` or `memory_budget`, or the model's `base_url`, `cache_dir`, `max_calls` and
+            `max_usd`.
     """
-    check_executor(executor, workers, ray_address)
-    for_model = {key: settings.pop(key, None) for key in ("base_url", "cache_dir", "max_calls")}
+    running = Running(workers, executor, ray_address, progress=progress, files=bool(out))
+    for_model = {
+        k: settings.pop(k, None) for k in ("base_url", "cache_dir", "max_calls", "max_usd")
+    }
     for_model["cache_dir"] = for_model["cache_dir"] and str(for_model["cache_dir"])
-    loaded = load_config(config, {**settings, "model": for_model, "env": env_args or None})
-    plan = make_plan(env_id, policies, loaded, model, actor)
+    asked = (
+        env_id,
+        policies,
+        load_config(config, {**settings, "model": for_model, "env": env_args or None}),
+    )
     with tempfile.TemporaryDirectory() as scratch:
-        summary = run_plan(
-            plan, Path(out or scratch), workers, executor, ray_address, progress, files=bool(out)
-        )
-    return [{"policy": label, **row} for label, row in summary["policies"].items()]
+        folder = Path(out or scratch)
+        if sweep:
+            summary = run_sweep(Sweep(sweep, *asked, model, actor), folder, running)
+        else:
+            summary = run_plan(make_plan(*asked, model, actor), folder, running)
+    return summary.rows()
 
 
-def run_plan(
-    plan: Plan,
-    folder: Path,
-    workers: int = 1,
-    executor: str = "auto",
-    ray_address: str | None = None,
-    progress: bool = True,
-    *,
-    files: bool = True,
-) -> dict[str, Any]:
+def run_sweep(sweep: Sweep, folder: Path, running: Running) -> Summary:
+    """The runs on dev go in subfolders, and the run on test is the folder itself."""
+    quietly = replace(running, show=False)
+    tuned = [run_plan(trial.plan, folder / trial.name, quietly) for trial in sweep.trials]
+    plan, points = sweep.choose([summary.policies for summary in tuned])
+    return run_plan(plan, folder, running, sweep=points)
+
+
+def run_plan(plan: Plan, folder: Path, running: Running, **meta: Any) -> Summary:
     """Play what the folder lacks, write its files, and return its summary."""
     folder = folder.expanduser()
     with claim(folder), open_run(folder, write=True) as store:
-        _register(plan, store)
-        worker = Worker(plan.make_env, plan.players)
-        served = bool(plan.model and plan.model.concurrent)
-        with start_executor(worker, executor, workers, ray_address, served=served) as started:
-            runner = Runner(plan, store, started)
-            with show_progress(plan.about["env"], runner.tasks, show=progress) as advance:
-                runner.run(advance)
-        store.commit()
-        summary = summarize([store])
-        write_text(folder / "summary.json", json.dumps(summary, indent=1, allow_nan=False) + "\n")
-        if files:
-            from .report import write_report
-
-            write_csv(folder / "episodes.csv", episode_rows(store))
-            write_report(store, summary)
-    return summary
+        refuse_other_settings(plan, store)
+        if shown_as_stored(plan, store):
+            reused = sum(store.extent(label, s)[0] for label in plan.players for s in plan.seeds)
+            echo(
+                f"An earlier release finished this run, so it is shown as stored: {reused:,} "
+                "episodes reused, none checked against today's code.",
+                err=True,
+            )
+        else:
+            _play(plan, store, running)
+        if meta:
+            store.set_meta(meta)
+        return publish(store, files=running.files, show=running.show)
 
 
-def _register(plan: Plan, store: RunStore) -> None:
-    """Add the plan's policies and seeds to the run, unless that would alter its results."""
-    settings = store.meta("settings") or {}
-    policies = store.meta("policies") or {}
-    asked = {policy.label: policy.identity for policy in plan.policies}
-    current = dict(plan.settings)
-    if plan.training:
-        current["training_tasks"] = fingerprint(plan.training)
-    if settings:
-        old, new = comparable(settings, current)
-        for label in sorted(asked.keys() & policies.keys()):
-            old[f"policy {label}"], new[f"policy {label}"] = policies[label], asked[label]
-        refuse_changes(old, new, store.folder)
-    seeds = store.meta("seeds") or {}
-    tasks = store.meta("tasks") or {"held_out": plan.held_out, "training": {}}
-    for seed in plan.seeds if plan.training else ():
-        demonstrations = [job.task_id for job in plan.demonstration_jobs(seed)]
-        tasks["training"][str(seed)] = {
-            "demos": demonstrations,
-            "rounds": plan.training_tasks(seed),
-        }
-    versions = store.meta("versions") or []
-    specs = (store.meta("request") or {}).get("specs", {}) | plan.request["specs"]
-    store.set_meta(
-        {
-            "settings": settings | current,
-            "about": plan.about,
-            "policies": {label: policies[label] for label in policies if label not in asked}
-            | asked,
-            "seeds": seeds
-            | {label: sorted({*seeds.get(label, ()), *plan.seeds}) for label in asked},
-            "tasks": tasks,
-            "request": {**plan.request, "specs": specs},
-            "versions": versions if (now := _versions()) in versions else [*versions, now],
-        }
-    )
+def _play(plan: Plan, store: RunStore, running: Running) -> None:
+    worker = Worker(plan.make_env, plan.make_training_env, plan.players)
+    served = bool(plan.model and plan.model.concurrent)
 
+    def start() -> None:
+        if runner.tasks:
+            check_model(plan, store, worker)
+        register(plan, store)
 
-def _versions() -> dict[str, str]:
-    found = {d.name.lower(): d.version for n in _LIBRARIES for d in metadata.distributions(name=n)}
-    return {"python": platform.python_version(), **found}
+    how = running.executor, running.workers, running.ray_address
+    with start_executor(worker, *how, served=served) as executor:
+        runner = Runner(plan, store, worker, executor, start, running.tensorboard)
+        with show_progress(plan.about["env"], runner.tasks, show=running.progress) as advance:
+            runner.run(advance)
+    store.commit()
+    if running.progress or runner.reused:
+        echo(f"{runner.reused:,} stored episodes reused.", err=True)

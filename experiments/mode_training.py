@@ -15,7 +15,7 @@ from jc_envs.agents.training.mode import MAX_STEPS, STEPS, train_mode_policy
 from .planning.config import ConfigSource, load_config
 from .planning.identity import portable
 from .planning.plan import make_plan
-from .planning.tasks import balanced_sample
+from .planning.samples import balanced_sample
 from .running.playing import demonstrate
 
 _MEMORY = "anti-persistence"
@@ -62,7 +62,7 @@ def train_mode(
         key: plan.settings[key] for key in plan.settings if key not in _ONLY_FOR_COMPARISONS
     }
     with closing(plan.make_env("train")) as env:
-        shown = (demonstrate(env, job) for job in plan.demonstration_jobs(seed))
+        shown = (demonstrate(env, job) for job in plan.samples.demonstration_jobs(seed))
         memory.learn([transcript.episode for transcript in shown if transcript])
         train_mode_policy(
             env,
@@ -73,7 +73,9 @@ def train_mode(
             steps=steps,
             seed=seed,
             round_size=loaded.train_tasks,
-            tasks=balanced_sample(plan.training, min(max(steps, 1), MAX_STEPS), "modes", seed),
+            tasks=balanced_sample(
+                plan.samples.training, min(max(steps, 1), MAX_STEPS), "modes", seed
+            ),
             logs=logs,
             settings=settings | portable(loaded.memory.model_dump()),
             show_progress=progress,

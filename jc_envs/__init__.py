@@ -19,13 +19,13 @@ from .experience import (
     Step,
     Task,
 )
-from .model import Message, Model
+from .model import Message, Model, PromptError
 from .records import Record
 from .registry import register_envs as _register_envs
 from .task_env import Scene, TaskEnv
 from .usage import metered
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Actor",
     "ContractError",
@@ -38,6 +38,7 @@ __all__ = [
     "ModelUnavailableError",
     "Observation",
     "Origin",
+    "PromptError",
     "Recall",
     "Record",
     "Scene",

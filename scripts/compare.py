@@ -1,135 +1,85 @@
 """`jc-envs compare`."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from jc_envs import JcEnvsError, UsageError
+from jc_envs._util.terminal import echo
 
-from .model_options import BaseUrl, CacheDir, ContextSize, MaxCalls, ModelName, ModelRevision
-from .options import (
-    ConfigFile,
-    Demos,
-    EnvArgs,
-    EvalSplit,
-    EvalTasks,
-    ExecutorName,
-    FirstSeed,
-    MaxSteps,
-    PolicySpecs,
-    RayAddress,
-    Rounds,
-    Seeds,
-    TrainTasks,
-    Workers,
-    parse_env_args,
-    protocol_option,
-)
+from .options import PolicySpecs, parse_sweeps
+from .run_options import RunOptions, with_run_options
+
+if TYPE_CHECKING:
+    from jc_envs.experiments.results.model import Summary
 
 DEFAULT_ENVS = ("JointCore-v0", "HiddenRule-v0")
 
 
+@with_run_options()
 def command(
     env: Annotated[
         str | None,
-        typer.Argument(help="An id from `jc-envs list`, or your_module:YourEnv-v0."),
+        typer.Argument(
+            help="An id from `jc-envs list`, your_module:YourEnv-v0, or questions.jsonl."
+        ),
     ] = None,
     policy: PolicySpecs = None,
     out: Annotated[
         Path | None, typer.Option(help="The run's folder. By default one under runs/.")
     ] = None,
-    env_arg: EnvArgs = None,
-    config: ConfigFile = None,
-    actor: Annotated[
-        str | None,
-        typer.Option(metavar="py:MODULE.ATTR", help="Your own agent in the actor's place."),
+    sweep: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=A,B",
+            help="Tune a setting, or the model, on dev, and report the best on test. Repeatable.",
+            rich_help_panel="Protocol",
+        ),
     ] = None,
-    demos: Demos = None,
-    rounds: Rounds = None,
-    train_tasks: TrainTasks = None,
-    eval_tasks: EvalTasks = None,
-    eval_split: EvalSplit = None,
-    eval_every: Annotated[
-        int | None, protocol_option("Also evaluate every N rounds, for a learning curve.")
-    ] = None,
-    seeds: Seeds = None,
-    first_seed: FirstSeed = None,
-    batch_size: Annotated[
-        int | None, protocol_option("Training tasks that read one snapshot. Default: 5.")
-    ] = None,
-    max_steps: MaxSteps = None,
-    model: ModelName = None,
-    base_url: BaseUrl = None,
-    model_revision: ModelRevision = None,
-    cache_dir: CacheDir = None,
-    max_calls: MaxCalls = None,
-    context_size: ContextSize = None,
-    workers: Workers = 1,
-    executor: ExecutorName = "auto",
-    ray_address: RayAddress = None,
+    *,
+    run: RunOptions,
 ) -> None:
     """Compare memory policies on the same tasks and seeds.
 
-    With no env: the pruners on JointCore-v0, and the memories on HiddenRule-v0.
+    With no env: the pruners on JointCore-v0, and the memories on HiddenRule-v0. By default there
+    are 3 seeds, 10 rounds of 30 training tasks, and 200 held-out tasks.
     """
+    from jc_envs.experiments.comparison import run_plan, run_sweep
+    from jc_envs.experiments.estimating import estimate
     from jc_envs.experiments.planning.config import load_config
     from jc_envs.experiments.planning.plan import make_plan
-    from jc_envs.experiments.running.executors import check_executor
+    from jc_envs.experiments.sweeping import Sweep
 
-    if env is None and (policy or env_arg):
+    if env is None and (policy or sweep or run.overrides["env"]):
         raise UsageError("Name the env too, as in: jc-envs compare JointCore-v0 -p jointcore")
-    check_executor(executor, workers, ray_address)
-    overrides = {
-        "demos": demos,
-        "rounds": rounds,
-        "train_tasks": train_tasks,
-        "eval_tasks": eval_tasks,
-        "eval_split": eval_split,
-        "eval_every": eval_every,
-        "seeds": seeds,
-        "first_seed": first_seed,
-        "batch_size": batch_size,
-        "max_steps": max_steps,
-        "env": parse_env_args(env_arg),
-        "model": model_overrides(base_url, model_revision, cache_dir, max_calls, context_size),
-    }
-    settings = load_config(config, overrides)
-    loaded: Any = model
-    for env_id in [env] if env else DEFAULT_ENVS:
-        plan = make_plan(env_id, policy, settings, loaded, actor)
-        loaded = plan.model  # One limit on calls covers both envs.
+    settings = load_config(run.config, run.overrides)
+    summaries = []
+    if env and sweep:
+        grid = Sweep(parse_sweeps(sweep), env, policy, settings, run.model, run.actor)
+        if run.dry_run:
+            for trial in grid.trials:
+                echo(f"On {trial.name}, {estimate(trial.plan)}")
+            echo(f"On test, about: {estimate(grid.on_test(grid.trials[0].shared, {}))}")
+        else:
+            folder = out or Path("runs", "sweeps", grid.folder_name)
+            summaries.append(run_sweep(grid, folder, run.running))
+    model: Any = run.model
+    for env_id in () if sweep else [env] if env else DEFAULT_ENVS:
+        plan = make_plan(env_id, policy, settings, model, run.actor)
+        model = plan.model  # One limit on calls covers both envs.
         folder = (out or Path("runs", plan.folder_name)) if env else (out or Path("runs")) / env_id
-        run_and_print(plan, folder, workers, executor, ray_address)
+        if run.dry_run:
+            echo(str(estimate(plan)))
+        else:
+            summaries.append(run_plan(plan, folder, run.running))
+    refuse_incomplete(summaries)
 
 
-def model_overrides(
-    base_url: str | None,
-    revision: str | None,
-    cache_dir: Path | None,
-    max_calls: int | None,
-    context_size: int | None,
-) -> dict[str, Any]:
-    return {
-        "base_url": base_url,
-        "revision": revision,
-        "cache_dir": cache_dir and str(cache_dir),
-        "max_calls": max_calls,
-        "context_size": context_size,
-    }
-
-
-def run_and_print(
-    plan: Any, folder: Path, workers: int, executor: str, ray_address: str | None
-) -> None:
-    from jc_envs.experiments.comparison import run_plan
-    from jc_envs.experiments.results.terminal import print_summary
-    from jc_envs.experiments.running.store import open_run
-
-    summary = run_plan(plan, folder, workers, executor, ray_address)
-    with open_run(folder.expanduser()) as store:
-        crashes = [crash for label in summary["policies"] for crash in store.crashes(label)]
-    print_summary(summary, crashes)
-    print(f"Report: {folder / 'report.html'}")
-    if not any(row["episodes"] for row in summary["policies"].values()):
-        raise JcEnvsError("No held-out episode finished. The report lists every error.")
+def refuse_incomplete(summaries: Iterable["Summary"]) -> None:
+    if labels := [label for summary in summaries for label in summary.incomplete]:
+        raise JcEnvsError(
+            f"Too many held-out episodes are missing for {', '.join(labels)}, so nothing is "
+            "ranked. The report lists every error. Mend them and run the same command again."
+        )

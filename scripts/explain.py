@@ -7,8 +7,9 @@ import typer
 
 from jc_envs import UsageError
 from jc_envs._util.files import write_text
+from jc_envs._util.terminal import echo
 
-from .model_options import BaseUrl, CacheDir, MaxCalls, ModelName
+from .model_options import FOR_MEMORIES, ModelOptions, with_model_options
 from .options import EnvArgs, parse_env_args
 
 
@@ -17,6 +18,7 @@ def _as_in_the_run(what: str) -> Any:
     return typer.Option(metavar="py:MODULE.ATTR", help=summary)
 
 
+@with_model_options("revision", "context_size", "dtype", "price", *FOR_MEMORIES)
 def command(
     run: Annotated[Path, typer.Argument(help="A run's folder.")],
     episode: Annotated[
@@ -43,10 +45,8 @@ def command(
     env_arg: EnvArgs = None,
     actor: Annotated[str | None, _as_in_the_run("actor")] = None,
     pruner: Annotated[str | None, _as_in_the_run("pruner")] = None,
-    model: ModelName = None,
-    base_url: BaseUrl = None,
-    cache_dir: CacheDir = None,
-    max_calls: MaxCalls = None,
+    *,
+    model: ModelOptions,
 ) -> None:
     """Which shown records made this episode fail? The run is never changed."""
     from jc_envs.experiments.explaining import explain
@@ -61,16 +61,14 @@ def command(
         max_replays=max_replays,
         quarantine=quarantine,
         env_args=parse_env_args(env_arg),
-        model=model,
+        model=model.spec,
         actor=actor,
         pruner=pruner,
-        base_url=base_url,
-        cache_dir=cache_dir,
-        max_calls=max_calls,
+        **model.given,
     )
     if json_file == Path("-"):
         print(found.to_json(), end="")
     else:
-        print(found)
+        echo(str(found))
         if json_file:
             write_text(json_file, found.to_json())

@@ -1,6 +1,7 @@
 """The entry point: finds the subcommand, and turns errors and signals into exit codes."""
 
 import importlib
+import io
 import shlex
 import signal
 import sys
@@ -11,6 +12,7 @@ from typer.core import TyperGroup
 
 from jc_envs import JcEnvsError, ModelUnavailableError, __version__
 from jc_envs._util.interruption import interrupt_calls
+from jc_envs._util.terminal import SPELL_OUT, echo
 from jc_envs.errors import CallLimitError
 
 EXIT_ERROR = 1
@@ -18,7 +20,7 @@ EXIT_RESUMABLE = 75  # EX_TEMPFAIL
 
 SUBCOMMANDS = {
     "": ("compare", "prune", "explain", "report", "data", "play", "list"),
-    "train": ("selector", "mode"),
+    "train": ("selector", "mode", "scorer"),
     "reproduce": (
         "exact",
         "model",
@@ -86,15 +88,18 @@ def _stop(number: int, frame: object) -> NoReturn:
 
 
 def _fail(message: str, *, resumable: bool = False) -> NoReturn:
-    print(message, file=sys.stderr)
+    echo(message, err=True)
     if resumable and sys.argv[1:2] and sys.argv[1] in RESUMABLE:
         again = shlex.join(["jc-envs", *sys.argv[1:]])
-        print(f"Finished work is kept. To go on, run the same command:\n  {again}", file=sys.stderr)
+        echo(f"Finished work is kept. To go on, run the same command:\n  {again}", err=True)
         sys.exit(EXIT_RESUMABLE)
     sys.exit(EXIT_ERROR)
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=SPELL_OUT)
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     try:

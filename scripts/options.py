@@ -13,10 +13,6 @@ def protocol_option(summary: str, metavar: str = "N") -> Any:
     return typer.Option(metavar=metavar, help=summary, rich_help_panel="Protocol")
 
 
-def _running_option(summary: str, metavar: str, **limits: Any) -> Any:
-    return typer.Option(metavar=metavar, help=summary, rich_help_panel="Running", **limits)
-
-
 EnvArgs = Annotated[
     list[str] | None,
     typer.Option("--env-arg", metavar="KEY=VALUE", help="An argument of the env. Repeatable."),
@@ -27,27 +23,14 @@ PolicySpecs = Annotated[
         "--policy",
         "-p",
         metavar="SPEC",
-        help="A memory, a pruner, or MEMORY+PRUNER, after an optional LABEL=. Repeatable.",
+        help="A memory, pruners, or both, joined by + and after an optional LABEL=. Repeatable.",
     ),
 ]
 ConfigFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Further settings, in TOML. Flags win.")
 ]
 Demos = Annotated[int | None, protocol_option("Demonstrations that a memory starts from.")]
-Rounds = Annotated[int | None, protocol_option("Rounds of training. Default: 10.")]
-TrainTasks = Annotated[int | None, protocol_option("Training tasks per round. Default: 30.")]
-EvalTasks = Annotated[int | None, protocol_option("The most held-out tasks to play.")]
-EvalSplit = Annotated[str | None, protocol_option("test, or dev for tuning.", "SPLIT")]
-Seeds = Annotated[int | None, protocol_option("How many seeds. Default: 3.")]
-FirstSeed = Annotated[int | None, protocol_option("The first seed, for job arrays. Default: 0.")]
 MaxSteps = Annotated[int | None, protocol_option("The step limit. Default: the env's own.")]
-Workers = Annotated[
-    int, _running_option("Episodes played at once. It never changes a result.", "N", min=1)
-]
-ExecutorName = Annotated[str, _running_option("auto, threads, processes or ray.", "NAME")]
-RayAddress = Annotated[
-    str | None, _running_option("A running Ray cluster. Default: start a local one.", "ADDRESS")
-]
 
 _PYTHON_WORDS = {"True": True, "False": False, "None": None}
 
@@ -59,8 +42,25 @@ def parse_env_args(pairs: list[str] | None) -> dict[str, Any]:
         key, equals, value = pair.partition("=")
         if not (equals and key.isidentifier()):
             raise UsageError(f"--env-arg {pair!r} is not KEY=VALUE, such as n_records=32.")
-        try:
-            arguments[key] = value if key.endswith("_dir") else json.loads(value)
-        except ValueError:
-            arguments[key] = _PYTHON_WORDS.get(value, value)
+        arguments[key] = value if key.endswith("_dir") else _value(value)
     return arguments
+
+
+def parse_sweeps(sweeps: list[str]) -> dict[str, list[Any]]:
+    grid = {}
+    for sweep in sweeps:
+        key, equals, values = (part.strip() for part in sweep.partition("="))
+        key = key if "." in key else key.replace("-", "_")
+        if not equals or key in grid:
+            raise UsageError(
+                f"--sweep {sweep!r}: give each key once, as in memory.gamma=0.98,0.998."
+            )
+        grid[key] = [_value(value.strip()) for value in values.split(",")]
+    return grid
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return _PYTHON_WORDS.get(text, text)

@@ -13,7 +13,7 @@ from jc_envs.agents.models import LanguageModel
 from jc_envs.errors import CallLimitError
 from jc_envs.pruning.selection import Method
 
-from ..running.runner import memory_file
+from ..running.kept_memory import memory_file
 from ..running.store import Row, open_run
 from .causes import BudgetSpent, Findings, Ids, find_causes
 from .explanation import Explanation, Verdict
@@ -36,6 +36,7 @@ def explain(
     base_url: str | None = None,
     cache_dir: str | Path | None = None,
     max_calls: int | None = None,
+    max_usd: float | None = None,
     progress: bool = True,
 ) -> Explanation:
     """Replay a failed episode with records removed, and find those that made it fail.
@@ -55,12 +56,13 @@ def explain(
         base_url: The model server's address, which no run keeps.
         cache_dir: Where the model's replies are kept. By default, as in the run.
         max_calls: The most calls that may reach the model. They end the search as `max_replays` do.
+        max_usd: The same in dollars.
         progress: Whether to show progress on standard error.
     """
     if isinstance(max_replays, bool) or not isinstance(max_replays, int) or max_replays < 0:
         raise UsageError(f"max_replays is {max_replays!r}. Give a whole number, 0 or more.")
     folder = Path(run).expanduser()
-    for_model = {"base_url": base_url, "max_calls": max_calls}
+    for_model = {"base_url": base_url, "max_calls": max_calls, "max_usd": max_usd}
     overrides = {
         "env": env_args or None,
         "model": for_model | {"cache_dir": cache_dir and str(cache_dir)},
@@ -72,13 +74,13 @@ def explain(
         found = Explanation(address(row), row.task_id, stored.episode.task, "succeeded")
         if row.success:
             return found
-        memory_name = store.meta("policies")[row.policy].get("memory", "none")
+        identity = store.meta("policies")[row.policy]
         copy = Path(quarantine).expanduser() if quarantine else None
-        memory = copy and _saved_memory(folder, row, memory_name, copy)
+        memory = copy and _saved_memory(folder, row, identity.get("memory", "none"), copy)
         plan = rebuild(store, row.policy, overrides, model, actor, pruner)
         origins = store.origins(row.policy, row.seed)
     with (
-        closing(Replayer(plan, row, stored, memory_name)) as replayer,
+        closing(Replayer(plan, row, stored, identity)) as replayer,
         show_progress("Replays, at most", max_replays, show=progress) as advance,
     ):
         found = _investigate(found, replayer, stored.offered, max_replays, advance)

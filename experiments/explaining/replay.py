@@ -2,26 +2,24 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import gymnasium as gym
-
-from jc_envs import Actor, Episode, JcEnvsError, Observation, Record, TaskEnv, UsageError
-from jc_envs.agents.language.actor import LanguageModelActor
-from jc_envs.agents.memories import MEMORIES, make_memory
+from jc_envs import Actor, Episode, JcEnvsError, Recall, UsageError
+from jc_envs._util.resuming import differences
 from jc_envs.agents.models import LanguageModel
-from jc_envs.pruning.selection import METHODS
+from jc_envs.wrappers import Played
 
 from ..planning.config import load_config
+from ..planning.identity import binding
 from ..planning.plan import Plan, make_plan
+from ..planning.players import open_model
 from ..planning.policies import read_policies
-from ..planning.tasks import Env
-from ..results.summary import totals
+from ..results.outcomes import totals
 from ..running.crashes import Failure, contained
-from ..running.folder import differences
-from ..running.playing import Job, play
+from ..running.playing import Table
+from ..running.replaying import course, departure, stored_job, stored_player
 from ..running.store import Row, RunStore
 from ..running.transcript import Transcript
 from .causes import Ids
@@ -71,7 +69,7 @@ def rebuild(
     """The run's env, actor and one policy's pruner. What it recalled is stored, so no memory."""
     request, settings = store.meta("request"), store.meta("settings")
     identity = store.meta("policies")[label]
-    own = {"policies": {}, "pruning": identity.get("pruning", {})}
+    own = {"policies": {}, "pruning": identity.get("pruning", {}), "trajectories": None}
     config = load_config(request["config"] | own, overrides)
     model = model or request["model"] or (settings["model"] or {}).get("name")
     served = isinstance(model, str) and model.startswith("openai:")
@@ -84,20 +82,27 @@ def rebuild(
             f"The run's actor was the object {settings['actor']}. Give it again, with "
             "--actor py:MODULE.ATTR or explain(..., actor=)."
         )
-    pruner = pruner or identity.get("pruner", "none")
-    if isinstance(pruner, str) and pruner == identity.get("pruner") and pruner not in METHODS:
+    known = identity.get("pruner", "none")
+    if pruner is None and "sha256:" in known:
+        # A file or a plug-in, which the identity names by its content alone.
         if not (spec := request["specs"].get(label)):
             raise UsageError(
                 f"The pruner of {label!r} was given in Python. Give it again, with "
                 "--pruner py:MODULE.ATTR or explain(..., pruner=)."
             )
-        loaded = make_plan(request["env_id"], "none", config, model, actor).model
-        model, pruner = loaded, read_policies({label: spec}, config, loaded)[0].pruner
-    plan = make_plan(request["env_id"], {label: pruner}, config, model, actor)
-    changed = differences(
-        {key: settings.get(key) for key in plan.settings} | {"pruner": identity.get("pruner")},
-        plan.settings | {"pruner": plan.policies[0].identity.get("pruner")},
+        model = open_model(model, config)
+        kept = {k: v for k, v in request["config"].get("policies", {}).items() if k == label}
+        asked = load_config({"policies": {k: v | {"spec": None} for k, v in kept.items()}}, {})
+        pruner = read_policies({label: spec}, asked, model)[0].pruner
+    plan = make_plan(request["env_id"], {label: pruner or known}, config, model, actor)
+    [policy] = (policy for policy in plan.policies if policy.label == label)
+    # The rest decided only what the memory learned, or has a default that the run predates.
+    same = (plan.settings.keys() & settings.keys()) - {"demos"}
+    old, new = (
+        binding({key: own[key] for key in same} | {"pruner": found.get("pruner")}, request["named"])
+        for own, found in ((settings, identity), (plan.settings, policy.identity))
     )
+    changed = differences(old, new)
     if changed:
         raise UsageError(
             f"A replay would not be the run's episode: {'; '.join(changed)}. Give what the run "
@@ -106,51 +111,45 @@ def rebuild(
     return plan
 
 
-class _Hiding(gym.ObservationWrapper[Observation, str, Observation]):
-    """Takes the env's own records out of view, and notes all that it has."""
-
-    def __init__(self, env: Env) -> None:
-        super().__init__(env)
-        self.hidden: Ids = frozenset()
-        self.seen: dict[str, Record] = {}
-
-    def observation(self, observation: Observation) -> Observation:
-        self.seen |= {record.id: record for record in observation["memory"]}
-        kept = tuple(record for record in observation["memory"] if record.id not in self.hidden)
-        return {**observation, "memory": kept}
-
-
 class Replayer:
     """Plays one stored episode, and keeps the account.
 
     Attributes:
         spent: ``calls``, ``paid_calls`` and ``tokens`` so far.
+        own_records: The env's own records in the stored episode.
     """
 
-    def __init__(self, plan: Plan, row: Row, stored: Transcript, memory: str) -> None:
+    def __init__(
+        self, plan: Plan, row: Row, stored: Transcript, identity: Mapping[str, Any]
+    ) -> None:
         self.spent: Counter[str] = Counter()
-        self._stored = stored
-        split = "train" if row.phase == "train" else plan.config.eval_split
-        place = row.id, split, row.task_id, stored.reset_seed
-        self._job = Job(*place, row.seed, row.round, row.attempt)
-        self._env = _Hiding(plan.make_env(split))
-        self._player = plan.players[row.policy]
-        if self._player.counts_itself and plan.model and _thinks(memory, plan, stored.episode):
-            syntax = getattr(self._env.unwrapped, "action_syntax", TaskEnv.action_syntax)
-            actor = LanguageModelActor(plan.model, syntax, plan.config.actor, True)
-            self._player = replace(self._player, actor=actor)
-        if self._player.pruner == "oracle":
-            self._player = replace(self._player, pruner=self._what_is_left_of_the_cheapest)
-
-    @property
-    def own_records(self) -> tuple[Record, ...]:
-        """The env's own records in the replays so far."""
-        return tuple(self._env.seen.values())
+        self.own_records = stored.episode.records
+        self._stored, self._course = stored, course(stored, row.figures)
+        self._job = stored_job(plan, row, stored, identity)
+        in_training = self._job.split == "train"
+        self._env = (plan.make_training_env if in_training else plan.make_env)(self._job.split)
+        player = stored_player(plan, plan.players[row.policy], identity, stored)
+        # What is stored has passed the run's budget already.
+        self._table = Table(self._env, replace(player, budget=None).in_split(self._job.split))
 
     def play(self, removed: Ids = frozenset()) -> Episode:
-        self._env.hidden = removed
-        recalled = tuple(record for record in self._stored.offered if record.id not in removed)
-        played = contained(play, self._env, self._player, replace(self._job, recalled=recalled))
+        return self._play(removed).episode
+
+    def departure(self) -> str | None:
+        """Where a replay with every record first leaves the stored episode, in words."""
+        played = self._play(frozenset())
+        return departure(self._course, course(Transcript.of(played, self._job), played.figures))
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _play(self, removed: Ids) -> Played:
+        recalled = Recall(tuple(r for r in self._stored.offered if r.id not in removed))
+        replies = dict(self._stored.replies or {})
+        job = replace(
+            self._job, recalled=recalled, hidden=self._job.hidden or removed, replies=replies
+        )
+        played = contained(self._table.play, job)
         if isinstance(played, Failure):
             raise JcEnvsError(
                 f"The replay without {sorted(removed) or 'any change'} crashed: {played.message}. "
@@ -162,41 +161,4 @@ class Replayer:
             paid_calls=played.paid_calls,
             tokens=int(figures["prompt_tokens"] + figures["reply_tokens"]),
         )
-        return played.transcript.episode
-
-    def departure(self) -> str | None:
-        """Where a replay with every record first leaves the stored episode, in words."""
-        then, now = self._stored.episode, self.play()
-        for (name, old), (_, new) in zip(_course(then), _course(now), strict=False):
-            if old != new:
-                return f"{name} was {old!r:.120} and is now {new!r:.120}"
-        return None
-
-    def close(self) -> None:
-        self._env.close()
-
-    def _what_is_left_of_the_cheapest(
-        self, records: Sequence[Record], sufficient: Callable[..., bool]
-    ) -> list[Record]:
-        cheapest = self._env.get_wrapper_attr("oracle").cheapest
-        return [record for record in records if record in cheapest]
-
-
-def _thinks(memory: str, plan: Plan, episode: Episode) -> bool:
-    """Whether the memory asked for thoughts. Of a user's own, only the episode can tell."""
-    name = memory.partition(":")[0]
-    if name in MEMORIES:
-        return getattr(make_memory(name, model=plan.model), "thoughts", False)
-    return any(step.thought for step in episode.steps)
-
-
-def _course(episode: Episode) -> list[tuple[str, object]]:
-    course: list[tuple[str, object]] = [("the task", episode.task)]
-    for number, step in enumerate(episode.steps, 1):
-        course.append((f"the observation at step {number}", step.observation))
-        course.append((f"the action at step {number}", step.action))
-    return [
-        *course,
-        ("the last observation", episode.final_observation),
-        ("success", episode.success),
-    ]
+        return played

@@ -17,16 +17,18 @@ ConfigSource = str | Path | Mapping[str, Any] | None
 
 
 class PruningSettings(Settings):
-    """Arguments of `prune`."""
+    """Arguments of `JointCorePruning`."""
 
     max_queries: int = Field(default=256, ge=0)
     k: int = Field(default=4, ge=1)
+    min_f1: float = Field(default=1.0, gt=0, le=1)
 
 
 class PolicySettings(Settings):
-    """One label's own spec, and its departures from the shared sections."""
+    """One label's own spec, its factory's arguments, and its departures from shared sections."""
 
     spec: str | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
     memory: dict[str, Any] = Field(default_factory=dict)
     pruning: dict[str, Any] = Field(default_factory=dict)
 
@@ -38,12 +40,23 @@ class Config(Settings):
     rounds: int = Field(default=10, ge=0, le=100_000)
     train_tasks: int = Field(default=30, ge=1, le=1_000_000)
     eval_tasks: int = Field(default=200, ge=1)
-    eval_split: Literal["dev", "test"] = "test"
+    eval_split: Literal["dev", "test", "all"] = "test"
     eval_every: int | None = Field(default=None, ge=1)
     seeds: int = Field(default=3, ge=1, le=10_000)
     first_seed: int = Field(default=0, ge=0, lt=2**31)
     batch_size: int = Field(default=5, ge=1)
     max_steps: int | None = Field(default=None, ge=1)
+    protocol: str = "frozen"
+    group_size: int = Field(default=20, ge=1)
+    flipped_share: float = Field(default=1.0, gt=0, le=1)
+    train_env: str | None = None
+    train_env_args: dict[str, Any] = Field(default_factory=dict)
+    task_list: str | None = None
+    task_mix: Literal["balanced", "benchmark"] | None = None
+    trajectories: str | None = None
+    memory_budget: int | None = Field(default=None, ge=0)
+    max_missing: float = Field(default=0.1, ge=0, le=1)
+    judge: bool = False
     env: dict[str, Any] = Field(default_factory=dict)
     memory: MemorySettings = Field(default_factory=MemorySettings)
     pruning: PruningSettings = Field(default_factory=PruningSettings)
@@ -64,6 +77,8 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any]) -> Config:
             value = {name: given for name, given in value.items() if given is not None}
         if isinstance(value, Mapping) and isinstance(values.get(key), Mapping):
             value = {**values[key], **value}
+        if isinstance(value, Path):
+            value = str(value)
         if value is not None or key not in Config.model_fields:
             values[key] = value
     return Config.parse(values)

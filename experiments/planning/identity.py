@@ -1,16 +1,23 @@
-"""What code and files count as when a run is resumed: their content, and not their place."""
+"""What a run records of its settings, code and files: their content, and not their place.
+
+A fingerprint of code names a default folder and keeps unlike runs from being pooled. It never
+decides whether a run goes on: behaviour does.
+"""
 
 import functools
 import hashlib
 import inspect
 import os
+import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
 _PATH_WORDS = ("dir", "path", "file", "folder", "prompts")
+_TUNING = ("settings", "pruning", "model_settings", "actor_settings")
+_LEFT_TO_BEHAVIOUR = ("env_source", "env_defaults", "actor_source", "thoughts", "judges_itself")
 _PLAIN = (str, bytes, int, float, bool, type(None))
 
 
@@ -49,6 +56,23 @@ def comparable(old: dict[str, Any], new: dict[str, Any]) -> list[dict[str, Any]]
     """Two runs' settings, less the training tasks if one has only pruners and never saw them."""
     unseen = {"training_tasks"} - (old.keys() & new.keys())
     return [{key: value for key, value in own.items() if key not in unseen} for own in (old, new)]
+
+
+def named_keys(values: Mapping[str, Any]) -> set[str]:
+    """Every key at any depth."""
+    inner = (named_keys(value) for value in values.values() if isinstance(value, Mapping))
+    return set(values).union(*inner)
+
+
+def binding(recorded: Mapping[str, Any], named: Collection[str]) -> dict[str, Any]:
+    """What must not change on resume: all but code and the settings that no user `named`."""
+    kept = {key: value for key, value in recorded.items() if key not in _LEFT_TO_BEHAVIOUR}
+    for key, value in kept.items():
+        if key in _TUNING and isinstance(value, Mapping):
+            kept[key] = {name: own for name, own in value.items() if name in named}
+        elif key in ("memory", "pruner") and isinstance(value, str):
+            kept[key] = re.sub(r" sha256:\w+", "", value)
+    return kept
 
 
 def _names_a_path(key: str, value: str) -> bool:
@@ -105,7 +129,7 @@ def _parts(thing: Any) -> list[Any]:
 def _source_hash(thing: Any) -> str | None:
     """None for code in a script or notebook, which also holds the call that may change."""
     package = str(thing.__module__).partition(".")[0]
-    if package == "jc_envs" or package in sys.stdlib_module_names - {"__main__"}:
+    if package in ("jc_envs", "gymnasium") or package in sys.stdlib_module_names - {"__main__"}:
         return package
     file = getattr(sys.modules.get(thing.__module__), "__file__", None)
     return (

@@ -2,39 +2,44 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from jc_envs import Actor, Memory, TaskEnv, UsageError
-from jc_envs._util.plugins import load_object
-from jc_envs._util.seeding import stable_seed
-from jc_envs.agents.language.actor import LanguageModelActor
-from jc_envs.agents.model_free import model_free_actor
-from jc_envs.agents.models import LanguageModel, load_model
+from jc_envs import Actor, Episode, UsageError
+from jc_envs.agents.models import LanguageModel
+from jc_envs.errors import unknown
+from jc_envs.evidence import EvidenceEnv
 from jc_envs.jointcore import JointCoreEnv
+from jc_envs.registry import ENVS
+from jc_envs.task_env import declares, hook
+from jc_envs.wrappers.memory_observation import rough_tokens
 
-from ..running.playing import Job, Player
 from .config import Config
-from .identity import fingerprint, portable
+from .identity import fingerprint, named_keys, portable
+from .jobs import Player
+from .players import (
+    TokenCounter,
+    actor_name,
+    built_in_actor,
+    default_budget,
+    judge_for,
+    open_model,
+    own_actor,
+)
 from .policies import Policies, Policy, read_policies
-from .tasks import Env, EnvMaker, balanced_sample, tasks_by_type
+from .protocols import PROTOCOLS, Learn, Play, Stage
+from .samples import Samples, count_demos, hold_out, with_training
+from .task_lists import TaskList, read_task_list
+from .tasks import Env, EnvMaker
 
-DEFAULT_DEMOS = 12
 PRUNERS = (
-    "full",
-    "random",
-    "top-k",
-    "leave-one-out",
-    "one-by-one",
-    "ddmin",
-    "jointcore",
-    "gallop",
-    "cheapest",
-    "oracle",
+    *("full", "random", "top-k", "leave-one-out", "one-by-one", "ddmin"),
+    *("jointcore", "gallop", "cheapest", "oracle"),
 )
 MEMORIES = ("none", "trajectory", "abstraction", "joint", "anti-persistence")
+RETRIEVERS = ("empty", "full", "bm25:2", "bm25:5")
 
 
 @dataclass(frozen=True)
@@ -42,8 +47,9 @@ class Plan:
     """A comparison, ready to run.
 
     Attributes:
-        held_out: The evaluation tasks, the same for every policy and seed.
-        training: The training tasks by type. Empty if no policy has a memory.
+        make_training_env: `make_env`, unless memories learn in another env.
+        actors: The actor, by whether it thinks before it acts.
+        imported: Demonstrations from elsewhere.
         settings: All that decides the results of every policy, without paths.
         about: What a reader needs in order to judge whether two runs are comparable.
         request: What a replay needs, paths included.
@@ -51,12 +57,13 @@ class Plan:
 
     config: Config
     make_env: EnvMaker
+    make_training_env: EnvMaker
     model: LanguageModel | None
     policies: list[Policy]
     players: dict[str, Player]
-    demos: int
-    held_out: list[str]
-    training: dict[str, list[str]]
+    actors: dict[bool, Actor]
+    samples: Samples
+    imported: tuple[Episode, ...]
     settings: dict[str, Any]
     about: dict[str, Any]
     request: dict[str, Any]
@@ -73,49 +80,9 @@ class Plan:
         name = self.make_env.spec.id.replace("/", "-")
         return f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
-    def rounds_for(self, memory: Memory | None) -> int:
-        """No round is played for a policy that learns nothing from one."""
-        return self.config.rounds if memory is not None and getattr(memory, "trains", True) else 0
-
-    def curve_for(self, memory: Memory | None) -> range:
-        """The rounds, before the last, after which the held-out tasks are played too."""
-        every = self.config.eval_every
-        return range(0, self.rounds_for(memory), every) if every else range(0)
-
-    def task_counts(self, memory: Memory | None) -> tuple[int, int]:
-        """How many training and held-out tasks one seed of a policy plays."""
-        evaluations = len(self.curve_for(memory)) + 1
-        return self.rounds_for(memory) * self.config.train_tasks, evaluations * len(self.held_out)
-
-    def demonstration_jobs(self, seed: int) -> list[Job]:
-        tasks = balanced_sample(self.training, self.demos, "demonstrations", seed)
-        return [_job(f"demo-{place}", "train", task, seed, 0) for place, task in enumerate(tasks)]
-
-    def training_tasks(self, seed: int) -> list[str]:
-        count = self.config.rounds * self.config.train_tasks if self.training else 0
-        return balanced_sample(self.training, count, "rounds", seed)
-
-    def round_jobs(self, seed: int, round: int, tasks: list[str]) -> list[Job]:
-        size = self.config.train_tasks
-        return [
-            _job(f"r{round}-{place}", "train", task, seed, round)
-            for place, task in enumerate(tasks[(round - 1) * size : round * size])
-        ]
-
-    def held_out_jobs(self, seed: int, round: int) -> list[Job]:
-        """The same episodes after every round, so that a learning curve is paired too."""
-        prefix = "" if round == self.config.rounds else f"r{round}-"
-        return [
-            Job(
-                f"{prefix}test-{place}",
-                self.config.eval_split,
-                task,
-                stable_seed("test", task, seed),
-                seed,
-                round,
-            )
-            for place, task in enumerate(self.held_out)
-        ]
+    def schedule(self, policy: Policy, seed: int) -> Iterator[Stage]:
+        stages = PROTOCOLS[self.config.protocol](self.samples, self.config, seed, policy.abilities)
+        return (stage for stage in stages if policy.new_memory or isinstance(stage, Play))
 
 
 def make_plan(
@@ -125,153 +92,218 @@ def make_plan(
     model: str | LanguageModel | None = None,
     actor: str | Actor | None = None,
 ) -> Plan:
-    if "split" in config.env:
-        raise UsageError("A comparison chooses the splits itself. To tune, use --eval-split dev.")
-    limit = {"max_episode_steps": config.max_steps} if config.max_steps else {}
-    make_env = EnvMaker.find(env_id, {**config.env, **limit})
-    loaded = _load(model, config)
-    own_actor: Actor | None = _own_actor(actor)
+    loaded, given = open_model(model, config), own_actor(actor)
+    make_env, source, listed, config = _envs(env_id, config)
+    budget = config.memory_budget
+    if budget is None and loaded and given is None:
+        budget = default_budget(loaded)
+
+    def actors_in(env: Env) -> dict[bool, Actor]:
+        if given is not None:
+            return dict.fromkeys((False, True), given)
+        return {t: built_in_actor(env, loaded, config.actor, t) for t in (False, True)}
+
     with closing(make_env(config.eval_split)) as env:
-        task_env: Any = env.unwrapped
-        has_oracle = isinstance(task_env, JointCoreEnv)
-        if not policies and not any(own.spec for own in config.policies.values()):
-            policies = PRUNERS if has_oracle else MEMORIES
-        chosen = read_policies(policies, config, loaded)
-        if not has_oracle and any(policy.pruner == "oracle" for policy in chosen):
-            raise UsageError("Only JointCore envs have an oracle. Choose another pruner.")
-        players = {p.label: _player(p, env, config, loaded, own_actor) for p in chosen}
-        split_ids = frozenset(task_env.task_ids)
-        if not split_ids:
-            raise UsageError(
-                f"The {config.eval_split} split of {env_id} has no tasks. "
-                "Choose another --eval-split, or check the env's data and filters."
-            )
-        count = min(config.eval_tasks, len(split_ids))
-        held_out = balanced_sample(tasks_by_type(env), count, "held out")
-        data = dict(getattr(task_env, "data_identity", dict)())
-        demos = _count_demos(config, task_env)
-        env_code = fingerprint(make_env.spec.entry_point)
-    remembers = any(policy.new_memory for policy in chosen)
-    training = (
-        _training_tasks(make_env, split_ids) if remembers and (demos or config.rounds) else {}
+        chosen = _policies(env, policies, config, loaded)
+        samples, pool = hold_out(env, config, listed)
+        actors, demos = actors_in(env), 0 if config.train_env else count_demos(config, env)
+        data, facts = dict(hook(env, "data_identity")()), _facts(env, config, loaded)
+        judge = judge_for(env, config, loaded)
+    training_actors: dict[bool, Actor] = {}
+    if config.train_env:
+        with closing(source("train")) as env:
+            training_actors, demos = actors_in(env), count_demos(config, env)
+    draft = Plan(
+        config,
+        make_env,
+        source,
+        loaded,
+        chosen,
+        {},
+        actors,
+        replace(samples, demos=demos),
+        (),
+        {},
+        {},
+        {},
     )
-    arguments = portable({k: v for k, v in make_env.arguments.items() if k != "max_episode_steps"})
+    if any(_needs_training_tasks(draft, policy) for policy in chosen):
+        # Another env's ids may look the same, and name other tasks.
+        same_tasks = (source.spec.id, _arguments(source)) == (
+            make_env.spec.id,
+            _arguments(make_env),
+        )
+        samples = with_training(draft.samples, source, pool if same_tasks else frozenset())
+        draft = replace(draft, samples=samples)
+    counter = TokenCounter(loaded) if loaded else rough_tokens
+    players = {}
+    for policy in chosen:
+        thinks = policy.abilities.thoughts
+        players[policy.label] = Player(
+            actors[thinks],
+            policy.pruner,
+            policy.pruning,
+            budget,
+            counter,
+            training_actors.get(thinks),
+            judge,
+        )
+        declared = {
+            "thoughts": thinks and bool(loaded),
+            "ingests": bool(policy.abilities.ingest and samples.corpora),
+            "recalls_every_step": policy.abilities.recalls_every_step,
+        }
+        policy.identity.update({name: True for name, holds in declared.items() if holds})
     about = {
         "env": make_env.spec.id,
-        "env_args": {key: value for key, value in arguments.items() if value is not None},
+        "env_args": _arguments(make_env),
         "data": data,
         "model": loaded.identity() if loaded else None,
-        "actor": _actor_name(own_actor, loaded),
+        "actor": actor_name(given, loaded),
         "eval_split": config.eval_split,
-        "eval_tasks": count,
-        "split_tasks": len(split_ids),
+        **{key: samples.about[key] for key in ("eval_tasks", "split_tasks")},
         "max_steps": make_env.step_limit,
         "demos": demos,
         **config.model_dump(include={"rounds", "train_tasks", "batch_size", "eval_every"}),
+        **_departures(draft, budget),
     }
-    settings = {
-        **about,
-        "env_source": env_code,
-        "env_defaults": portable(make_env.spec.kwargs),
-        "held_out_tasks": fingerprint(held_out),
-        "actor_source": own_actor and fingerprint(own_actor),
-    }
-    if loaded:
-        fixed = loaded.settings.model_dump(exclude=set(config.model.FREE_TO_CHANGE))
-        settings |= portable({"model_settings": fixed, "actor_settings": config.actor.model_dump()})
+    settings = about | _recorded(draft, given)
     request = _request(env_id, config, model, actor, chosen)
-    return Plan(
-        config,
-        make_env,
-        loaded,
-        chosen,
-        players,
-        demos,
-        held_out,
-        training,
-        settings,
-        about,
-        request,
+    about |= samples.about | facts | _remarks(config, listed)
+    return replace(draft, players=players, settings=settings, about=about, request=request)
+
+
+def _envs(env_id: str, config: Config) -> tuple[EnvMaker, EnvMaker, TaskList | None, Config]:
+    """The env, the env for training, the task list, and the settings that those imply."""
+    if config.protocol not in PROTOCOLS:
+        raise unknown("protocol", config.protocol, PROTOCOLS)
+    if "split" in config.env or "split" in config.train_env_args:
+        raise UsageError("A comparison chooses the splits itself. To tune, use --eval-split dev.")
+    if config.train_env_args and not config.train_env:
+        config = config.model_copy(update={"train_env": env_id})
+    if config.train_env and config.protocol != "transfer":
+        raise UsageError("Training in another env is a protocol. Add --protocol transfer.")
+    if config.protocol != "frozen" and not config.train_env:
+        if config.eval_every:
+            raise UsageError(f"{config.protocol} has no rounds to evaluate. Drop --eval-every.")
+        config = config.model_copy(update={"rounds": 0})
+    own = {"max_episode_steps": config.max_steps} if config.max_steps else {}
+    make_env, listed = EnvMaker.find(env_id, {**config.env, **own}), None
+    if config.task_list:
+        listed = read_task_list(config.task_list, make_env.spec.id)
+        limit = {"max_episode_steps": listed.step_limit} if listed.step_limit else {}
+        make_env = replace(make_env, arguments={**listed.env_args, **limit, **make_env.arguments})
+        config = config.model_copy(update={"eval_split": "all"})
+    source = make_env
+    if config.train_env:
+        source = EnvMaker.find(config.train_env, {**config.train_env_args, **own})
+    return make_env, source, listed, config
+
+
+def _policies(
+    env: Env, asked: Policies | None, config: Config, model: LanguageModel | None
+) -> list[Policy]:
+    if not asked and not any(own.spec for own in config.policies.values()):
+        asked = MEMORIES
+        if config.protocol == "frozen" and isinstance(env.unwrapped, JointCoreEnv | EvidenceEnv):
+            asked = PRUNERS if isinstance(env.unwrapped, JointCoreEnv) else RETRIEVERS
+    for_memories = model.synthesis if model else None
+    chosen = read_policies(asked, config, for_memories)
+    if config.protocol == "transfer" and all(p.new_memory or p.pruner for p in chosen):
+        baseline = read_policies("none", config.model_copy(update={"policies": {}}), None)
+        chosen = [p for p in baseline if all(p.label != q.label for q in chosen)] + chosen
+    for policy in chosen:
+        stages = policy.pruner if isinstance(policy.pruner, tuple) else (policy.pruner,)
+        if "oracle" in stages and not declares(env, "oracle_records"):
+            raise UsageError("Only JointCore and evidence envs have an oracle. Choose another.")
+        if policy.abilities.ingest and declares(env, "corpus") and config.protocol != "frozen":
+            raise UsageError(
+                f"{policy.label!r} takes in this env's records once, and is then frozen. "
+                "Drop --protocol."
+            )
+    return chosen
+
+
+def _needs_training_tasks(plan: Plan, policy: Policy) -> bool:
+    first = next(plan.schedule(policy, 0), None)
+    learns = plan.samples.demos or (plan.config.rounds and policy.abilities.trains)
+    return isinstance(first, Learn) and bool(learns)
+
+
+def _arguments(make_env: EnvMaker) -> dict[str, Any]:
+    given = portable({k: v for k, v in make_env.arguments.items() if k != "max_episode_steps"})
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def _departures(plan: Plan, budget: int | None) -> dict[str, Any]:
+    """The settings that are left out where they do not apply, as in runs that predate them."""
+    config, model, source = plan.config, plan.model, plan.make_training_env
+    found = {
+        "memory_budget": budget,
+        "protocol": None if config.protocol == "frozen" else config.protocol,
+        "group_size": config.group_size if config.protocol in ("replay", "repair") else None,
+        "flipped_share": config.flipped_share if config.protocol == "repair" else None,
+        "train_env": config.train_env and source.spec.id,
+        "train_env_args": config.train_env and _arguments(source),
+        "judge": config.judge or None,
+        "trajectories": config.trajectories and portable(config.trajectories, "file"),
+    }
+    if model and model.synthesis is not model:
+        found["synthesis_model"] = model.synthesis.identity()
+    return {key: value for key, value in found.items() if value is not None}
+
+
+def _recorded(plan: Plan, actor: Actor | None) -> dict[str, Any]:
+    spec, samples = plan.make_env.spec, plan.samples
+    found = {
+        "env_source": None if spec.id in ENVS else fingerprint(spec.entry_point),
+        "env_defaults": portable(spec.kwargs),
+        "held_out_tasks": fingerprint(samples.held_out),
+        "step_limits": fingerprint(samples.step_limits) if samples.step_limits else None,
+        "actor_source": actor and fingerprint(actor),
+    }
+    if plan.model:
+        fixed = plan.model.settings.model_dump(exclude=set(plan.config.model.FREE_TO_CHANGE))
+        found |= portable(
+            {"model_settings": fixed, "actor_settings": plan.config.actor.model_dump()}
+        )
+    return found
+
+
+def _facts(env: Env, config: Config, model: LanguageModel | None) -> dict[str, Any]:
+    """What a report must know, and a resume may change."""
+    facts = {"headline": hook(env, "headline"), "max_missing": config.max_missing}
+    if isinstance(env.unwrapped, EvidenceEnv):
+        facts["cost_unit"] = "tokens"
+    return facts | (
+        {"price": {"source": model.price.source, "text": model.price.text}} if model else {}
     )
 
 
-def _job(episode_id: str, split: str, task: str, seed: int, round: int) -> Job:
-    return Job(episode_id, split, task, stable_seed(episode_id, task, seed), seed, round)
-
-
-def _load(model: str | LanguageModel | None, config: Config) -> LanguageModel | None:
-    if isinstance(model, str):
-        return load_model(model, **config.model.model_dump(exclude_unset=True))
-    if model is None and config.model.base_url:
-        raise UsageError("A server's address needs a model. Add --model openai:NAME.")
-    if model is not None and not isinstance(model, LanguageModel):
-        raise UsageError(
-            f"model is {model!r:.80}. Give 'hf:NAME', 'openai:NAME' or what load_model returns. "
-            "An agent of your own goes in actor=."
-        )
-    return model
-
-
-def _own_actor(actor: str | Actor | None) -> Any:
-    found = load_object(actor.removeprefix("py:")) if isinstance(actor, str) else actor
-    if found is not None and not callable(found):
-        raise UsageError(f"The actor {actor!r} is no function of (observation, history, seed).")
-    return found() if isinstance(found, type) else found
-
-
-def _actor_name(actor: Actor | None, model: LanguageModel | None) -> str:
-    if actor is not None:
-        return f"py:{getattr(actor, '__name__', type(actor).__name__)}"
-    return "language model" if model else "model-free"
-
-
-def _player(
-    policy: Policy, env: Env, config: Config, model: LanguageModel | None, actor: Actor | None
-) -> Player:
-    if actor is not None:
-        return Player(actor, False, policy.pruner, policy.pruning)
-    if model is None:
-        actor = model_free_actor(env)
-    else:
-        memory = policy.new_memory(model, config.first_seed) if policy.new_memory else None
-        syntax = getattr(env.unwrapped, "action_syntax", TaskEnv.action_syntax)
-        thoughts = getattr(memory, "thoughts", None) or None
-        actor = LanguageModelActor(model, syntax, config.actor, thoughts)
-    return Player(actor, model is not None, policy.pruner, policy.pruning)
-
-
-def _count_demos(config: Config, task_env: Any) -> int:
-    if getattr(type(task_env), "demonstrate", TaskEnv.demonstrate) is not TaskEnv.demonstrate:
-        return DEFAULT_DEMOS if config.demos is None else config.demos
-    if config.demos:
-        raise UsageError(
-            f"{type(task_env).__name__} gives no demonstrations. "
-            "Use --demos 0, or write its demonstrate(task_id)."
-        )
-    return 0
-
-
-def _training_tasks(make_env: EnvMaker, held_out: frozenset[str]) -> dict[str, list[str]]:
-    with closing(make_env("train")) as env:
-        groups = tasks_by_type(env, without=held_out)
-    if not groups:
-        raise UsageError(
-            f"{make_env.spec.id} has no training task that is not also held out, so a memory has "
-            "nothing to learn from. Check its data, and give each split ids of its own."
-        )
-    return groups
+def _remarks(config: Config, listed: TaskList | None) -> dict[str, Any]:
+    if not (listed and config.task_list):
+        return {}
+    remark = (
+        f"The tasks, the env's arguments and the step limits follow {listed.source}, unless you "
+        "set them. Prompts, scoring and WebShop's price caps are ours."
+    )
+    name = config.task_list.replace("\\", "/").rpartition("/")[2]
+    return {"task_list": name, "remarks": [remark] if listed.source else []}
 
 
 def _request(
     env_id: str, config: Config, model: object, actor: object, policies: list[Policy]
 ) -> dict[str, Any]:
     # An address can hold a password, and a limit belongs to one call of the command.
-    values = config.model_dump(exclude_unset=True, exclude={"model": {"base_url", "max_calls"}})
-    text: Mapping[str, Any] = {
+    private = {"base_url", "synthesis_base_url", "max_calls", "max_usd"}
+    values = config.model_dump(exclude_unset=True, exclude={"model": private})
+    own = model.settings.model_fields_set if isinstance(model, LanguageModel) else ()
+    text = {
         "env_id": env_id,
         "config": values,
         "model": model if isinstance(model, str) else None,
         "actor": actor if isinstance(actor, str) else None,
         "specs": {policy.label: policy.spec for policy in policies},
+        "named": sorted({*named_keys(values), *own}),
     }
     return dict(json.loads(json.dumps(text, default=str)))

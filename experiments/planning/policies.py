@@ -1,45 +1,50 @@
-"""Reading a policy: ``[LABEL=]PART[+PART]``, or a user's own object."""
+"""Reading a policy: ``[LABEL=]PART[+PART…]``, or a user's own object."""
 
 import copy
 import functools
 import inspect
 import re
+import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-from jc_envs import Memory, Model, UsageError
+from jc_envs import JcEnvsError, Memory, Model, UsageError
 from jc_envs._util.plugins import load_object
-from jc_envs.agents.memories import MEMORIES, make_memory
+from jc_envs.abilities import Abilities
+from jc_envs.agents.memories import MEMORIES, StoredMemory, make_memory
 from jc_envs.errors import unknown
-from jc_envs.pruning.selection import METHODS, resolve_method
+from jc_envs.pruning import PRUNERS, resolve_method, training_cost
 from jc_envs.settings import Settings
 
 from .config import Config, PolicySettings, PruningSettings
 from .identity import fingerprint, portable
 
 Policies = Mapping[str, Any] | Iterable[str] | str
+NewMemory = Callable[[Model | None, int, Path], Memory]
 Section = TypeVar("Section", bound=Settings)
 
+_SUPPLIED = ("model", "seed", "folder", "embedder")
 _LABELLED = re.compile(r"(?P<label>[^=:]*)=(?P<spec>.*)", re.DOTALL)
 _FOLDERS = re.compile(r"(?<=:).*[/\\]")
 
 
 @dataclass(frozen=True)
 class Policy:
-    """A memory, a pruner, or one of each.
+    """A memory, pruners, or both.
 
     Attributes:
         spec: As typed, or None for an object given in Python.
-        new_memory: Makes an empty memory from the run's model and a seed. None for no memory.
+        new_memory: Makes an empty memory from a model, a seed and a folder. None for no memory.
         pruner: A `method` of `prune`, or None.
         identity: All that decides its results, without paths.
     """
 
     label: str
     spec: str | None
-    new_memory: Callable[[Model | None, int], Memory] | None
+    new_memory: NewMemory | None
+    abilities: Abilities
     pruner: Any
     pruning: PruningSettings
     identity: dict[str, Any]
@@ -82,31 +87,80 @@ def _split(spec: str) -> list[str]:
 
 def _read(label: str, spec: Any, config: Config, model: Model | None) -> Policy:
     own = config.policies.get(label, PolicySettings())
-    settings = _overlay(config.memory, own.memory, f"[policies.{label}.memory]")
     pruning = _overlay(config.pruning, own.pruning, f"[policies.{label}.pruning]")
     parts = _split(spec) if isinstance(spec, str) else spec if isinstance(spec, tuple) else [spec]
-    new_memory = pruner = None
-    identity: dict[str, Any] = {}
-    for part in parts:
-        if isinstance(part, str) and part.startswith("py:"):
-            part = load_object(part.removeprefix("py:"))
-        role = _role(part)
-        if role in identity:
-            raise UsageError(f"{label!r} has more than one {role}. Join one memory and one pruner.")
-        identity[role] = _identity(part)
-        if role == "pruner":
-            resolve_method(part)
-            pruner = _absolute(part)
-            identity["pruning"] = pruning.model_dump()
-        elif not isinstance(part, str):
-            new_memory = functools.partial(_own_memory, part)
-        elif part != "none":
-            new_memory = functools.partial(_built_in_memory, part, settings)
-            new_memory(model, 0)
-            identity["settings"] = portable(settings.model_dump())
-    return Policy(
-        label, spec if isinstance(spec, str) else None, new_memory, pruner, pruning, identity
-    )
+    parts = [load_object(p[3:]) if isinstance(p, str) and p[:3] == "py:" else p for p in parts]
+    memories = [part for part in parts if _role(part) == "memory"]
+    pruners = [part for part in parts if _role(part) == "pruner"]
+    if len(memories) > 1:
+        raise UsageError(f"{label!r} has more than one memory. Join one memory and any pruners.")
+    identity: dict[str, Any] = {"memory": _identity(memories[0])} if memories else {}
+    new_memory, abilities = None, Abilities(trains=False)
+    if memories and memories != ["none"]:
+        new_memory = _factory(label, memories[0], config, own)
+        with tempfile.TemporaryDirectory() as folder:
+            abilities, settings = _try_out(label, new_memory, model, config.first_seed, folder)
+        if settings := settings if isinstance(memories[0], str) else own.settings:
+            identity["settings"] = portable(settings)
+        identity |= {"judges_itself": True} if abilities.judges_itself else {}
+    elif own.settings:
+        if not pruners or isinstance(pruners[0], str):
+            raise UsageError(
+                f"{label!r} has no memory or pruner of your own to take settings. "
+                f"A built-in pruner's go in [policies.{label}.pruning]."
+            )
+        identity["settings"] = portable(own.settings)
+        _check_takes(label, pruners[0], own.settings)
+    if pruners:
+        identity |= {"pruner": "+".join(map(_identity, pruners)), "pruning": pruning.model_dump()}
+        if own.settings and not new_memory:
+            pruners[0] = functools.partial(pruners[0], **own.settings)
+        resolve_method(tuple(pruners))
+        for part in pruners:
+            if isinstance(part, str) and (cost := training_cost(part)):
+                identity["training_cost"] = cost
+    stages = tuple(map(_absolute, pruners))
+    pruner = stages if len(stages) > 1 else next(iter(stages), None)
+    spec = spec if isinstance(spec, str) else None
+    return Policy(label, spec, new_memory, abilities, pruner, pruning, identity)
+
+
+def _factory(label: str, source: Any, config: Config, own: PolicySettings) -> NewMemory:
+    if isinstance(source, str):
+        settings = config.memory.model_dump(exclude_unset=True) | own.memory | own.settings
+        return functools.partial(_built_in_memory, _absolute(source), settings)
+    if own.memory:
+        raise UsageError(
+            f"[policies.{label}.memory] is for built-in memories, and {label!r} would ignore it. "
+            "Give your factory's arguments as settings = { ... }."
+        )
+    _check_takes(label, source, own.settings)
+    return functools.partial(_own_memory, source, own.settings, config.memory.retrieval)
+
+
+def _check_takes(label: str, source: Any, settings: Mapping[str, Any]) -> None:
+    if settings and _is_instance(source):
+        raise UsageError(f"{label!r} is already made. Give its class, so that it gets settings.")
+    taken = inspect.signature(source).parameters if settings else {}
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
+        for name in settings.keys() - taken.keys():
+            raise unknown(f"setting of {label!r}", name, [n for n in taken if n not in _SUPPLIED])
+
+
+def _try_out(
+    label: str, new_memory: NewMemory, model: Model | None, seed: int, folder: str
+) -> tuple[Abilities, dict[str, Any]]:
+    """Make one memory before any work, for its declared abilities and its settings."""
+    try:
+        memory = new_memory(model, seed, Path(folder))
+    except JcEnvsError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"Cannot make the memory of {label!r}: {error!r}.") from error
+    abilities = Abilities.of(memory)
+    if abilities.close:
+        abilities.close()
+    return abilities, memory.settings.model_dump() if isinstance(memory, StoredMemory) else {}
 
 
 def _overlay(shared: Section, own: Mapping[str, Any], source: str) -> Section:
@@ -118,9 +172,10 @@ def _role(part: Any) -> str:
         name = part.partition(":")[0]
         if name in MEMORIES:
             return "memory"
-        if name in METHODS or name == "learned":
+        if name in PRUNERS:
             return "pruner"
-        raise unknown("policy", part, [*MEMORIES, *METHODS, "learned:FILE", "py:module.attr"])
+        pruners = (pruner.usage for pruner in PRUNERS.values())
+        raise unknown("policy", part, [*MEMORIES, *pruners, "py:module.attr"])
     if hasattr(part, "recall") or inspect.isclass(part):
         return "memory"
     if not callable(part):
@@ -128,7 +183,7 @@ def _role(part: Any) -> str:
             f"{part!r:.80} is no policy. Give a name, a memory's class or factory, or a function "
             "method(records, sufficient)."
         )
-    return "pruner" if len(set(_required(part)) - {"model", "seed"}) == 2 else "memory"
+    return "pruner" if len(set(_required(part)) - set(_SUPPLIED)) == 2 else "memory"
 
 
 def _required(function: Any) -> list[str]:
@@ -143,40 +198,63 @@ def _required(function: Any) -> list[str]:
 def _identity(part: Any) -> str:
     if not isinstance(part, str):
         return f"py:{getattr(part, '__name__', type(part).__name__)} {fingerprint(part)}"
-    name, colon, argument = part.partition(":")
-    is_file = name == "learned" or "." in argument or "/" in argument
-    return f"{name}{colon}{portable(argument, 'file') if is_file else argument}"
+    name, _, argument = part.partition(":")
+    return f"{name}:{portable(argument, 'file')}" if _names_a_file(part) else part
 
 
-def _absolute(pruner: Any) -> Any:
+def _absolute(part: Any) -> Any:
     """Workers need not stand in the caller's folder."""
-    if isinstance(pruner, str) and pruner.startswith("learned:"):
-        return f"learned:{Path(pruner.removeprefix('learned:')).expanduser().resolve()}"
-    return pruner
+    if not (isinstance(part, str) and _names_a_file(part)):
+        return part
+    name, _, argument = part.partition(":")
+    return f"{name}:{Path(argument).expanduser().resolve()}"
 
 
-def _built_in_memory(spec: str, settings: Any, model: Model | None, seed: int) -> Memory:
+def _names_a_file(part: str) -> bool:
+    name, _, argument = part.partition(":")
+    if name in PRUNERS:
+        return PRUNERS[name].argument == "PATH"
+    return bool(argument) and (name == "saved" or "." in argument or "/" in argument)
+
+
+def _is_instance(source: Any) -> bool:
+    return hasattr(source, "recall") and not inspect.isclass(source)
+
+
+def _built_in_memory(
+    spec: str, settings: Mapping[str, Any], model: Model | None, seed: int, folder: Path
+) -> Memory:
     return make_memory(spec, model=model, settings=settings, seed=seed)
 
 
-def _own_memory(source: Any, model: Model | None, seed: int) -> Memory:
-    memory: Any
-    if hasattr(source, "recall") and not inspect.isclass(source):
-        memory = copy.deepcopy(source)
-    else:
-        offered = {"model": model, "seed": seed}
-        names = inspect.signature(source).parameters
-        by_name = {name: value for name, value in offered.items() if name in names}
-        others = [name for name in _required(source) if name not in by_name]
-        if len(others) > ("model" not in by_name):
+def _own_memory(
+    source: Any,
+    settings: Mapping[str, Any],
+    retrieval: str,
+    model: Model | None,
+    seed: int,
+    folder: Path,
+) -> Any:
+    if _is_instance(source):
+        try:
+            return copy.deepcopy(source)
+        except Exception as error:
             raise UsageError(
-                f"{source!r} needs {', '.join(others)}. A memory's factory gets only `model` and "
-                "`seed`: give the rest defaults, or bind them with functools.partial."
-            )
-        memory = source(*[model] * len(others), **by_name)
-    if missing := [name for name in ("recall", "learn") if not hasattr(memory, name)]:
+                f"Each seed needs a memory of its own, and this {type(source).__name__} cannot be "
+                f"copied ({error}). Give its class, or a function of `folder` that makes one."
+            ) from error
+    taken = inspect.signature(source).parameters
+    supplied = {"model": model, "seed": seed}
+    # A released factory may have a `folder` or an `embedder` of its own, with a default.
+    wanted = {n for n, own in taken.items() if own.default is own.empty or own.default is None}
+    if "folder" in wanted:
+        folder.mkdir(parents=True, exist_ok=True)
+        supplied["folder"] = folder
+    by_name = {name: value for name, value in supplied.items() if name in taken} | dict(settings)
+    others = [name for name in _required(source) if name not in by_name]
+    if len(others) > ("model" not in by_name):
         raise UsageError(
-            f"{type(memory).__name__} lacks {' and '.join(missing)}. "
-            "A memory has recall(task) and learn(episodes)."
+            f"{source!r} needs {', '.join(others)}. A memory's factory gets only "
+            f"{', '.join(_SUPPLIED)} and its policy's settings: give the rest there."
         )
-    return cast(Memory, memory)
+    return source(*[model] * len(others), **by_name)

@@ -1,9 +1,7 @@
-"""Opening an env by its id, and choosing the tasks of a run."""
+"""Opening an env by its id."""
 
 import dataclasses
-import itertools
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +10,6 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from jc_envs import Observation, UsageError
 from jc_envs._util.plugins import load_object
-from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import unknown
 from jc_envs.registry import ENVS
 
@@ -29,7 +26,12 @@ class EnvMaker:
 
     @classmethod
     def find(cls, env_id: str, arguments: Mapping[str, Any]) -> "EnvMaker":
-        """`env_id` is a registered id, or ``module:id`` where the module registers it."""
+        """`env_id` is a registered id, or ``module:id`` where the module registers it.
+
+        A JSON Lines file stands for the env of its questions.
+        """
+        if env_id.lower().endswith(".jsonl"):
+            env_id, arguments = "Questions-v0", {"path": env_id, **arguments}
         module, _, name = env_id.rpartition(":")
         if module:
             load_object(module)
@@ -65,27 +67,3 @@ class EnvMaker:
             env.close()
             raise UsageError(f"{self.spec.id} is not a task env. {advice}")
         return env
-
-
-def tasks_by_type(env: Env, without: Collection[str] = ()) -> dict[str, list[str]]:
-    """The ids of the env's split, by task type."""
-    task_env: Any = env.unwrapped
-    task_type = getattr(task_env, "task_type", lambda task_id: "all")
-    groups = defaultdict(list)
-    for task_id in task_env.task_ids:
-        if task_id not in without:
-            groups[task_type(task_id)].append(task_id)
-    return dict(groups)
-
-
-def balanced_sample(groups: Mapping[str, list[str]], count: int, *seed: str | int) -> list[str]:
-    """Take from each type in turn, in a seeded order. Tasks repeat only when all are used."""
-
-    def shuffled(names: Collection[str]) -> list[str]:
-        return sorted(names, key=lambda name: stable_seed(*seed, name))
-
-    if not count:
-        return []
-    turns = itertools.zip_longest(*(shuffled(groups[kind]) for kind in shuffled(groups)))
-    order = (task_id for turn in turns for task_id in turn if task_id is not None)
-    return list(itertools.islice(itertools.cycle(order), count))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from jc_envs import JcEnvsError, ModelUnavailableError, UsageError
+from jc_envs.model import PromptError
 
 Result = TypeVar("Result")
 
@@ -17,34 +18,45 @@ class PlugInError(JcEnvsError):
 
 @dataclass(frozen=True, slots=True)
 class Failure:
+    """What went wrong. `refusal` is the error, if a model could not take one of the prompts."""
+
     message: str
     details: str
+    refusal: PromptError | None = None
 
 
 def contained(work: Callable[..., Result], *arguments: Any) -> Result | Failure:
     """The result, or what went wrong. Outages, full disks and usage errors are raised."""
     try:
         return work(*arguments)
+    except PromptError as error:
+        return Failure(str(error), "", error)
     except (UsageError, ModelUnavailableError):
         raise
-    except Exception as caught:
-        error = caught.__cause__ or caught if isinstance(caught, PlugInError) else caught
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise error from None
-        details = "".join(traceback.format_exception(error))
-        return Failure(f"{type(error).__name__}: {error}", details)
+    except (Exception, SystemExit) as caught:
+        cause = caught.__cause__ or caught if isinstance(caught, PlugInError) else caught
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise cause from None
+        details = "".join(traceback.format_exception(cause))
+        return Failure(f"{type(cause).__name__}: {cause}", details)
 
 
-def plugged_in(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Mark the function's own exceptions as crashes."""
+class PluggedIn:
+    """A function whose own exceptions are crashes. `check` runs before each call."""
 
-    def call(*arguments: Any) -> Result:
+    def __init__(self, function: Any, check: Callable[[], None] = lambda: None) -> None:
+        self._function, self._check = function, check
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") and name != "__name__":
+            raise AttributeError(name)
+        return getattr(self._function, name)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        self._check()
         try:
-            return function(*arguments)
+            return self._function(*arguments, **named)
         except JcEnvsError:
             raise
         except Exception as error:
             raise PlugInError from error
-
-    call.__name__ = getattr(function, "__name__", type(function).__name__)
-    return call

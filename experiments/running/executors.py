@@ -19,7 +19,7 @@ import psutil
 from jc_envs import UsageError
 from jc_envs.errors import require, unknown
 
-from .playing import Job
+from ..planning.jobs import Job
 from .worker import Worker
 
 EXECUTORS = ("auto", "threads", "processes", "ray")

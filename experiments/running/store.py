@@ -7,21 +7,25 @@ the folder's lock writes.
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from jc_envs import Origin, UsageError
+from jc_envs._util.resuming import check_format
 
+from ..planning.protocols import Phase
+from .earlier_runs import completed
 from .transcript import Transcript
 
-FORMAT = 1
+__all__ = ["FILE_NAME", "Crash", "Phase", "Row", "RunStore", "open_run"]
+
+FORMAT = 2
 FILE_NAME = "run.sqlite"
 SECONDS_BETWEEN_COMMITS = 0.25
-
-Phase = Literal["train", "curve", "test"]
 
 _SCHEMA = f"""
 BEGIN;
@@ -56,7 +60,7 @@ class Row:
     """One episode without its transcript.
 
     Attributes:
-        phase: ``train``, ``curve`` (held-out tasks between rounds) or ``test`` (after the last).
+        phase: ``test`` is what a policy is scored by. The protocols say what the others are.
         batch: Counts a memory's batches from 1. An episode depends only on earlier batches.
         position: The task's place in its round, or in the held-out sample.
         figures: Calls, tokens, memory cost and events. One that is absent is 0.
@@ -100,9 +104,9 @@ class RunStore:
         self._last_commit = 0.0
 
     def meta(self, key: str) -> Any:
-        """One of: settings, policies, seeds, about, tasks, request, versions."""
+        """One of: settings, policies, seeds, about, tasks, request, versions, sweep."""
         found = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-        return found and json.loads(found[0])
+        return found and completed(key, self._decoded(found[0]))
 
     def rows(self, policy: str, phase: Phase | None = None) -> Iterator[Row]:
         """A policy's episodes, in an order that does not depend on when they finished."""
@@ -111,24 +115,29 @@ class RunStore:
             "ORDER BY seed, batch, position, attempt"
         )
         for found in self._db.execute(query, (policy, phase)):
-            values: list[Any] = [*found[:10], bool(found[10]), *found[11:14], json.loads(found[14])]
-            yield Row(*values)
+            yield self._row(found)
+
+    def row(self, policy: str, seed: int, episode_id: str) -> Row | None:
+        """None if the episode is yet to be played."""
+        query = f"SELECT {_ROW_COLUMNS} FROM episodes WHERE policy = ? AND seed = ? AND id = ?"
+        found = self._db.execute(query, (policy, seed, episode_id)).fetchone()
+        return found and self._row(found)
+
+    def extent(self, policy: str, seed: int) -> tuple[int, int]:
+        """How many episodes one memory has played, and the last batch among them."""
+        query = "SELECT count(*), ifnull(max(batch), 0) FROM episodes WHERE policy = ? AND seed = ?"
+        count, last = self._db.execute(query, (policy, seed)).fetchone()
+        return count, last
 
     def transcript(self, policy: str, seed: int, episode_id: str) -> Transcript | None:
         query = "SELECT transcript FROM episodes WHERE policy = ? AND seed = ? AND id = ?"
         found = self._db.execute(query, (policy, seed, episode_id)).fetchone()
-        return Transcript.unpack(found[0]) if found else None
-
-    def outcome(self, policy: str, seed: int, episode_id: str) -> bool | None:
-        """Whether the episode succeeded, or None if it is yet to be played."""
-        query = "SELECT success FROM episodes WHERE policy = ? AND seed = ? AND id = ?"
-        found = self._db.execute(query, (policy, seed, episode_id)).fetchone()
-        return bool(found[0]) if found else None
+        return self._decoded(found[0], Transcript.unpack) if found else None
 
     def demonstrations(self, seed: int) -> dict[str, Transcript | None]:
         """By episode id. None where the env had no solution to the task."""
         found = self._db.execute("SELECT id, transcript FROM demonstrations WHERE seed = ?", [seed])
-        return {key: Transcript.unpack(packed) if packed else None for key, packed in found}
+        return {key: packed and self._decoded(packed, Transcript.unpack) for key, packed in found}
 
     def origins(self, policy: str, seed: int) -> dict[str, Origin]:
         """Everything that one memory stored or made, discarded guidance included, by id."""
@@ -137,20 +146,30 @@ class RunStore:
             "WHERE policy = ? AND seed = ? ORDER BY batch, id"
         )
         return {
-            key: Origin(key, kind, text, tuple(json.loads(made)), tuple(json.loads(shown)), round)
+            key: Origin(
+                key, kind, text, *(tuple(self._decoded(ids)) for ids in (made, shown)), round
+            )
             for key, kind, text, made, shown, round in self._db.execute(query, (policy, seed))
         }
 
     def learning_counts(self, policy: str, seed: int) -> list[dict[str, float]]:
         """The calls and tokens of each update of one memory."""
-        query = "SELECT counts FROM learning WHERE policy = ? AND seed = ? ORDER BY batch"
-        return [json.loads(counts) for (counts,) in self._db.execute(query, (policy, seed))]
+        updates = self._updates(policy, seed)
+        return [{name: own[name] for name in own if name != "seconds"} for own in updates]
 
-    def learning_replies(self, policy: str, seed: int, batch: int) -> dict[str, str]:
+    def learning_seconds(self, policy: str, seed: int) -> float:
+        """What those updates took when they were first made. 0 where it was not recorded."""
+        return sum(own.get("seconds", 0.0) for own in self._updates(policy, seed))
+
+    def memory_facts(self, policy: str, seed: int) -> dict[str, Any]:
+        """As far as the memory tells them: its ``bytes``, its ``items`` and its own ``figures``."""
+        return RunStore.meta(self, f"memory {seed} {policy}") or {}
+
+    def learning_replies(self, policy: str, seed: int, batch: int) -> dict[str, str] | None:
         """The model's replies in one update, from which a resumed run builds the same memory."""
         query = "SELECT replies FROM learning WHERE policy = ? AND seed = ? AND batch = ?"
         found = self._db.execute(query, (policy, seed, batch)).fetchone()
-        return dict(json.loads(found[0])) if found else {}
+        return dict(self._decoded(found[0])) if found else None
 
     def crashes(self, policy: str) -> list[Crash]:
         query = "SELECT * FROM errors WHERE policy = ? ORDER BY seed, batch, id"
@@ -166,14 +185,16 @@ class RunStore:
         self._db.execute(f"REPLACE INTO meta VALUES {', '.join(['(?, ?)'] * len(values))}", pairs)
         self._db.commit()
 
+    def upgrade(self) -> None:
+        """Before a run is added to. Format 2 has the tables of 1, and more in a transcript."""
+        self._db.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def forget_after(self, policy: str, seed: int, batch: int) -> None:
+        for table in ("episodes", "origins", "learning", "errors"):
+            query = f"DELETE FROM {table} WHERE policy = ? AND seed = ? AND batch > ?"
+            self._db.execute(query, (policy, seed, batch))
+
     def add_episode(self, row: Row, packed: bytes, made: Iterable[Origin]) -> None:
-        if row.phase == "train":
-            # If this one crashed before, all that followed came from a memory without it.
-            for table in ("episodes", "origins", "learning", "errors"):
-                self._db.execute(
-                    f"DELETE FROM {table} WHERE policy = ? AND seed = ? AND batch > ?",
-                    (row.policy, row.seed, row.batch),
-                )
         self.add_origins(row.policy, row.seed, row.batch, made)
         values = [getattr(row, name) for name in Row.__slots__[:-1]]
         self._write("episodes", *values, json.dumps(row.figures, sort_keys=True), packed)
@@ -190,7 +211,12 @@ class RunStore:
         self._write("demonstrations", seed, episode_id, transcript and transcript.pack())
 
     def add_learning(
-        self, policy: str, seed: int, batch: int, counts: Mapping[str, int], replies: dict[str, str]
+        self,
+        policy: str,
+        seed: int,
+        batch: int,
+        counts: Mapping[str, float],
+        replies: dict[str, str],
     ) -> None:
         self._write("learning", policy, seed, batch, json.dumps(counts), json.dumps(replies))
 
@@ -201,12 +227,29 @@ class RunStore:
     def forget_crashes(self, policy: str, seed: int) -> None:
         self._db.execute("DELETE FROM errors WHERE policy = ? AND seed = ?", (policy, seed))
 
+    def add_memory_facts(self, policy: str, seed: int, facts: Mapping[str, Any]) -> None:
+        self._write("meta", f"memory {seed} {policy}", json.dumps(facts))
+
     def mark_finished(self, policy: str, seed: int, batch: int) -> None:
         self._write("finished", policy, seed, batch)
 
     def commit(self) -> None:
         self._db.commit()
         self._last_commit = time.monotonic()
+
+    def _row(self, found: tuple[Any, ...]) -> Row:
+        values = [*found[:10], bool(found[10]), *found[11:14], self._decoded(found[14])]
+        return Row(*values)
+
+    def _updates(self, policy: str, seed: int) -> list[dict[str, float]]:
+        query = "SELECT counts FROM learning WHERE policy = ? AND seed = ? ORDER BY batch"
+        return [self._decoded(counts) for (counts,) in self._db.execute(query, (policy, seed))]
+
+    def _decoded(self, stored: Any, decode: Callable[[Any], Any] = json.loads) -> Any:
+        try:
+            return decode(stored)
+        except (zlib.error, ValueError, TypeError) as error:
+            raise _damaged(self.folder / FILE_NAME, error) from error
 
     def _insert(self, table: str, *values: Any, verb: str = "REPLACE") -> None:
         self._db.execute(f"{verb} INTO {table} VALUES ({', '.join('?' * len(values))})", values)
@@ -227,11 +270,7 @@ def open_run(folder: Path, *, write: bool = False) -> Iterator[RunStore]:
     try:
         with closing(sqlite3.connect(path, timeout=120)) as connection:
             version = connection.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT:
-                raise UsageError(
-                    f"{path} has format {version}, which is newer than this jc-envs reads "
-                    f"({FORMAT}). Upgrade jc-envs."
-                )
+            check_format(path, version, FORMAT)
             if write and version == 0:
                 connection.executescript(_SCHEMA)
             store = RunStore(connection, folder)
@@ -241,12 +280,17 @@ def open_run(folder: Path, *, write: bool = False) -> Iterator[RunStore]:
                 yield store
             finally:
                 connection.commit()
-    except sqlite3.OperationalError as error:
-        raise OSError(f"Cannot use {path}: {error}. Check its disk for space.") from error
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-            raise
-        raise UsageError(f"{path} is damaged ({error}). Choose another folder.") from error
+        name = getattr(error, "sqlite_errorname", None) or "SQLITE_ERROR"
+        if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_ERROR")):
+            raise _damaged(path, error) from error
+        raise OSError(f"Cannot use {path}: {error}. Check its disk for space.") from error
+
+
+def _damaged(path: Path, error: Exception) -> UsageError:
+    return UsageError(
+        f"{path} is damaged ({error!s:.120}). Restore it from a copy, or choose another folder."
+    )
 
 
 def _storable(text: str) -> str:

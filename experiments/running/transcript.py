@@ -6,6 +6,11 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from jc_envs import Episode, Record, Step
+from jc_envs.wrappers import Played, Selection
+
+from ..planning.jobs import Job
+
+LARGEST_DRAWN_SEARCH = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +39,7 @@ class Transcript:
         offered: All that the memory recalled, before any pruning.
         shown: For each step, the ids of the records that the actor saw.
         search: The episode's first pruning search, if it had one of a size to draw.
+        replies: The model's replies by the hash of their request, so that a replay costs nothing.
     """
 
     episode: Episode
@@ -41,6 +47,17 @@ class Transcript:
     offered: tuple[Record, ...] = ()
     shown: tuple[tuple[str, ...], ...] = ()
     search: Search | None = None
+    replies: dict[str, str] | None = None
+
+    @classmethod
+    def of(cls, played: Played, job: Job) -> "Transcript":
+        drawn = (
+            _search(step, records, selection)
+            for step, records, selection in played.searches
+            if selection.trace and len(records) <= LARGEST_DRAWN_SEARCH
+        )
+        parts = played.offered, played.shown, next(drawn, None), job.replies or None
+        return cls(played.episode, job.reset_seed, *parts)
 
     def pack(self) -> bytes:
         """Compressed JSON. A step or record is a list of its fields, and the rest are objects."""
@@ -62,7 +79,14 @@ class Transcript:
                 search["step"], _records(search["records"]), queries, tuple(search["kept"])
             )
         shown = tuple(map(tuple, data["shown"]))
-        return cls(Episode(**episode), data["reset_seed"], _records(data["offered"]), shown, search)
+        offered, replies = _records(data["offered"]), data.get("replies")
+        return cls(Episode(**episode), data["reset_seed"], offered, shown, search, replies)
+
+
+def _search(step: int, records: tuple[Record, ...], selection: Selection) -> Search:
+    position = {record.id: index for index, record in enumerate(records)}.__getitem__
+    queries = tuple((tuple(map(position, q.kept)), bool(q.sufficient)) for q in selection.trace)
+    return Search(step, records, queries, tuple(position(record.id) for record in selection.kept))
 
 
 def _plain(value: Any) -> Any:

@@ -16,7 +16,7 @@ def load_object(name: str) -> Any:
         importlib.invalidate_caches()
     try:
         return pkgutil.resolve_name(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise UsageError(
             f"Cannot load {name!r} ({type(error).__name__}: {error}). "
             "The module must be installed, on PYTHONPATH, or in the current folder."

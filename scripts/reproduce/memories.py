@@ -5,11 +5,14 @@ from typing import Annotated
 
 import typer
 
-from .. import model_options as llm
+from jc_envs._util.terminal import echo
+
 from .. import options
-from ..compare import model_overrides, run_and_print
+from ..compare import refuse_incomplete
+from ..run_options import FOR_COMPARE, RunOptions, with_run_options
 
 
+@with_run_options(*FOR_COMPARE)
 def command(
     benchmarks: Annotated[
         list[str] | None,
@@ -19,51 +22,19 @@ def command(
     out: Annotated[Path, typer.Option(help="Gets a run for each benchmark.")] = Path(
         "runs/memories"
     ),
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the calls to expect, and stop.")
-    ] = False,
-    env_arg: options.EnvArgs = None,
-    config: options.ConfigFile = None,
-    demos: options.Demos = None,
-    rounds: options.Rounds = None,
-    train_tasks: options.TrainTasks = None,
-    eval_tasks: options.EvalTasks = None,
-    eval_split: options.EvalSplit = None,
-    seeds: options.Seeds = None,
-    first_seed: options.FirstSeed = None,
-    max_steps: options.MaxSteps = None,
-    model: llm.ModelName = None,
-    base_url: llm.BaseUrl = None,
-    model_revision: llm.ModelRevision = None,
-    cache_dir: llm.CacheDir = None,
-    max_calls: llm.MaxCalls = None,
-    context_size: llm.ContextSize = None,
-    workers: options.Workers = 1,
-    executor: options.ExecutorName = "auto",
-    ray_address: options.RayAddress = None,
+    *,
+    run: RunOptions,
 ) -> None:
-    """Compare the memories with the Anti-Persistence paper's settings.
+    """Compare the memories under the Anti-Persistence paper's protocol.
 
     Ten rounds, three seeds, and 134, 100 and 60 held-out tasks. A model adds the baselines.
     """
-    from jc_envs.experiments.running.executors import check_executor
-    from jc_envs.experiments.studies.anti_persistence.memories import expected_calls, plan_memories
+    from jc_envs.experiments.comparison import run_plan
+    from jc_envs.experiments.estimating import estimate
+    from jc_envs.experiments.studies.anti_persistence.memories import plan_memories
 
-    check_executor(executor, workers, ray_address)
-    overrides = {
-        "env": options.parse_env_args(env_arg),
-        "model": model_overrides(base_url, model_revision, cache_dir, max_calls, context_size),
-        "demos": demos,
-        "rounds": rounds,
-        "train_tasks": train_tasks,
-        "max_steps": max_steps,
-        "eval_tasks": eval_tasks,
-        "eval_split": eval_split,
-        "seeds": seeds,
-        "first_seed": first_seed,
-    }
-    plans = plan_memories(benchmarks or (), policy or (), config, overrides, model)
+    plans = plan_memories(benchmarks or (), policy or (), run.config, run.overrides, run.model)
     for plan in plans:
-        print(expected_calls(plan), flush=True)
-    for plan in () if dry_run else plans:
-        run_and_print(plan, out / plan.about["env"], workers, executor, ray_address)
+        echo(str(estimate(plan)))
+    if not run.dry_run:
+        refuse_incomplete([run_plan(p, out / p.about["env"], run.running) for p in plans])

@@ -158,13 +158,17 @@ def test_a_memory_pays_for_the_model_that_its_factory_gets(tmp_path):
     assert row["prompt_tokens"] > 0
 
 
-def test_unreadable_replies_and_prompts_that_the_server_cut_are_said_plainly(tmp_path):
-    with MockServer(Answer("I wonder.", usage={"prompt_tokens": 2})) as server:
+def test_prompts_that_the_server_cut_are_said_plainly(tmp_path):
+    with MockServer(Answer("red", usage={"prompt_tokens": 2})) as server:
         options = {"model": "openai:mock", "base_url": server.url, "seeds": 1, "eval_tasks": 2}
         compare("Doors-v0", ["none"], out=tmp_path, cache_dir=tmp_path / "cache", **options)
-    notes = " ".join(json.loads((tmp_path / "summary.json").read_text())["notes"])
-    assert "100.0% of actions were invalid" in notes
-    assert "not sound" in notes
+    assert "not sound" in (tmp_path / "summary.json").read_text()
+
+
+def test_replies_that_cannot_be_read_stop_a_run_before_it_spends(tmp_path):
+    with MockServer("I wonder.") as server, pytest.raises(UsageError, match="I wonder"):
+        compare("Doors-v0", model="openai:mock", base_url=server.url, cache_dir=tmp_path)
+    assert len(server.requests) < 10
 
 
 def test_a_saved_memory_serves_outside_the_run(tmp_path):
@@ -234,7 +238,7 @@ def test_a_bad_setting_is_refused_before_any_work(tmp_path, text, named):
         ("JointCore-OR-v0", ["jointcor"], {}, "Did you mean 'jointcore'"),
         ("JointCore-or-v0", ["full"], {}, "Did you mean 'JointCore-.*OR-v0'|Unknown env"),
         ("JointCore-OR-v0", ["full", "full"], {}, "Two policies"),
-        ("JointCore-OR-v0", ["top-k+gallop"], {}, "more than one pruner"),
+        ("JointCore-OR-v0", ["joint+trajectory"], {}, "more than one memory"),
         ("JointCore-OR-v0", ["py:no_such.Memory"], {}, "Cannot load"),
         ("JointCore-OR-v0", ["learned:missing.zip"], {}, "missing.zip"),
         ("JointCore-OR-v0", ["full"], {"sedes": 2}, "sedes"),

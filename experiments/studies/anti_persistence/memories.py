@@ -6,7 +6,6 @@ from typing import Any
 from jc_envs.errors import unknown
 from jc_envs.experiments.planning.config import ConfigSource, load_config
 from jc_envs.experiments.planning.plan import MEMORIES, Plan, make_plan
-from jc_envs.experiments.planning.tasks import FALLBACK_STEP_LIMIT
 from jc_envs.webshop.sources import find_sources
 
 # name: env id, held-out tasks
@@ -46,24 +45,3 @@ def plan_memories(
 def _has_full_catalogue(env_args: Mapping[str, Any]) -> bool:
     """The published benchmark is its human goals. The small catalogue has only 13 of them."""
     return find_sources(env_args.get("data_dir"), env_args.get("catalog")).catalog == "full"
-
-
-def expected_calls(plan: Plan) -> str:
-    """The size of a plan, in words."""
-    fewest = most = 0
-    for policy in plan.policies:
-        memory = policy.new_memory(plan.model, 0) if policy.new_memory else None
-        training, held_out = plan.task_counts(memory)
-        fewest += (training + held_out) * len(plan.seeds)
-        tries = (getattr(memory, f"{phase}_attempts", 1) for phase in ("train", "test"))
-        most += (training * next(tries) + held_out * next(tries)) * len(plan.seeds)
-    episodes = f"{fewest:,}" if most == fewest else f"{fewest:,} to {most:,} (with retries)"
-    steps = plan.make_env.step_limit
-    pruning = any(policy.pruner for policy in plan.policies)
-    acting = ". Expect one acting call a step"
-    if steps != FALLBACK_STEP_LIMIT:
-        acting = f" of at most {steps} steps. Expect up to {most * steps:,} acting calls"
-    return (
-        f"{plan.about['env']}: {episodes} episodes{acting}, and about one synthesis call an "
-        f"episode where a memory makes guidance.{' Selection calls come on top.' * pruning}"
-    )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from jc_envs import Episode, Memory, Model, UsageError
@@ -95,7 +96,7 @@ def plan_twins(setup: Setup, memories: Sequence[str], exposure: Exposure) -> tup
 
 
 def _cures(twin: Policy, model: Model | None) -> Sequence[str]:
-    memory = twin.new_memory(model, 0) if twin.new_memory else None
+    memory = twin.new_memory(model, 0, Path()) if twin.new_memory else None
     if not isinstance(memory, ExperienceMemory):
         names = ", ".join(MEMORIES)
         raise UsageError(f"Nothing can be planted in {twin.label!r}. Choose from: {names}.")
@@ -112,7 +113,7 @@ def _error(plan: Plan, exposure: Exposure, seed: int) -> str:
     with closing(plan.make_env("train")) as env:
         if own := getattr(env.unwrapped, "wrong_abstraction", None):
             return str(own(seed))
-        shown = (demonstrate(env, job) for job in plan.demonstration_jobs(seed))
+        shown = (demonstrate(env, job) for job in plan.samples.demonstration_jobs(seed))
         return misleading_abstraction([found.episode for found in shown if found], seed)
 
 
@@ -134,5 +135,6 @@ def _new_memory(
     text_for: Callable[[int], str | None],
     model: Model | None,
     seed: int,
+    folder: Path,
 ) -> Memory:
-    return _PlantedMemory(inner(model, seed), replace(exposure, text=text_for(seed)), cure)
+    return _PlantedMemory(inner(model, seed, folder), replace(exposure, text=text_for(seed)), cure)

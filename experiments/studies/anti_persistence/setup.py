@@ -1,15 +1,15 @@
 """Where and how a study on top of a comparison runs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from jc_envs import JcEnvsError, UsageError
-from jc_envs.experiments.comparison import run_plan
+from jc_envs.experiments.comparison import Running, run_plan
 from jc_envs.experiments.planning.config import Config, ConfigSource, load_config
 from jc_envs.experiments.planning.plan import Plan
-from jc_envs.experiments.running.executors import check_executor
+from jc_envs.experiments.results.model import Summary
 
 from .findings import Findings
 
@@ -33,13 +33,10 @@ class Setup:
     overrides: Mapping[str, Any] = field(default_factory=dict)
     model: Any = None
     actor: Any = None
-    workers: int = 1
-    executor: str = "auto"
-    ray_address: str | None = None
+    running: Running = field(default_factory=Running)
 
     def settings(self, defaults: Mapping[str, Any]) -> Config:
         """The user's settings, with the study's defaults for the rest."""
-        check_executor(self.executor, self.workers, self.ray_address)
         given = load_config(self.config, self.overrides)
         if given.policies:
             raise UsageError("This study makes its own policies. Take [policies] out of --config.")
@@ -49,13 +46,12 @@ class Setup:
     def folder(self, study: str, plan: Plan) -> Path:
         return (self.out or Path("runs", study, plan.folder_name)).expanduser()
 
-    def run(self, plan: Plan, folder: Path, *, files: bool = True) -> dict[str, Any]:
+    def run(self, plan: Plan, folder: Path, *, files: bool = True) -> Summary:
         """Play the plan, and return the run's summary."""
-        summary = run_plan(plan, folder, self.workers, self.executor, self.ray_address, files=files)
-        for label, row in summary["policies"].items():
-            if not row["episodes"]:
-                raise JcEnvsError(
-                    f"No held-out episode of {label!r} finished. The report of the run in {folder} "
-                    "lists its errors."
-                )
+        summary = run_plan(plan, folder, replace(self.running, files=files, show=False))
+        if summary.incomplete:
+            raise JcEnvsError(
+                f"Too many held-out episodes of {', '.join(summary.incomplete)} are missing. The "
+                f"report of the run in {folder} lists their errors."
+            )
         return summary

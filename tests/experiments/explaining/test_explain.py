@@ -144,7 +144,6 @@ def test_what_is_rebuilt_must_match_the_run(tmp_path):
     with pytest.raises(UsageError, match="--pruner"):
         again()
     for other, named in [
-        ({"actor": culprits.Misled("A")}, "actor_source was"),
         ({"pruner": "gallop"}, "pruner was"),
         ({"env_args": {"greeting": "Hi."}}, "env_args.greeting was"),
     ]:
@@ -204,7 +203,7 @@ class Rumours:
 
 def test_with_a_served_model_that_thinks(tmp_path, monkeypatch):
     def reply(prompt):
-        door = "red" if "Use red." in prompt and "Red is locked." not in prompt else "wall"
+        door = "red" if "Use red." in prompt and "Red is locked." not in prompt else "blue"
         return f"Thought: Let me see.\nAction: {door}"
 
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)

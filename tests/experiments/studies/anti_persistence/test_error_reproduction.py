@@ -9,7 +9,7 @@ from mock_server import MockServer
 from jc_envs import JcEnvsError, UsageError
 from jc_envs.agents import load_memory
 from jc_envs.experiments import explain
-from jc_envs.experiments.running.runner import memory_file
+from jc_envs.experiments.running.kept_memory import memory_file
 from jc_envs.experiments.running.store import open_run
 from jc_envs.experiments.studies.anti_persistence.error_reproduction import error_reproduction
 from jc_envs.experiments.studies.anti_persistence.planting import Exposure
