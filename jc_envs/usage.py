@@ -2,15 +2,20 @@
 
 A caller opens `metered(purpose)`. A model, or a model-free stand-in for one, reports with
 `count_call`, and the call lands on every open meter under the innermost purpose.
+
+Python gives a new thread no context, so a plug-in's threads would escape the count. The first
+meter therefore wraps `Thread.start` and the standard thread pools, to carry the meters along.
 """
 
+import functools
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 Purpose = Literal["acting", "synthesis", "selection", "learning"]
 PURPOSES: tuple[Purpose, ...] = ("acting", "synthesis", "selection", "learning")
@@ -40,13 +45,20 @@ class Meter:
     offline: bool = False
 
 
-_open_meters: ContextVar[tuple[Meter, ...]] = ContextVar("open_meters", default=())
+_Meters = tuple[Meter, ...]
+_carried: ContextVar[_Meters | None] = ContextVar("meters", default=None)
+_open: dict[int, _Meters] = {}
+"""Each open meter of the process, by its id, with those around it."""
 _counting = threading.Lock()
+
+
+def _open_meters() -> list[Meter]:
+    return [meter for meter in _carried.get() or () if id(meter) in _open]
 
 
 def current_meter() -> Meter:
     """The innermost open meter, or a blank one that nobody reads."""
-    meters = _open_meters.get()
+    meters = _open_meters()
     return meters[-1] if meters else Meter("acting")
 
 
@@ -66,11 +78,70 @@ def metered(
         outer.replies if replies is None else replies,
         offline=offline or outer.offline,
     )
-    token = _open_meters.set((*_open_meters.get(), meter))
+    _follow_threads()
+    _open[id(meter)] = meters = (*_open_meters(), meter)
     try:
-        yield meter
+        with _carrying(meters):
+            yield meter
     finally:
-        _open_meters.reset(token)
+        del _open[id(meter)]
+
+
+@contextmanager
+def adopted() -> Iterator[None]:
+    """Give a thread that has no open meter, such as a plug-in's lasting worker, the one in use.
+
+    If several episodes are under way, it gets the latest, and an event says that this is a guess.
+    """
+    carried = _carried.get()
+    if carried == () or _open_meters() or threading.current_thread() is threading.main_thread():
+        yield
+        return
+    chains = list(_open.copy().values())
+    outer = {id(meter) for chain in chains for meter in chain[:-1]}
+    innermost = [chain for chain in chains if id(chain[-1]) not in outer]
+    with _carrying(innermost[-1] if innermost else ()):
+        if innermost[1:]:
+            count_event("calls_of_unknown_episode")
+        yield
+
+
+@contextmanager
+def _carrying(meters: _Meters) -> Iterator[None]:
+    token = _carried.set(meters)
+    try:
+        yield
+    finally:
+        _carried.reset(token)
+
+
+def _call_with(meters: _Meters, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    with _carrying(meters):
+        return work(*args, **kwargs)
+
+
+@functools.cache
+def _follow_threads() -> None:
+    from multiprocessing.pool import ThreadPool
+
+    def carry(owner: type, name: str) -> None:
+        method = getattr(owner, name)
+
+        @functools.wraps(method)
+        def carrying(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+            meters = tuple(_open_meters())
+            if owner is threading.Thread and meters:
+                self.run = functools.partial(_call_with, meters, self.run)
+            elif args:
+                args = (functools.partial(_call_with, meters, args[0]), *args[1:])
+            return method(self, *args, **kwargs)
+
+        setattr(owner, name, carrying)
+
+    carry(threading.Thread, "start")
+    carry(ThreadPoolExecutor, "submit")
+    for name in "apply_async map map_async starmap starmap_async imap imap_unordered".split():  # noqa: SIM905
+        carry(ThreadPool, name)
 
 
 def count_call(
@@ -83,7 +154,7 @@ def count_call(
     paid: bool = False,
 ) -> None:
     """Report one call, cached or not."""
-    if not (meters := _open_meters.get()):
+    if not (meters := _open_meters()):
         return
     purpose = meters[-1].purpose
     with _counting:
@@ -106,5 +177,5 @@ def count_call(
 def count_event(name: str, times: int = 1) -> None:
     """Report something that a reader of the results should know, such as a cut prompt."""
     with _counting:
-        for meter in _open_meters.get():
+        for meter in _open_meters():
             meter.counts[name] += times

@@ -68,8 +68,17 @@ class Reply(BaseModel):
 
     def stored(self) -> str:
         later = "cached_tokens", "thinking_tokens", "log_probability"
-        unused = {name for name in later if name not in self.model_fields_set}
+        fields = type(self).model_fields
+        unused = {name for name in later if getattr(self, name) == fields[name].default}
         return self.model_dump_json(exclude=unused)
+
+
+class Call(Interruptible):
+    """One call. A back end that may ask more than once lists in `billed` all that it paid for."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.billed: list[Reply] = []
 
 
 class Source(Protocol):
@@ -83,7 +92,7 @@ class Source(Protocol):
     identity: dict[str, str]
     reply_settings: dict[str, JsonValue]
 
-    def answer(self, request: Request, seed: int, call: Interruptible) -> Reply: ...
+    def answer(self, request: Request, seed: int, call: Call) -> Reply: ...
 
 
 class Backend(Source, Protocol):

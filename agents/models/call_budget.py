@@ -20,30 +20,36 @@ class CallBudget:
         self._tally = folder / "budgets" / uuid.uuid4().hex
         if self.limited:
             self._tally.parent.mkdir(parents=True, exist_ok=True)
-            self._tally.write_bytes(b"0 0")
+            self._tally.write_bytes(b"0 0 0")
             atexit.register(self._tally.unlink, missing_ok=True)
 
     @property
     def limited(self) -> bool:
         return self._max_calls is not None or self._max_usd is not None
 
-    def take_call(self) -> None:
-        """Take one call, or raise `CallLimitError`."""
-        if not self.limited:
-            return
+    def take_call(self, usd: float) -> float:
+        """Take one call that may cost `usd`, or raise `CallLimitError`.
+
+        Returns:
+            The dollars held for it until `settle`, so that many calls at once cannot pass the
+            limit. They are at least what the latest call cost, since thinking is not foreseen.
+        """
         with self._spent() as spent:
-            if self._max_calls is not None and spent[0] >= self._max_calls:
+            calls, dollars, latest = spent
+            if self._max_calls is not None and calls >= self._max_calls:
                 raise CallLimitError(
                     f"the {self._max_calls:,} model calls that --max-calls allows are spent."
                 )
-            if self._max_usd is not None and spent[1] >= self._max_usd:
+            if self._max_usd is not None and dollars >= self._max_usd:
                 raise CallLimitError(f"the ${self._max_usd:g} that --max-usd allows are spent.")
-            spent[0] += 1
+            held = max(usd, latest)
+            spent[:2] = calls + 1, dollars + held
+        return held
 
-    def pay(self, usd: float | None) -> None:
-        if usd and self._max_usd is not None:
+    def settle(self, held: float, usd: float) -> None:
+        if self._max_usd is not None:
             with self._spent() as spent:
-                spent[1] += usd
+                spent[1:] = spent[1] - held + usd, usd
 
     @contextmanager
     def _spent(self) -> Iterator[list[float]]:
@@ -56,4 +62,4 @@ class CallBudget:
             spent = [float(number) for number in tally.read().split()]
             yield spent
             tally.seek(0)
-            tally.write(" ".join(map(str, spent)).encode().ljust(64))
+            tally.write(" ".join(map(str, spent)).encode().ljust(96))

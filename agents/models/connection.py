@@ -1,199 +1,194 @@
-"""One request to an OpenAI-compatible server, and what each way of failing means."""
+"""One request to an OpenAI-compatible server: its retries, and what each way of failing means."""
 
-import os
-import re
-from functools import lru_cache
-from typing import Any
-from urllib.parse import urlsplit
+import itertools
+import json
+import random
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field
+import urllib3
 
 from jc_envs import JcEnvsError, ModelUnavailableError, UsageError
-from jc_envs.errors import require
+from jc_envs._util.interruption import Interruptible
 
-from .backend import PromptTooLongError
-from .settings import HOSTED_URL, ModelSettings
+from .backend import PromptRefusedError, PromptTooLongError
+from .completion import Completion, Embeddings
+from .quirks import ASKED_WAIT, ENDED, ERRORS, FILTERED, Quirk
+from .settings import ModelSettings
+from .transport import Transport
 
-openai = require("openai", "openai")
-
-_PASSING_STATUSES = (408, 409, 425, 429)
-_TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens|max_model_len")
-
-
-class LogprobsRefusedError(UsageError):
-    """The server takes no request for log-probabilities."""
-
-
-class _Candidate(BaseModel):
-    token: str
-    logprob: float | None = None
+LIMIT_WINDOW = 65
+"""Seconds for which a rate limit is waited out, even with the tries used up."""
+LONGEST_WAIT = 600
+"""The most seconds that one request waits between its tries, in all."""
+Shape = TypeVar("Shape")
+_jitter = random.Random()  # Not the global one, which a user may have seeded.
 
 
-class _Position(_Candidate):
-    top_logprobs: list[_Candidate] | None = None
+class FieldRefusedError(UsageError):
+    """The server takes the request only without `quirk.field`."""
+
+    quirk: Quirk
 
 
-class _Logprobs(BaseModel):
-    content: list[_Position] | None = None
+class KeyRefusedError(UsageError):
+    """The server does not take the key."""
 
 
-class _Part(BaseModel):
-    type: str
-    text: str = ""
+@dataclass
+class _PassingError(Exception):
+    """A failure that another try may not meet. `wait` is the seconds that the server asks for."""
 
-
-class _Message(BaseModel):
-    content: str | list[_Part] | None = None
-    refusal: str | None = None
-    reasoning: Any = None
-    reasoning_content: Any = None
-
-
-class Choice(BaseModel):
-    """The parts of a reply that are read."""
-
-    message: _Message
-    finish_reason: str | None = None
-    logprobs: _Logprobs | None = None
-
-    @property
-    def text(self) -> str:
-        content = self.message.content or self.message.refusal or ""
-        if isinstance(content, str):
-            return content
-        return "".join(part.text for part in content if part.type == "text")
-
-    @property
-    def thought_apart(self) -> bool:
-        """Whether thinking came in a field of its own."""
-        return bool(self.message.reasoning or self.message.reasoning_content)
-
-    @property
-    def first_tokens(self) -> dict[str, float]:
-        """The log-probabilities of the candidates for the first token, where they are offered."""
-        if not (self.logprobs and self.logprobs.content):
-            return {}
-        candidates = self.logprobs.content[0].top_logprobs or ()
-        return {each.token: each.logprob for each in candidates if each.logprob is not None}
-
-
-class _Usage(BaseModel):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-
-
-class Completion(BaseModel):
-    """A server's answer. The client's own types are not validated, and accept any JSON."""
-
-    choices: list[Choice] = Field(min_length=1)
-    usage: _Usage | None = None
-
-
-class _Vector(BaseModel):
-    embedding: list[float]
-
-
-class Embeddings(BaseModel):
-    data: list[_Vector]
-    usage: _Usage | None = None
+    what: str
+    fix: str = "Try later, or with fewer workers."
+    wait: float | None = None
+    limited: bool = False
 
 
 class Connection:
-    """Holds no key: each process reads its own from the environment, when it first needs one."""
-
     def __init__(self, settings: ModelSettings) -> None:
+        self.transport = Transport(settings)
         self._settings = settings
-        self._url = settings.url
+
+    def complete(
+        self, body: dict[str, Any], call: Interruptible, droppable: Collection[str] = ()
+    ) -> Completion:
+        """A reply that ended well or at its limit, or that a filter stopped."""
+
+        def read(answer: Any) -> Completion:
+            completion = Completion.model_validate(answer)
+            reason = completion.reason
+            if not (reason in ENDED or completion.cut or FILTERED.search(reason)):
+                raise _PassingError(f"broke off its reply ({reason[:80]!r})", "See its log.")
+            if not (reason or completion.choices[0].message):
+                raise ValueError
+            return completion
+
         try:
-            parts = urlsplit(self._url)
-            sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            sound = False
-        # The address is not quoted here, as it may hold a secret.
-        if not sound:
-            raise UsageError(
-                "The server's address is not a URL. Write it as in "
-                "--base-url http://localhost:8000/v1."
-            )
-        if "@" in parts.netloc or parts.query:
-            raise UsageError(
-                "The server's address holds a password or a query, which would end up in logs. "
-                f"Leave that out of --base-url, and put the key in {settings.api_key_env}."
-            )
-        self._server = f"The server at {parts.netloc}"
+            return self._post("/chat/completions", body, call, read, droppable)
+        except _UsedUpError:
+            limit = body.get("max_completion_tokens") or body.get("max_tokens")
+            usage = {"completion_tokens": limit}
+            return read({"choices": [{"finish_reason": "length"}], "usage": usage})
 
-    def complete(self, body: dict[str, Any]) -> Completion:
-        return Completion.model_validate(self._post("/chat/completions", body, Completion))
+    def embed(self, body: dict[str, Any], call: Interruptible) -> Embeddings:
+        def read(answer: Any) -> Embeddings:
+            found = Embeddings.model_validate(answer)
+            sizes = {len(row.embedding) for row in found.data}
+            if len(found.data) != len(body["input"]) or len(sizes) != 1:
+                raise ValueError
+            return found
 
-    def embed(self, body: dict[str, Any]) -> Embeddings:
-        return Embeddings.model_validate(self._post("/embeddings", body, Embeddings))
+        return self._post("/embeddings", body, call, read, ())
 
-    def _post(self, path: str, body: dict[str, Any], shape: type[BaseModel]) -> BaseModel:
-        key = self._key()
-        client = _client(self._url, key, self._settings.timeout, self._settings.max_retries)
-        error: JcEnvsError
+    def _post(
+        self,
+        path: str,
+        body: dict[str, Any],
+        call: Interruptible,
+        read: Callable[[Any], Shape],
+        droppable: Collection[str],
+    ) -> Shape:
+        retries, waited = self._settings.max_retries, 0.0
+        for tries in itertools.count(1):
+            try:
+                return self._try(path, body, call, read, droppable)
+            except _PassingError as error:
+                failure = error
+            wait = failure.wait
+            if wait is None:
+                wait = min(2 ** min(tries, 9) / 4, 8) * _jitter.uniform(0.75, 1)
+            patient = retries and failure.limited and wait >= 1 and waited < LIMIT_WINDOW
+            if (tries > retries and not patient) or waited + wait > LONGEST_WAIT:
+                break
+            call.sleep(wait)
+            waited += wait
+        asked = f" It asks for a wait of {wait:,.0f} s." if failure.wait and wait >= 1 else ""
+        raise ModelUnavailableError(
+            f"{self.transport.name} {failure.what}, in {tries} {'tries' if tries > 1 else 'try'}."
+            f"{asked} {failure.fix}"
+        )
+
+    def _try(
+        self,
+        path: str,
+        body: dict[str, Any],
+        call: Interruptible,
+        read: Callable[[Any], Shape],
+        droppable: Collection[str],
+    ) -> Shape:
+        transport, timeout = self.transport, self._settings.timeout
         try:
-            # `chat.completions.create` spends milliseconds a call on walking the body's types.
-            answer = client.post(path, body=body, cast_to=object)
-            return shape.model_validate(answer)
-        except openai.APIStatusError as refusal:
-            said = str(refusal.body).replace(key, "[key]") if key else str(refusal.body)
-            error = self._explain(refusal.status_code, said, body)
-        except openai.APITimeoutError:
-            error = ModelUnavailableError(
-                f"{self._server} did not answer within {self._settings.timeout:g} s, in "
-                f"{self._tries}. If it is only slow, raise timeout or use fewer workers."
+            # A body that trickles in never trips the time-out of a read.
+            response = call.wait_for(
+                lambda: transport.send(transport.url + path, body, timeout), timeout
             )
-        except openai.APIConnectionError:
-            error = ModelUnavailableError(
-                f"{self._server} could not be reached or broke off, in {self._tries}. "
-                "Check that it is running, and that --base-url is right."
+        except (TimeoutError, urllib3.exceptions.ReadTimeoutError):
+            raise _PassingError(
+                f"did not answer within {timeout:g} s",
+                "If it is only slow, raise timeout or use fewer workers.",
+            ) from None
+        except urllib3.exceptions.HTTPError as error:
+            raise _PassingError(
+                f"could not be reached or broke off ({type(error).__name__})",
+                "Check that it is running, and that --base-url is right.",
+            ) from None
+        status = response.status
+        with suppress(ValueError):
+            if status < 300:
+                answer = json.loads(response.data)
+                if not (status := _status_inside(answer)):
+                    return read(answer)
+        if status < 300:
+            raise _PassingError(
+                "sent something that is not a reply",
+                "If it does so again, check --base-url, which usually ends in /v1.",
             )
-        except ValueError:
-            error = ModelUnavailableError(
-                f"{self._server} sent something that is not a chat completion. If it does so "
-                "again, check --base-url, which usually ends in /v1."
-            )
-        # Raised out here, so that the client's error, which holds the key, is not chained to it.
-        raise error
+        said = response.data[:4000].decode(errors="replace")
+        said = said.replace(key, "[key]") if len(key := transport.key()) > 7 else said
+        raise self._explain(status, said, response.headers, body["model"], droppable)
 
-    @property
-    def _tries(self) -> str:
-        retries = self._settings.max_retries
-        return f"{retries + 1} tries" if retries else "1 try"
-
-    def _key(self) -> str:
-        variable = self._settings.api_key_env
-        key = os.environ.get(variable, "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise UsageError(f"{variable} holds a character that no key has. Set it again.")
-        if not key and self._url == HOSTED_URL:
-            raise UsageError(
-                f"Set {variable} to use OpenAI's API, or give your own server's --base-url."
-            )
-        return key
-
-    def _explain(self, status: int, said: str, body: dict[str, Any]) -> JcEnvsError:
-        if status in (401, 403) and "logprobs" not in said:
+    def _explain(
+        self,
+        status: int,
+        said: str,
+        headers: Mapping[str, str],
+        model: str,
+        droppable: Collection[str],
+    ) -> Exception:
+        fitting = (quirk for quirk in ERRORS if not quirk.field or quirk.field in droppable)
+        quirk = next((quirk for quirk in fitting if quirk.matches(status, said)), None)
+        what = f"answered {status}: {' '.join(said.split())[:300]!r}"
+        quoted = f"{self.transport.name} {what}."
+        if quirk is None:
+            return UsageError(f"{quoted} {self._fix(status, said.lower(), model)}")
+        if quirk.meaning == "passing":
+            return _PassingError(what, wait=_asked_wait(headers, said), limited=status == 429)
+        if quirk.meaning == "field":
+            refusal = FieldRefusedError(quoted)
+            refusal.quirk = quirk
+            return refusal
+        errors: dict[str, JcEnvsError] = {
             # Its words are left out, since some servers quote a part of the key.
-            return UsageError(
-                f"{self._server} refused the key (status {status}). Put one that may use "
-                f"{body['model']!r} in the environment variable {self._settings.api_key_env}."
-            )
-        quoted = f"{self._server} answered {status}: {said[:300]!r}."
-        lowered = said.lower()
-        if status != 429 and _TOO_LONG.search(lowered):
-            return PromptTooLongError(
+            "key": KeyRefusedError(
+                f"{self.transport.name} refused the key (status {status}). Put one that may use "
+                f"{model!r} in the environment variable {self._settings.api_key_env}."
+            ),
+            "no credit": ModelUnavailableError(f"{quoted} Add credit to the account."),
+            "filtered": PromptRefusedError(f"{quoted} Its filter stops this prompt."),
+            "too long": PromptTooLongError(
                 f"{quoted} Lower --context-size to what the server takes. If it is that already, "
                 "name the model's tokenizer in the tokenizer setting, for exact counts."
-            )
-        if status != 429 and "logprobs" in body and "logprobs" in lowered:
-            return LogprobsRefusedError(quoted)
-        if status in _PASSING_STATUSES or status >= 500 or status == 402:
-            return ModelUnavailableError(f"{quoted} Try later, or with fewer workers.")
-        return UsageError(f"{quoted} {self._fix(status, lowered, body)}")
+            ),
+            "used up": _UsedUpError(quoted),
+        }
+        return errors[quirk.meaning]
 
-    def _fix(self, status: int, said: str, body: dict[str, Any]) -> str:
+    def _fix(self, status: int, said: str, model: str) -> str:
         field = self._settings.max_tokens_field
         if field in said:
             other = "max_completion_tokens" if field == "max_tokens" else "max_tokens"
@@ -202,24 +197,39 @@ class Connection:
             if name.lower() in said:
                 return f"Mend {name} in the extra_body setting, or take it out."
         for name in ("temperature", "seed"):
-            if name in body and name in said:
+            if name in said:
                 return f'If it refuses that field, set omit_fields = ["{name}"].'
-        check = f"Check that it serves a model named {body['model']!r}"
+        check = f"Check that it serves a model named {model!r}"
         if status in (404, 405):
             return f"{check}, and that --base-url is right: it usually ends in /v1."
         return f"{check}. The omit_fields setting leaves out a field that it refuses."
 
 
-@lru_cache(maxsize=8)
-def _client(url: str, key: str, timeout: float, max_retries: int) -> Any:
-    return openai.OpenAI(
-        base_url=url,
-        api_key=key or "none",
-        timeout=openai.Timeout(timeout, connect=min(timeout, 10)),
-        max_retries=max_retries,
+class _UsedUpError(UsageError):
+    """An error in the place of a reply that reached its limit."""
+
+
+def _status_inside(answer: Any) -> int:
+    """The real status of an error that a gateway sent with 200, or 0 if there is none."""
+    answer = answer[0] if answer and isinstance(answer, list) else answer
+    places = [answer]
+    with suppress(LookupError, TypeError):
+        places.append(answer["choices"][0])
+    for place in places:
+        if isinstance(place, dict) and (error := place.get("error")):
+            code = str(error.get("code")) if isinstance(error, dict) else ""
+            return int(code) if code.isdecimal() and 400 <= int(code) < 600 else 502
+    return 0
+
+
+def _asked_wait(headers: Mapping[str, str], said: str) -> float | None:
+    readers: tuple[Callable[[], float], ...] = (
+        lambda: float(headers["retry-after-ms"]) / 1000,
+        lambda: float(headers["retry-after"]),
+        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
     )
-
-
-# A forked child must not share its parent's sockets.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_client.cache_clear)
+    for read in readers:
+        with suppress(KeyError, ValueError):
+            return max(0.0, read())
+    found = ASKED_WAIT.search(said.lower())
+    return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else None

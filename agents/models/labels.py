@@ -6,6 +6,38 @@ from collections.abc import Mapping, Sequence
 
 _DECORATION = " \t\r\n*_`\"'“”‘’#>([▁Ġ"
 _NEGATED = re.compile(r"(?:\bnot|n['’]t|\bnever|\bcannot)\W+(?:to\W+|be\W+)?\Z", re.IGNORECASE)
+_REFUSAL = re.compile(
+    r"\W*(?:(?:I(?:['’]m| am) (?:\w+ )?(?:sorry|afraid)|sorry|I apologi[sz]e|unfortunately|no"
+    r"|as an AI[^,.]*)\W+(?:but\W+)?)*"
+    r"I(?: can['’]t| can ?not| won['’]t| will not| must decline|(?:['’]m| am) (?:unable|not able))"
+    r"(?: to)? (?:help|assist|comply|answer|provide|fulfil|continue|engage|do that)",
+    re.IGNORECASE,
+)
+
+
+def refuses(text: str) -> bool:
+    """Whether the text opens by declining to answer."""
+    return bool(_REFUSAL.match(text[:300]))
+
+
+def read_label(
+    text: str, first_tokens: Mapping[str, float], options: Sequence[str], *, cut: bool = False
+) -> tuple[str | None, str]:
+    """The option that a reply gives, and the event that says where it was read.
+
+    Log-probabilities count only where the text agrees, since a first token is only the start of
+    a word: the "I" of "I'm sorry" is not "ignore". Prose that was `cut` short has no verdict yet.
+    """
+    bare = text.strip(_DECORATION + ".!").casefold()
+    if refuses(text) and not any(bare == option.casefold() for option in options):
+        return None, "unparsed_labels"
+    likeliest = likeliest_option(first_tokens, options)
+    leading = leading_option(text, options)
+    shortened = bare and not cut and not leading and (likeliest or "").casefold().startswith(bare)
+    if likeliest and (shortened or (likeliest == leading and text[0].isalnum())):
+        return likeliest, "labels_from_logprobs"
+    written = leading or (None if cut else named_option(text, options))
+    return written, "labels_from_text" if written else "unparsed_labels"
 
 
 def leading_option(text: str, options: Sequence[str]) -> str | None:
@@ -38,7 +70,7 @@ def named_option(text: str, options: Sequence[str]) -> str | None:
 def _as_word(option: str) -> str:
     # "A good reason" and "I think" do not name the options A and I.
     in_prose = r"(?! (?!is\b|or\b|and\b|because\b)[a-z])" if option in ("A", "a", "I") else ""
-    return rf"{re.escape(option)}(?!\w){in_prose}"
+    return rf"{re.escape(option)}(?!\w|['’](?:m|d|ll|ve)\b){in_prose}"
 
 
 def likeliest_option(first_tokens: Mapping[str, float], options: Sequence[str]) -> str | None:

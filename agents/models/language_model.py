@@ -13,8 +13,11 @@ from jc_envs.model import Prompt
 from .backend import Backend, PromptTooLongError, Reply, Request
 from .call_budget import CallBudget
 from .caller import Caller
+from .context_check import ContextCheck
 from .embedding import DEFAULT_EMBEDDER, Embedder
 from .settings import ModelSettings
+
+_FEW_CALLS = 100
 
 
 class LanguageModel:
@@ -75,6 +78,32 @@ class LanguageModel:
         """The model's name and revision, for a run's record. It holds no URL, path or key."""
         return dict(self._backend.identity)
 
+    @property
+    def weights(self) -> str:
+        """The name, size or digest of the weights' file, where a server states it."""
+        return self._caller.weights
+
+    def check(self) -> None:
+        """Test a server's key and context size before the money is spent. This costs nothing yet.
+
+        A size that the server states is compared at once. Otherwise one long test prompt goes
+        before the first call that is not cached, unless `max_calls` allows fewer than 100. It is
+        on no meter. Call this before the model is copied to workers.
+        """
+        if self._synthesis:
+            self._synthesis.check()
+        if not (served := getattr(self._backend, "served", None)):
+            return
+        size, limit = self._backend.context_size, self.settings.max_calls
+        if served.context_size and size > served.context_size:
+            raise UsageError(
+                f"--context-size is {size:,}, but the server takes {served.context_size:,} tokens. "
+                "Lower it, leave it out, or start the server with more."
+            )
+        if not served.context_size and (limit is None or limit >= _FEW_CALLS):
+            test = ContextCheck(replace(self._caller, before_paying=None), self.context_size)
+            self._caller = replace(self._caller, before_paying=test)
+
     def uncached(self) -> Self:
         """A view that asks anew every time, and stores nothing. It shares the call limit."""
         view = copy.copy(self)
@@ -96,7 +125,8 @@ class LanguageModel:
     ) -> str:
         """The reply, without thinking text, up to the first of `stop`.
 
-        If `enforces_allowed`, it is one of `allowed`, however long. An entry that ends in
+        If `enforces_allowed`, it is one of `allowed`, however long. A server is asked to keep to
+        them by a JSON schema, and its free text comes back where it does not. An entry that ends in
         ``[...]`` leaves that bracket for the model to fill. `temperature` takes the place of the
         settings' own. The same request gets the same reply, so give each sample of one prompt its
         own `metered(..., repetition=)`.
@@ -154,7 +184,7 @@ class LanguageModel:
                 f"of {request.max_tokens:,} do not fit a context of {self.context_size:,}. Shorten "
                 "the prompt, or raise --context-size if the model takes more."
             )
-        return self._caller.ask(request)
+        return self._caller.ask(request, length)
 
 
 def _as_chat(prompt: Prompt) -> tuple[Message, ...]:

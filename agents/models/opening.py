@@ -13,14 +13,14 @@ from .language_model import LanguageModel
 from .settings import ModelSettings
 
 _DEFAULT_EMBEDDER = f"sentence-transformers:{DEFAULT_EMBEDDER}"
-_SAME_MACHINE = {"cache", "cache_dir", "device", "max_retries", "max_usd", "timeout"}
+_SAME_MACHINE = {"cache", "cache_dir", "device", "max_calls", "max_retries", "max_usd", "timeout"}
 _SAME_SERVER = {"api_key_env", "base_url"}
 
 
 def load_model(spec: str, **settings: Any) -> LanguageModel:
     """Open ``hf:NAME``, ``hf:FOLDER`` or ``openai:NAME``.
 
-    Weights are read, and a server is first asked for a reply, when one is not in the cache.
+    Weights are read, and a server is asked for a reply, only when one is not in the cache.
 
     Args:
         spec: The back end and the model's name.

@@ -31,12 +31,17 @@ def decode_reply(text: str, source: object) -> Reply:
     return Reply.model_validate(stored)
 
 
+def stored_reply(folder: Path, key: str) -> Reply | None:
+    return _read(folder / key[:2] / f"{key}.json")
+
+
 def cached_reply(folder: Path, key: str, ask: Callable[[], Reply]) -> Reply:
     """The stored reply, or else a new one. Of all who want a key at once, one asks."""
     path = folder / key[:2] / f"{key}.json"
     if reply := _read(path):
         return reply
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
     lock = path.with_suffix(".lock")
     with locked(lock):
         if not (reply := _read(path)):

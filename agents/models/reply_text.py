@@ -5,13 +5,23 @@ from collections.abc import Sequence
 
 from .backend import NoAnswerError
 
-# Some chat templates open the tag themselves, so that a reply holds only the closing one.
-_THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.DOTALL | re.IGNORECASE)
+_THINKING = re.compile(
+    # Up to the last closing mark: some chat templates write the opening one themselves.
+    r"\A.*(?:</(?:think(?:ing)?|seed:think)>|\[/THINK\]|<channel\|>)|\A\s*<thought>.*</thought>"
+    # gpt-oss's channels, also with their special tokens stripped.
+    r"|\A.*<\|channel\|>\s*final[^\n]{0,40}?<\|message\|>|\A\s*(?-i:analysis.*assistantfinal)"
+    r"|\A(?:\s*(?-i:analysis[A-Z])|.*<\|channel\|>).*"
+    # From a mark that is never closed.
+    r"|(?:<(?:think(?:ing)?|seed:think)>|(?-i:\[THINK\])|<\|channel>|\A\s*<thought>).*\Z",
+    re.DOTALL | re.IGNORECASE,
+)
+_END_OF_CHANNEL = re.compile(r"<\|(?:return|end)\|>.*", re.DOTALL)
 
 
 def without_thinking(text: str) -> str:
     """What follows the thinking, and precedes any that was never closed."""
-    return _THINKING.sub("", text).strip()
+    visible = _THINKING.sub("", text)
+    return (_END_OF_CHANNEL.sub("", visible) if visible != text else text).strip()
 
 
 def until_stop(text: str, stop: Sequence[str]) -> str:
@@ -35,7 +45,7 @@ def final_text(
 def no_answer_error() -> NoAnswerError:
     return NoAnswerError(
         "The model used up its reply without answering, most likely on thinking. In the model's "
-        "settings, give it room with thinking_tokens = 2048 or more, or turn thinking off on a "
-        "server with extra_body, such as {chat_template_kwargs = {enable_thinking = false}} or "
-        '{reasoning_effort = "none"}.'
+        "settings, give it room with thinking_tokens: 2048 or more, and over 8192 on a server with "
+        "a large context. Or turn thinking off on a server with extra_body, such as "
+        '{chat_template_kwargs = {enable_thinking = false}} or {reasoning_effort = "none"}.'
     )

@@ -1,38 +1,45 @@
 """The ``openai:`` back end: any server with OpenAI's chat completions."""
 
 import logging
-import re
+import threading
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 from pydantic import JsonValue
 
 from jc_envs import Message, ModelUnavailableError, UsageError
-from jc_envs._util.interruption import Interruptible
+from jc_envs._util.seeding import stable_seed
 
-from .backend import PROMPT_CUT_BY_SERVER, UNSTATED_CONTEXT, Reply, Request
+from .backend import (
+    PROMPT_CUT_BY_SERVER,
+    UNSTATED_CONTEXT,
+    Call,
+    PromptRefusedError,
+    Reply,
+    Request,
+)
+from .chat import Chat, Exchange
 from .checkpoint import Checkpoint, chat_tokenizer
-from .connection import Choice, Completion, Connection, LogprobsRefusedError
+from .completion import Completion, Usage
+from .connection import Connection
 from .embedding import embedded
-from .labels import leading_option, likeliest_option, named_option
+from .labels import read_label
+from .quirks import FILTERED
 from .reply_text import final_text, no_answer_error, without_thinking
+from .schema import TOKENS_OF_JSON, is_allowed, unwrapped
+from .served import Served, ask_server, remembered
 from .settings import ModelSettings
+from .token_estimate import TOKENS_OF_TEMPLATE, estimate, estimate_chat, fewest
 
 WORDS_AROUND_LABEL = 24
-_TOKENS_PER_TURN = 6
-_TOKENS_OF_TEMPLATE = 32
-# About a token each: six letters, a digit, a mark, or a character outside ASCII.
-_LIKELY_TOKENS = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|\S|\s{2,8}|[^\S ]| (?=\d)")
-# Tokenizers split between words, numbers and marks, so there are hardly ever fewer than these.
-_FEWEST_TOKENS = re.compile(r"[^\W\d]+|\d+|[^\w\s]+(?!\w)")
-_BROKEN_OFF = ("abort", "content_filter", "error")
+ROOM_TO_THINK = 8192
+"""The tokens that a model gets when it turns out to think, unless `thinking_tokens` is set."""
 _OWN_FIELDS = {"messages", "model", "n", "stream"}
+_asking = threading.Lock()
 
 
 class ServerBackend:
-    """Stop strings are applied here and not sent, as a server would also find them in thinking."""
-
     concurrent = True
     enforces_allowed = False
 
@@ -41,11 +48,11 @@ class ServerBackend:
             raise UsageError(f"Take {fixed[0]!r} out of extra_body and omit_fields: it is fixed.")
         self._name = name
         self._settings = settings
-        self._connection = Connection(settings)
+        self._chat = Chat(name, settings)
         self._tokenizer = Checkpoint.find(settings.tokenizer) if settings.tokenizer else None
-        self._ask_logprobs = "logprobs" not in settings.omit_fields
+        self._served: Served | None = None
+        self._heard = False
         self.exact_tokens = self._tokenizer is not None
-        self.context_size = settings.context_size or UNSTATED_CONTEXT
         self.identity = {"name": f"openai:{name}", "revision": settings.revision or ""}
         self.reply_settings: dict[str, JsonValue] = settings.model_dump(
             include={
@@ -57,119 +64,136 @@ class ServerBackend:
             }
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Every worker gets the one statement, so that all fit their prompts alike."""
+        served = self.served
+        return {**self.__dict__, "_served": served}
+
+    @property
+    def served(self) -> Served:
+        if self._served is None:
+            with _asking:
+                self._served = self._served or self._ask_server()
+        return self._served
+
+    @property
+    def context_size(self) -> int:
+        return self._settings.context_size or self.served.context_size or UNSTATED_CONTEXT
+
     def count_tokens(self, messages: Sequence[Message]) -> int:
         if self._tokenizer:
             return chat_tokenizer(self._tokenizer).count(messages)
-        return _TOKENS_OF_TEMPLATE + sum(
-            _TOKENS_PER_TURN + _estimate(turn["content"]) for turn in messages
-        )
+        return estimate_chat(messages)
 
-    def answer(self, request: Request, seed: int, call: Interruptible) -> Reply:
-        limit = request.max_tokens + self._settings.thinking_tokens
-        limit += WORDS_AROUND_LABEL if request.options else 0
-        completion = call.wait_for(lambda: self._complete(request, limit, seed))
-        choice, usage = completion.choices[0], completion.usage
-        if choice.finish_reason in _BROKEN_OFF:
-            raise ModelUnavailableError(
-                f"The server broke off its reply ({choice.finish_reason}). See the server's log."
-            )
-        if choice.thought_apart and not choice.text.strip():
+    def answer(self, request: Request, seed: int, call: Call) -> Reply:
+        exchange = self._chat.ask(request, *self._limits(request), seed, call)
+        self._confirm_statement()
+        completion = exchange.completion
+        if completion.message.refusal or FILTERED.search(completion.reason):
+            words = completion.message.refusal or completion.reason
+            raise PromptRefusedError(f"The server refused to answer this prompt: {words[:200]!r}.")
+        if completion.apart and not completion.raw.strip():
             raise no_answer_error()
-        text: str | None
-        text, events = final_text(
-            choice.text, request.stop, out_of_tokens=choice.finish_reason == "length"
-        )
+        text, events = _read(completion, request, "response_format" in exchange.sent)
+        events += tuple(f"left_out_{name}" for name in exchange.left_out)
+        events += self._oddities(exchange, request)
+        reply = exchange.billed
+        if not completion.tokens.prompt_tokens:
+            reply.prompt_tokens = self.count_tokens(request.messages)
+        reply.text, reply.events = text, events
+        return reply
+
+    def _ask_server(self) -> Served:
+        heard = ask_server(self._chat.connection.transport, self._name)
+        self._heard = heard is not None
+        if not self._settings.cache:
+            return heard or Served()
+        name = f"{stable_seed(*self.identity.values()):016x}.served"
+        return remembered(self._settings.cache_folder / "servers" / name, heard)
+
+    def _confirm_statement(self) -> None:
+        """A server that was still starting has now answered, and may state other things."""
+        assumed = self.served
+        if not self._heard:
+            with _asking:
+                if not self._heard and self._ask_server() != assumed:
+                    self._heard = False
+                    raise ModelUnavailableError(
+                        "The server was not ready at the start, and now states another context "
+                        "size or other weights than were assumed. Start again."
+                    )
+                self._heard = True
+
+    def _limits(self, request: Request) -> tuple[int, int]:
+        """The reply's limit, and the one for a model that turns out to think."""
+        thinking = self._settings.thinking_tokens
+        least = limit = request.max_tokens + thinking
         if request.options:
-            text, source = _read_label(choice, request.options)
-            events = (source,)
-        prompt_tokens = usage and usage.prompt_tokens
-        reply_tokens = usage and usage.completion_tokens
-        if prompt_tokens and prompt_tokens < self._fewest_tokens(request.messages):
+            limit += WORDS_AROUND_LABEL
+        elif request.allowed:
+            longest = max(map(estimate, request.allowed))
+            limit = max(limit, longest + thinking) + TOKENS_OF_JSON
+        roomy = limit if thinking else limit + ROOM_TO_THINK
+        if known := self.served.context_size:
+            free = max(known - self.count_tokens(request.messages), least)
+            return min(limit, free), min(roomy, free)
+        return limit, roomy
+
+    def _oddities(self, exchange: Exchange, request: Request) -> tuple[str, ...]:
+        events: tuple[str, ...] = ()
+        usage = exchange.completion.tokens
+        if usage.prompt_tokens and usage.prompt_tokens < self._fewest_tokens(request.messages):
             events += (PROMPT_CUT_BY_SERVER,)
             _warn_once(
                 "The server read far fewer tokens than it was sent, so it is cutting prompts and "
                 "the results are not sound. Raise its context (OLLAMA_CONTEXT_LENGTH for Ollama), "
                 "or lower --context-size to match it, and start a new run."
             )
-        if reply_tokens and reply_tokens > limit + 1 and not choice.thought_apart:
+        if usage.billed_reply > exchange.limit + 1 and not exchange.completion.thought:
             events += ("overlong_replies",)
             _warn_once(
                 f"The server ignores {self._settings.max_tokens_field}. Try the other value of "
                 "the max_tokens_field setting: max_tokens or max_completion_tokens."
             )
-        return Reply(
-            text=text,
-            prompt_tokens=prompt_tokens or self.count_tokens(request.messages),
-            reply_tokens=reply_tokens or _estimate(choice.text),
-            events=events,
-        )
-
-    def _complete(self, request: Request, limit: int, seed: int) -> Completion:
-        settings = self._settings
-        temperature = settings.temperature if request.temperature is None else request.temperature
-        body: dict[str, Any] = {
-            "model": self._name,
-            "messages": list(request.messages),
-            settings.max_tokens_field: limit,
-            "temperature": 0.0 if request.options else temperature,
-        }
-        if body["temperature"]:
-            body["seed"] = seed % 2**31
-        if request.options and self._ask_logprobs:
-            body |= {"logprobs": True, "top_logprobs": 20}
-        body = {name: body[name] for name in body if name not in settings.omit_fields}
-        try:
-            return self._connection.complete(body | settings.extra_body)
-        except LogprobsRefusedError:
-            if "logprobs" not in body:
-                raise
-            self._ask_logprobs = False
-            return self._complete(request, limit, seed)
+        return events
 
     def _fewest_tokens(self, messages: Sequence[Message]) -> float:
-        """A server that reports fewer than this has not read the whole prompt."""
         if self._tokenizer:
-            return 0.9 * self.count_tokens(messages) - _TOKENS_OF_TEMPLATE
-        pieces = sum(_count(_FEWEST_TOKENS, turn["content"]) for turn in messages)
-        return 0.8 * pieces - _TOKENS_OF_TEMPLATE
+            return 0.9 * self.count_tokens(messages) - TOKENS_OF_TEMPLATE
+        return fewest(messages)
 
 
 class ServerEmbeddings:
     def __init__(self, name: str, settings: ModelSettings) -> None:
-        self._body = {"model": name, "encoding_format": "float", **settings.extra_body}
+        self._body = {"model": name, **settings.extra_body}
         self._connection = Connection(settings)
         self.identity = {"name": f"openai:{name}", "revision": settings.revision or ""}
         self.reply_settings = settings.extra_body
 
-    def answer(self, request: Request, seed: int, call: Interruptible) -> Reply:
+    def answer(self, request: Request, seed: int, call: Call) -> Reply:
         texts = request.embedded or ()
-        answer = call.wait_for(lambda: self._connection.embed({**self._body, "input": texts}))
-        tokens = (answer.usage and answer.usage.prompt_tokens) or sum(map(_estimate, texts))
-        return embedded([row.embedding for row in answer.data], tokens)
+        answer = self._connection.embed({**self._body, "input": texts}, call)
+        tokens = (answer.usage or Usage()).prompt_tokens or sum(map(estimate, texts))
+        rows = sorted(answer.data, key=lambda row: row.index)
+        return embedded([row.embedding for row in rows], tokens)
 
 
-def _estimate(text: str) -> int:
-    """Rather too many tokens than too few: shop pages take up to 14% more than their pieces."""
-    return _count(_LIKELY_TOKENS, text) * 7 // 6
-
-
-# Each step of an episode sends the earlier turns again.
-@lru_cache(maxsize=2048)
-def _count(pieces: re.Pattern[str], text: str) -> int:
-    return len(pieces.findall(text))
-
-
-def _read_label(choice: Choice, options: Sequence[str]) -> tuple[str | None, str]:
-    """The chosen option, and the event that says where it was read."""
-    text = without_thinking(choice.text)
-    # After thinking or prose, the first token is not the label's.
-    thought = choice.thought_apart or text != choice.text.strip()
-    likeliest = None if thought else likeliest_option(choice.first_tokens, options)
-    leading = leading_option(text, options)
-    written = leading or named_option(text, options)
-    if likeliest and (not written or (leading and text[0].isalnum())):
-        return likeliest, "labels_from_logprobs"
-    return written, "labels_from_text" if written else "unparsed_labels"
+def _read(
+    completion: Completion, request: Request, held: bool
+) -> tuple[str | None, tuple[str, ...]]:
+    """The answer, and the events that say how it was read."""
+    text, events = final_text(completion.raw, request.stop, out_of_tokens=completion.cut)
+    if request.options:
+        # After thinking, the first token is not the label's.
+        first_tokens = {} if completion.thought else completion.first_tokens
+        label, source = read_label(text, first_tokens, request.options, cut=completion.cut)
+        return label, (source,)
+    if not request.allowed:
+        return text, events
+    if held and (inside := unwrapped(without_thinking(completion.raw))) is not None:
+        kept = is_allowed(inside, request.allowed)
+        return inside, ("enforced_actions" if kept else "unenforced_actions",)
+    return text, (*events, "unenforced_actions")
 
 
 @cache

@@ -27,9 +27,10 @@ class ModelSettings(Settings):
     Attributes:
         revision: A Hub branch, tag or commit. For a server or a folder, any label for the weights.
         context_size: The most tokens in a prompt and its reply. By default a local model's own,
-            and 8192 for a server.
+            what a server states, or else 8192.
         temperature: 0 takes the likeliest token. Labels are always chosen at 0.
-        thinking_tokens: Room added to every reply, for a model whose thinking cannot be turned off.
+        thinking_tokens: Room kept for thinking in every reply. With 0, a server's model that
+            turns out to think gets what its context leaves, up to 8192.
         cache: Whether replies are kept on disk.
         cache_dir: Where. By default ``replies`` in the package's cache.
         max_calls: The most calls that may reach the model, over all workers.
@@ -48,10 +49,10 @@ class ModelSettings(Settings):
             The latest prompt's always are, unless this is 0.
         base_url: Server: its address. By default ``OPENAI_BASE_URL``, and then OpenAI's API.
         api_key_env: Server: the environment variable that holds the key.
-        timeout: Server: seconds to wait for one try.
+        timeout: Server: seconds for the whole of one try.
         max_retries: Server: further tries after a time-out, a 429 or a 5xx.
         max_tokens_field: Server: the name under which the reply's limit is sent.
-        omit_fields: Server: fields that are never sent, such as ``temperature`` or ``logprobs``.
+        omit_fields: Server: fields that are never sent, such as ``response_format``.
         extra_body: Server: further fields for every request.
         tokenizer: Server: a Hub name or folder whose tokenizer gives exact token counts.
     """

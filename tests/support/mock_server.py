@@ -29,6 +29,7 @@ class Raw:
 
     status: int
     body: object = "scripted fault"
+    headers: dict = field(default_factory=lambda: {"Retry-After-Ms": "1"})  # Spares the back-off.
 
 
 class MockServer:
@@ -38,10 +39,12 @@ class MockServer:
         reply: An outcome, or a function that gives one for the text of all messages.
         faults: Outcomes for the first requests, one each. None stands for `reply`.
         latency: Seconds before each response.
+        pages: The JSON, or an outcome, for a GET of each path.
+        serve: In the place of `reply`: a function that gives an outcome for a request's body.
 
     An outcome is text, an `Answer`, a `Raw`, an HTTP status, or one of:
-    "hang" (no response until the server closes), "drop" (the connection closes) and
-    "half" (it closes in the middle of the body).
+    "hang" (no response until the server closes), "drop" (the connection closes),
+    "half" (it closes in the middle of the body) and "trickle" (a byte at a time, for ever).
 
     Attributes:
         url: For ``--base-url``.
@@ -50,7 +53,9 @@ class MockServer:
         most_at_once: The most requests that were open together.
     """
 
-    def __init__(self, reply="OK", *, faults=(), latency=0.0):
+    def __init__(self, reply="OK", *, faults=(), latency=0.0, pages=None, serve=None):
+        self.pages = pages or {}
+        self.serve = serve
         self.reply = reply
         self.faults = deque(faults)
         self.latency = latency
@@ -85,6 +90,8 @@ class MockServer:
             self._open += 1
             self.most_at_once = max(self.most_at_once, self._open)
             outcome = self.faults.popleft() if self.faults else None
+        if outcome is None and self.serve:
+            outcome = self.serve(body)
         if outcome is None:
             outcome = self.reply(_prompt(body)) if callable(self.reply) else self.reply
         self._closed.wait(None if outcome == "hang" else self.latency)
@@ -94,7 +101,7 @@ class MockServer:
 
 
 def _prompt(body):
-    return "\n".join(message["content"] for message in body["messages"])
+    return "\n".join(message["content"] for message in body.get("messages", ()))
 
 
 def _completion(answer, body):
@@ -136,6 +143,10 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # A client may time out or be killed.
             super().handle()
 
+    def do_GET(self):
+        page = self.server.mock.pages.get(self.path, Raw(404, {"detail": "Not Found"}))
+        self._respond(page if isinstance(page, Raw) else Raw(200, page))
+
     def do_POST(self):
         length = int(self.headers["Content-Length"])
         if len(data := self.rfile.read(length)) < length:
@@ -143,22 +154,31 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(data)
         key = self.headers.get("Authorization", "").removeprefix("Bearer ")
         outcome = self.server.mock._outcome(body, key)
-        if self.path != "/v1/chat/completions":
+        if self.path not in ("/v1/chat/completions", "/v1/embeddings", "/api/generate"):
             outcome = Raw(404, {"detail": "Not Found"})
-        self.close_connection = outcome in ("drop", "half")
+        self.close_connection = outcome in ("drop", "half", "trickle")
         if outcome == "drop":
+            return
+        if outcome == "trickle":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n")
+            while not self.server.mock._closed.wait(0.02):
+                self.wfile.write(b" ")
             return
         if isinstance(outcome, int):
             outcome = Raw(outcome, {"error": {"message": "scripted fault"}})
         if not isinstance(outcome, Raw):
             answer = Answer(outcome) if isinstance(outcome, str) else outcome
             outcome = Raw(200, _completion(answer, body))
+        self._respond(outcome)
+
+    def _respond(self, outcome):
         data = outcome.body
         data = data if isinstance(data, bytes) else json.dumps(data).encode()
         self.send_response(outcome.status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
-        self.send_header("Retry-After-Ms", "1")  # Spares tests the client's back-off.
+        for name, value in outcome.headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data[: len(data) // 2] if self.close_connection else data)
 

@@ -35,7 +35,19 @@ def connect(server, tmp_path, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("fault", [429, 500, 503, "drop", "half"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        429,
+        500,
+        529,
+        "drop",
+        "half",
+        Raw(200, {"choices": []}),
+        Raw(200, {"error": {"code": 429}}),
+        Raw(200, {"choices": [{"message": {"content": "go"}, "error": {"code": 502}}]}),
+    ],
+)
 def test_a_passing_fault_is_retried_and_counted_once(server, connect, fault):
     server.faults.append(fault)
     with metered("acting") as meter:
@@ -50,8 +62,12 @@ def test_a_passing_fault_is_retried_and_counted_once(server, connect, fault):
         429,
         500,
         "hang",
+        "trickle",
         "drop",
         "half",
+        Raw(402, "Insufficient credits"),
+        Answer("go to", finish_reason="insufficient_system_resource"),
+        Raw(200, {"choices": [{}]}),
         Raw(200, b"<html>Sign in</html>"),
         Raw(200, {"choices": []}),
         Raw(200, {"error": {"message": "overloaded"}}),
@@ -61,7 +77,7 @@ def test_a_passing_fault_is_retried_and_counted_once(server, connect, fault):
 )
 def test_an_outage_is_no_outcome_and_is_not_cached(server, connect, fault):
     server.faults.append(fault)
-    model = connect(max_retries=0, timeout=0.5 if fault == "hang" else 60)
+    model = connect(max_retries=0, timeout=0.5 if fault in ("hang", "trickle") else 60)
     with metered("acting", replies={}) as meter, pytest.raises(ModelUnavailableError):
         model.generate("hello")
     assert not meter.counts and not meter.replies
@@ -80,6 +96,8 @@ def test_a_server_that_is_down_is_named(connect):
     ("refusal", "fix"),
     [
         (Raw(401, f"Incorrect key: {KEY}"), "OPENAI_API_KEY"),
+        (Raw(400, [{"error": {"message": "Please pass a valid API key"}}]), "OPENAI_API_KEY"),
+        (Raw(200, {"error": {"code": 401, "message": "No auth"}}), "OPENAI_API_KEY"),
         (Raw(404, "no such model"), "a model named 'mock'"),
         (Raw(400, "'max_tokens' is not supported"), 'max_tokens_field = "max_completion_tokens"'),
         (Raw(400, "'temperature' does not support 0"), 'omit_fields = ["temperature"]'),
@@ -144,6 +162,12 @@ def test_an_address_without_its_path_names_the_fix(server, connect):
         "<think>open door\nObservation: no</think>\n\nwait",
         "open door</think>wait",
         "wait <think>or else open door",
+        "<thought>open door</thought>wait",
+        "[THINK]open door[/THINK]wait",
+        "<|channel>thought\nopen door<channel|>wait",
+        "<|channel|>analysis<|message|>open door<|end|><|start|>assistant"
+        "<|channel|>final<|message|>wait<|return|>",
+        "analysisWe could open door.assistantfinalwait",
         "wait\nObservation: the door opens",
         Answer("wait", message={"reasoning": "open door"}),
         Answer("wait", message={"reasoning_content": "open door"}),
@@ -162,14 +186,20 @@ def test_thinking_and_what_follows_a_stop_are_left_out(server, connect, answer):
         Answer("<think>YES, or perhaps", finish_reason="length"),
         Answer(None, finish_reason="length", message={"reasoning_content": "YES"}),
         Answer(None, message={"reasoning": "YES"}),
+        Answer("<|channel|>analysis<|message|>YES, or perhaps", finish_reason="length"),
+        Answer("analysisWe say YES, or perhaps", finish_reason="length"),
+        Raw(
+            400, "Could not finish the message because max_tokens or model output limit was reached"
+        ),
     ],
 )
 def test_a_reply_used_up_by_thinking_is_an_error_with_a_fix(server, connect, answer):
-    server.faults.extend([answer, answer])
+    server.reply = answer
     model = connect()
     for ask in (model.generate, lambda prompt: model.choose(prompt, LABELS)):
         with pytest.raises(UsageError, match="thinking_tokens"):
             ask("hello")
+    server.reply = "fine"
     assert model.generate("hello") == "fine"
 
 
@@ -215,8 +245,10 @@ def test_missing_usage_is_estimated(server, connect):
 @pytest.mark.parametrize(
     ("answer", "label", "event"),
     [
-        (Answer("NO", logprobs={"NO": -1.0, "Yes": -1.2, " Y": -1.3}), "YES", "logprobs"),
-        (Answer("Hmm.", logprobs={"Hmm": -0.1, "NO": -3.0, "YES": -4.0}), "NO", "logprobs"),
+        (Answer("NO", logprobs={"NO": -1.0, "Yes": -1.2, " Y": -1.3}), "NO", "text"),
+        (Answer("No.", logprobs={"No": -0.1, "YES": -4.0}), "NO", "logprobs"),
+        (Answer("Y", logprobs={"Y": -0.1, "NO": -4.0}), "YES", "logprobs"),
+        (Answer("YES, since both of the", finish_reason="length"), "YES", "text"),
         (Answer("It is NO", logprobs={"It": -0.1, "YES": -5.0}), "NO", "text"),
         (Answer("**NO**", logprobs={"**": -0.1, "YES": -5.0}), "NO", "text"),
         (Answer("NO", logprobs={"Yes": -0.1}, message={"reasoning": "Yes?"}), "NO", "text"),
@@ -236,7 +268,17 @@ def test_a_label_is_read_and_its_source_recorded(server, connect, answer, label,
 
 @pytest.mark.parametrize(
     ("reply", "options"),
-    [("Either YES or NO", LABELS), ("Nobody knows", LABELS), ("That is a riddle", ["A", "B"])],
+    [
+        ("Either YES or NO", LABELS),
+        ("Nobody knows", LABELS),
+        ("That is a riddle", ["A", "B"]),
+        ("No, I can't help with that.", LABELS),
+        ("I'm sorry, but I cannot answer. There is no way.", LABELS),
+        ("I'd say neither", ["H", "I"]),
+        (Answer("Hmm.", logprobs={"Hmm": -0.1, "NO": -3.0, "YES": -4.0}), LABELS),
+        (Answer("I'm sorry.", logprobs={"I": -0.1, "keep": -9.0}), ["keep", "ignore"]),
+        (Answer("Okay, so YES would need the", finish_reason="length"), LABELS),
+    ],
 )
 def test_a_reply_without_one_label_gives_none(server, connect, reply, options):
     server.reply = reply

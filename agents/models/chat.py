@@ -1,0 +1,163 @@
+"""Getting a whole reply from a server that refuses some fields, or thinks before it answers.
+
+What is learned here only saves tries: a request ends with the same reply, and the same fields
+left out, whether or not another came before it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jc_envs import Message
+from jc_envs.model import PromptError
+
+from .backend import Call, Reply, Request
+from .completion import Completion
+from .connection import Connection, FieldRefusedError
+from .reply_text import no_answer_error, without_thinking
+from .schema import is_unfinished, response_format
+from .settings import ModelSettings
+from .token_estimate import estimate, estimate_chat
+
+_OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_TRIVIAL = Request((Message(role="user", content="Reply with the one word OK."),), 1024)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A completion, with the request's `limit`, the fields that were `sent`, and those refused."""
+
+    completion: Completion
+    billed: Reply
+    limit: int
+    sent: frozenset[str]
+    left_out: tuple[str, ...]
+
+    @property
+    def reached_limit(self) -> bool:
+        """A reply that is cut well before the limit has met the end of the context instead."""
+        used = self.completion.tokens.billed_reply
+        return self.completion.cut and (not used or used >= 0.8 * self.limit)
+
+
+class Chat:
+    """Stop strings are never sent, as a server would also find them in thinking."""
+
+    def __init__(self, name: str, settings: ModelSettings) -> None:
+        self.connection = Connection(settings)
+        self._name = name
+        self._settings = settings
+        self._refused: set[tuple[str, object]] = set()
+        self._needs_room = False
+        self._opens_thinking: bool | None = None
+
+    def ask(self, request: Request, limit: int, roomy: int, seed: int, call: Call) -> Exchange:
+        """The reply within `limit` tokens, or within `roomy` if thinking used those up."""
+        tried = None
+        if self._needs_room and roomy > limit:
+            tried = self._send(request, roomy, seed, call)
+            done = tried.completion
+            if self._thought(tried, call) or not (done.cut or done.tokens.billed_reply > limit):
+                return self._whole(tried, call)
+        exchange = self._send(request, limit, seed, call)
+        if roomy > limit and exchange.reached_limit and self._thought(exchange, call):
+            self._needs_room = True
+            exchange = tried or self._send(request, roomy, seed, call)
+        return self._whole(exchange, call)
+
+    def _whole(self, exchange: Exchange, call: Call) -> Exchange:
+        done = exchange.completion
+        if done.cut and not done.thought and self._thought(exchange, call):
+            raise no_answer_error()
+        return exchange
+
+    def _thought(self, exchange: Exchange, call: Call) -> bool:
+        """Where a template opens the thinking, a cut thought bears no mark. A whole one does."""
+        if exchange.completion.thought or not exchange.reached_limit:
+            return exchange.completion.thought
+        if self._opens_thinking is None:
+            try:
+                raw = self._send(_TRIVIAL, _TRIVIAL.max_tokens, 0, call).completion.raw
+            except PromptError:
+                raw = ""
+            self._opens_thinking = without_thinking(raw) != raw.strip()
+        return self._opens_thinking
+
+    def _send(self, request: Request, limit: int, seed: int, call: Call) -> Exchange:
+        fields = self._fields(request, limit, seed)
+        extra = self._settings.extra_body
+        left_out = {name for name in fields if _setting(name, fields) in self._refused}
+        while True:
+            sent = {name: value for name, value in fields.items() if name not in left_out}
+            droppable = sent.keys() - extra.keys()
+            for name in left_out & _OTHER_NAME.keys():
+                sent[_OTHER_NAME[name]] = limit
+            messages = request.messages
+            if not sent.pop("system_role", None):
+                messages = _without_system_role(messages)
+            if "logprobs" in sent and "top_logprobs" not in self._settings.omit_fields:
+                sent["top_logprobs"] = 20
+            body = {"model": self._name, "messages": messages, **sent, **extra}
+            try:
+                completion = self.connection.complete(body, call, droppable)
+            except FieldRefusedError as refusal:
+                left_out.add(refusal.quirk.field)
+                if refusal.quirk.lasting:
+                    self._refused.add(_setting(refusal.quirk.field, fields))
+                continue
+            call.billed.append(billed := _billed(completion, messages))
+            cut_json = completion.cut and is_unfinished(without_thinking(completion.raw))
+            if not ("response_format" in sent and cut_json and not completion.thought):
+                return Exchange(completion, billed, limit, frozenset(sent), tuple(sorted(left_out)))
+            left_out.add("response_format")
+
+    def _fields(self, request: Request, limit: int, seed: int) -> dict[str, Any]:
+        settings = self._settings
+        temperature = settings.temperature if request.temperature is None else request.temperature
+        fields: dict[str, Any] = {
+            settings.max_tokens_field: limit,
+            "temperature": 0.0 if request.options else temperature,
+        }
+        if fields["temperature"]:
+            fields["seed"] = seed % 2**31
+        if request.options:
+            fields["logprobs"] = True
+        if request.allowed:
+            fields["response_format"] = response_format(request.allowed)
+        if request.messages[0]["role"] == "system":
+            fields["system_role"] = True
+        return {name: value for name, value in fields.items() if name not in settings.omit_fields}
+
+
+def _billed(completion: Completion, messages: Sequence[Message]) -> Reply:
+    """A completion's tokens: the server's own counts, and estimates where it gives none."""
+    usage = completion.tokens
+    written = completion.apart + completion.raw
+    reply_tokens = usage.billed_reply or estimate(written)
+    thinking = usage.thinking
+    if not thinking and written and completion.thought:
+        answer = without_thinking(completion.raw)
+        thinking = round(reply_tokens * (1 - len(answer) / len(written)))
+    prompt_tokens = usage.prompt_tokens or estimate_chat(messages)
+    return Reply(
+        text=None,
+        prompt_tokens=prompt_tokens,
+        reply_tokens=reply_tokens,
+        cached_tokens=min(usage.cached, prompt_tokens),
+        thinking_tokens=min(thinking, reply_tokens),
+    )
+
+
+def _setting(name: str, fields: dict[str, Any]) -> tuple[str, object]:
+    """What a refusal is about. A server may take one temperature and refuse another."""
+    return name, fields[name] if name == "temperature" else None
+
+
+def _without_system_role(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    first, *rest = messages
+    if first["role"] != "system":
+        return messages
+    parts = [first["content"]]
+    if rest and rest[0]["role"] == "user":
+        parts.append(rest.pop(0)["content"])
+    return Message(role="user", content="\n\n".join(parts)), *rest

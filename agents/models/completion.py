@@ -1,0 +1,136 @@
+"""The parts of a server's answer that are read."""
+
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from .quirks import AT_LIMIT
+from .reply_text import without_thinking
+
+
+class _Candidate(BaseModel):
+    token: str
+    logprob: float | None = None
+
+
+class _Position(_Candidate):
+    top_logprobs: list[_Candidate] | None = None
+
+
+class _Logprobs(BaseModel):
+    content: list[_Position] | None = None
+
+
+class _Part(BaseModel):
+    type: str
+    text: str = ""
+
+
+class _Message(BaseModel):
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+
+
+class Choice(BaseModel):
+    message: _Message | None = None  # Gemini sends none after its filter.
+    finish_reason: str | None = None
+    logprobs: _Logprobs | None = None
+
+
+class _Details(BaseModel):
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    total_tokens: int | None = None
+    prompt_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
+    prompt_cache_hit_tokens: int | None = None
+
+    @property
+    def cached(self) -> int:
+        details = self.prompt_tokens_details
+        return (details and details.cached_tokens) or self.prompt_cache_hit_tokens or 0
+
+    @property
+    def billed_reply(self) -> int:
+        """Gemini bills thinking that is in the total alone."""
+        rest = (
+            self.total_tokens - self.prompt_tokens
+            if self.total_tokens and self.prompt_tokens
+            else 0
+        )
+        return max(self.completion_tokens or 0, rest)
+
+    @property
+    def thinking(self) -> int:
+        details = self.completion_tokens_details
+        unlisted = (
+            0 if self.completion_tokens is None else self.billed_reply - self.completion_tokens
+        )
+        return (details and details.reasoning_tokens) or unlisted
+
+
+class Completion(BaseModel):
+    choices: list[Choice] = Field(min_length=1)
+    usage: Usage | None = None
+
+    @property
+    def tokens(self) -> Usage:
+        return self.usage or Usage()
+
+    @property
+    def message(self) -> _Message:
+        return self.choices[0].message or _Message()
+
+    @property
+    def reason(self) -> str:
+        return (self.choices[0].finish_reason or "").lower()
+
+    @property
+    def cut(self) -> bool:
+        return self.reason in AT_LIMIT
+
+    @property
+    def raw(self) -> str:
+        """The text, with any thinking that it holds."""
+        content = self.message.content or ""
+        if isinstance(content, str):
+            return content
+        return "".join(part.text for part in content if part.type == "text")
+
+    @property
+    def apart(self) -> str:
+        """Thinking that came in a field of its own."""
+        return str(self.message.reasoning or self.message.reasoning_content or "")
+
+    @cached_property
+    def thought(self) -> bool:
+        """Whether there is any sign of thinking."""
+        marked = without_thinking(self.raw) != self.raw.strip()
+        return bool(marked or self.apart or self.tokens.thinking or (self.cut and not self.raw))
+
+    @property
+    def first_tokens(self) -> dict[str, float]:
+        """The log-probabilities of the candidates for the first token, where they are offered."""
+        logprobs = self.choices[0].logprobs
+        if not (logprobs and logprobs.content):
+            return {}
+        candidates = logprobs.content[0].top_logprobs or ()
+        return {each.token: each.logprob for each in candidates if each.logprob is not None}
+
+
+class _Vector(BaseModel):
+    index: int = 0
+    embedding: list[float] = Field(min_length=1)
+
+
+class Embeddings(BaseModel):
+    data: list[_Vector]
+    usage: Usage | None = None
