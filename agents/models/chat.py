@@ -48,20 +48,20 @@ class Chat:
         self._name = name
         self._settings = settings
         self._refused: set[tuple[str, object]] = set()
-        self._needs_room = False
+        self.needs_room = False
         self._opens_thinking: bool | None = None
 
     def ask(self, request: Request, limit: int, roomy: int, seed: int, call: Call) -> Exchange:
         """The reply within `limit` tokens, or within `roomy` if thinking used those up."""
         tried = None
-        if self._needs_room and roomy > limit:
+        if self.needs_room and roomy > limit:
             tried = self._send(request, roomy, seed, call)
             done = tried.completion
             if self._thought(tried, call) or not (done.cut or done.tokens.billed_reply > limit):
                 return self._whole(tried, call)
         exchange = self._send(request, limit, seed, call)
         if roomy > limit and exchange.reached_limit and self._thought(exchange, call):
-            self._needs_room = True
+            self.needs_room = True
             exchange = tried or self._send(request, roomy, seed, call)
         return self._whole(exchange, call)
 

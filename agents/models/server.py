@@ -16,6 +16,7 @@ from .backend import (
     UNSTATED_CONTEXT,
     Call,
     PromptRefusedError,
+    PromptTooLongError,
     Reply,
     Request,
 )
@@ -86,7 +87,7 @@ class ServerBackend:
         return estimate_chat(messages)
 
     def answer(self, request: Request, seed: int, call: Call) -> Reply:
-        exchange = self._chat.ask(request, *self._limits(request), seed, call)
+        exchange = self._exchange(request, seed, call)
         self._confirm_statement()
         completion = exchange.completion
         if completion.message.refusal or FILTERED.search(completion.reason):
@@ -124,20 +125,25 @@ class ServerBackend:
                     )
                 self._heard = True
 
-    def _limits(self, request: Request) -> tuple[int, int]:
-        """The reply's limit, and the one for a model that turns out to think."""
-        thinking = self._settings.thinking_tokens
-        least = limit = request.max_tokens + thinking
+    def _exchange(self, request: Request, seed: int, call: Call) -> Exchange:
+        thinking, prompt = self._settings.thinking_tokens, self.count_tokens(request.messages)
+        limit = request.max_tokens
         if request.options:
             limit += WORDS_AROUND_LABEL
         elif request.allowed:
-            longest = max(map(estimate, request.allowed))
-            limit = max(limit, longest + thinking) + TOKENS_OF_JSON
+            limit = max(limit, *map(estimate, request.allowed)) + TOKENS_OF_JSON
+        free = self.context_size - prompt
+        limit = min(limit + thinking, free)
         roomy = limit if thinking else limit + ROOM_TO_THINK
-        if known := self.served.context_size:
-            free = max(known - self.count_tokens(request.messages), least)
-            return min(limit, free), min(roomy, free)
-        return limit, roomy
+        if stated := self.served.context_size:
+            roomy = min(roomy, stated - prompt)
+        try:
+            return self._chat.ask(request, limit, roomy, seed, call)
+        except PromptTooLongError:
+            if stated or roomy <= free or not self._chat.needs_room:
+                raise
+        # A hosted model has far more context than we assume, but this server has not.
+        return self._chat.ask(request, limit, free, seed, call)
 
     def _oddities(self, exchange: Exchange, request: Request) -> tuple[str, ...]:
         events: tuple[str, ...] = ()

@@ -128,10 +128,12 @@ def test_a_model_that_only_rambles_gets_no_more_room(server, connect):
     assert [body["max_tokens"] for body in server.requests] == [256, 1024, 256]
 
 
-def test_room_to_think_stays_within_a_stated_context(server, connect):
-    server.serve = gemini
-    server.pages["/v1/models"] = {"data": [{"id": "mock", "max_model_len": 1000}]}
-    model = connect()
+@pytest.mark.parametrize("stated", [1000, None])
+def test_room_to_think_stays_within_the_context(server, connect, stated):
+    full = refusal("This model's maximum context length is 1000 tokens")
+    server.serve = lambda body: gemini(body) if body["max_tokens"] < 1000 else full
+    server.pages["/v1/models"] = {"data": [{"id": "mock", "max_model_len": stated}]}
+    model = connect(context_size=None if stated else 1000)
     assert model.generate("a") == "YES"
     assert server.requests[-1]["max_tokens"] == 1000 - model.count_tokens("a")
 

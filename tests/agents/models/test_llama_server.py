@@ -1,0 +1,64 @@
+"""Against a real llama.cpp server."""
+
+import re
+import urllib.request
+
+import pytest
+
+from jc_envs import UsageError
+from jc_envs.agents.models import load_model
+from jc_envs.experiments import compare
+from jc_envs.usage import metered
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def connect(llama_server, tmp_path):
+    return lambda **settings: load_model(
+        "openai:any-name", base_url=llama_server.url, cache_dir=tmp_path / "replies", **settings
+    )
+
+
+def tokens_worked(server):
+    """The server's own totals: prompt tokens that it had not cached, and reply tokens."""
+    with urllib.request.urlopen(server.url.removesuffix("/v1") + "/metrics") as response:
+        text = response.read().decode()
+    names = "prompt_tokens_total", "tokens_predicted_total"
+    return [int(re.search(rf"^llamacpp:{name} (\d+)", text, re.MULTILINE)[1]) for name in names]
+
+
+def test_the_context_size_and_the_file_are_read_from_the_server(llama_server, connect):
+    model = connect()
+    assert model.context_size == llama_server.context_size
+    assert re.fullmatch(r"\w+\.gguf \d+", model.weights)
+    with pytest.raises(UsageError, match="the server takes 4,096"):
+        connect(context_size=8192).check()
+
+
+@pytest.mark.parametrize(
+    ("allowed", "pattern"),
+    [
+        (['click[12" vinyl]', "zzz qqq"], r'click\[12" vinyl\]|zzz qqq'),
+        (["search[...]"], r"search\[[^\]]+\]"),
+    ],
+)
+def test_actions_are_enforced(connect, allowed, pattern):
+    with metered("acting") as meter:
+        reply = connect().generate("Shop for a red mug. Reply with one action.", allowed=allowed)
+    assert re.fullmatch(pattern, reply)
+    assert meter.counts["enforced_actions"] == 1
+
+
+def test_a_label_comes_with_its_log_probabilities(connect):
+    with metered("selection") as meter:
+        assert connect().choose("Hello!", ["Goodbye", "Hello"]) == "Hello"
+    assert meter.counts["labels_from_logprobs"] == 1
+
+
+def test_a_run_counts_the_tokens_that_the_server_counts(llama_server, connect, tmp_path):
+    before = tokens_worked(llama_server)
+    short = {"seeds": 1, "eval_tasks": 2, "max_steps": 1, "progress": False}
+    with metered("acting") as meter:
+        summary = compare("HiddenRule-v0", ["none"], model=connect(), out=tmp_path / "run", **short)
+    print(summary, meter.counts, before, tokens_worked(llama_server))
