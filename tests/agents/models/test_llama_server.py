@@ -59,6 +59,9 @@ def test_a_label_comes_with_its_log_probabilities(connect):
 def test_a_run_counts_the_tokens_that_the_server_counts(llama_server, connect, tmp_path):
     before = tokens_worked(llama_server)
     short = {"seeds": 1, "eval_tasks": 2, "max_steps": 1, "progress": False}
-    with metered("acting") as meter:
-        summary = compare("HiddenRule-v0", ["none"], model=connect(), out=tmp_path / "run", **short)
-    print(summary, meter.counts, before, tokens_worked(llama_server))
+    (row,) = compare("HiddenRule-v0", ["none"], model=connect(), out=tmp_path / "run", **short)
+    read, written = (a - b for a, b in zip(tokens_worked(llama_server), before, strict=True))
+    mean = row["tokens"]["acting"]
+    assert (2 * (mean["prompt"] - mean["cached"]), 2 * mean["reply"]) == (read, written)
+    assert mean["cached"] > 0
+    assert (row["events"], row["invalid_actions"]) == ({"enforced_actions": 2}, 0)
