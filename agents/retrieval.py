@@ -9,18 +9,21 @@ import unicodedata
 from abc import ABC, abstractmethod
 from array import array
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jc_envs import UsageError
+from jc_envs import Model, UsageError
+from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import require
 
-__all__ = ["similarities"]
+__all__ = ["make_embedder", "similarities"]
 
 Floats = NDArray[np.float64]
+Embed = Callable[[Sequence[str]], NDArray[np.float32]]
+HASHED_DIMENSIONS = 1024
 ENCODER_PREFIX = "sentence-transformers:"
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
@@ -177,3 +180,25 @@ def similarities(query: str, texts: Iterable[str], retrieval: str = "lexical") -
     for text in texts:
         index.add(text)
     return [float(value) for value in index.similarities(query)]
+
+
+def _hashed(texts: Sequence[str]) -> NDArray[np.float32]:
+    rows = np.zeros((len(texts), HASHED_DIMENSIONS), np.float32)
+    for row, text in zip(rows, texts, strict=True):
+        for term, count in (_terms(text) or {"": 1.0}).items():
+            row[stable_seed(term) % HASHED_DIMENSIONS] += count
+        row /= np.linalg.norm(row)
+    return rows
+
+
+def make_embedder(retrieval: str = "lexical", model: Model | None = None) -> Embed:
+    """A function from texts to an array with one row of length 1 for each.
+
+    It is the encoder that `retrieval` names, else the model's ``embed``; calls to these are cached
+    and counted. With neither, it hashes words and word pairs, and needs no download.
+    """
+    if retrieval.startswith(ENCODER_PREFIX):
+        from .models import load_embedder
+
+        return load_embedder(retrieval)
+    return getattr(model, "embed", _hashed)

@@ -78,23 +78,38 @@ def list_items(reply: str) -> list[str]:
         for title, blocks in titled:
             if _NUMBER.match(title) or not _is_list(blocks[0]):
                 kept = [b for n, b in enumerate(blocks) if n < (longest or n + 1) or _is_list(b)]
-                items.append(_joined([title, *(line for b in kept for line in lines_of(b))]))
+                items.append(joined([title, *(line for b in kept for line in lines_of(b))]))
             else:
-                items += _pieces(blocks)
+                items += map(joined, _pieces(blocks))
     else:
-        items = _pieces([block for _, blocks in parts for block in blocks])
+        items = list(map(joined, _pieces([block for _, blocks in parts for block in blocks])))
     items = [_NUMBER.sub("", item) for item in items]
     return list(dict.fromkeys(i for i in items if re.search(r"\w", i) and not i.endswith(":")))
+
+
+def titled_items(reply: str, label: str) -> list[list[str]]:
+    """Items of several lines, each under a heading or a line ``LABEL: title``, or in a list."""
+    labelled = re.compile(rf"^[#* ]*{label}(?: ?\d+)?[* ]*:[* ]*(.*?)[* ]*$", re.I | re.M)
+    parts = [(title, blocks) for title, blocks in sections(labelled.sub(r"# \1", reply)) if blocks]
+    if not any(title for title, _ in parts):
+        return _pieces([block for _, blocks in parts for block in blocks])
+    items = []
+    for title, blocks in parts:
+        # What follows an item's list is the reply's farewell.
+        end = max((n + 1 for n, block in enumerate(blocks) if _is_list(block)), default=None)
+        lines = [line for block in blocks[:end] for line in lines_of(block)]
+        items += [[_NUMBER.sub("", title), *lines]] if title else []
+    return items
 
 
 def _is_list(block: "SyntaxTreeNode") -> bool:
     return block.type.endswith("_list")
 
 
-def _pieces(blocks: list["SyntaxTreeNode"]) -> list[str]:
+def _pieces(blocks: list["SyntaxTreeNode"]) -> list[list[str]]:
     if not any(map(_is_list, blocks)):
         tables = [block for block in blocks if block.type == "table"]
-        return [line for block in tables or blocks for line in lines_of(block)]
+        return [[line] for block in tables or blocks for line in lines_of(block)]
     items: list[list[str]] = []
     kind = next(filter(_is_list, blocks)).type
     for block in blocks:
@@ -103,10 +118,10 @@ def _pieces(blocks: list["SyntaxTreeNode"]) -> list[str]:
             items[-1] += lines_of(block) if _is_list(block) or len(items[-1]) == 1 else ()
         elif _is_list(block):
             items += map(lines_of, block.children)
-    return [_joined(lines) for lines in items]
+    return items
 
 
-def _joined(lines: list[str]) -> str:
+def joined(lines: list[str]) -> str:
     """One line, in which a title gets a colon and its points keep apart."""
     text = ""
     for place, line in enumerate(lines):

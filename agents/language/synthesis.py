@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from jc_envs import Episode, Model, Task, UsageError
 from jc_envs.usage import count_event, current_meter, metered
 
+from ..models.backend import PromptRefusedError
 from ..prompts import Template
 from ..transcript import COMPACT_LENGTH, trajectory_text, without_middle
 from .advice import is_refusal, list_items
@@ -92,8 +93,13 @@ class LanguageSynthesizer:
             prompt = fill()
         if prompt != whole:
             count_event("cut_synthesis_prompts")
-        reply = self.model.generate(prompt, max_tokens=self.max_tokens).strip()
-        if is_refusal(reply):
-            count_event("refused_synthesis_prompts")
-            return ""
-        return reply
+        try:
+            reply = self.model.generate(prompt, max_tokens=self.max_tokens).strip()
+            if not is_refusal(reply):
+                return reply
+        except PromptRefusedError:
+            # An episode can be left out with its cause, but an update would block its run.
+            if current_meter().purpose != "learning":
+                raise
+        count_event("refused_synthesis_prompts")
+        return ""

@@ -62,7 +62,7 @@ class AntiPersistenceMemory(ExperienceMemory):
 
     def log_outcomes(self, episodes: Sequence[Episode]) -> None:
         """Add training episodes to the outcome log. `learn` adds any that are still missing."""
-        for episode in episodes:
+        for episode in self._admitted(episodes):
             if episode.mode is not None:
                 self._log.add(
                     Outcome(
@@ -76,7 +76,7 @@ class AntiPersistenceMemory(ExperienceMemory):
                     )
                 )
 
-    def _use_policy(self, name: str) -> None:
+    def _take_argument(self, name: str) -> None:
         if name in MODE_POLICIES:
             self._policy = name
         elif "." in name or "/" in name:
@@ -148,7 +148,7 @@ class AntiPersistenceMemory(ExperienceMemory):
         super()._load(state)
         policy = state["mode_policy"]
         if isinstance(policy, str):
-            self._use_policy(policy)
+            self._take_argument(policy)
         else:
             self._policy = LearnedMode.from_weights(policy)
         for entry in _OUTCOMES.validate_python(state["outcomes"]):

@@ -34,8 +34,10 @@ class StoredMemory(ABC):
     name: ClassVar[str]
     summary: ClassVar[str]
     needs_model: ClassVar[bool] = False
-    trains: ClassVar[bool] = True
+    trains: bool = True
     """False if training rounds teach it nothing."""
+    settings_class: ClassVar[type[MemorySettings]] = MemorySettings
+    """A subclass, where the memory has settings of its own."""
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
         self.model = model
@@ -44,6 +46,7 @@ class StoredMemory(ABC):
         length = settings.trajectory_length
         self._length = COMPACT_LENGTH if length is None and model is not None else length or None
         self._round = 0
+        self._run_prefix = ""
         self._lineage = Lineage()
         self._trajectories = Trajectories(settings.retrieval)
         self._abstractions = Abstractions(settings.retrieval)
@@ -56,6 +59,7 @@ class StoredMemory(ABC):
 
     def learn(self, episodes: Sequence[Episode]) -> None:
         """Take in the demonstrations, or one round's episodes."""
+        episodes = self._admitted(episodes)
         seen = set()
         for episode in episodes:
             if episode.id in seen or episode.id in self._lineage.origins:
@@ -114,6 +118,24 @@ class StoredMemory(ABC):
 
     @abstractmethod
     def _learn(self, episodes: Sequence[Episode]) -> None: ...
+
+    def _check(self) -> None:  # noqa: B027
+        """Refuse, before a run starts, what would stop it later."""
+
+    def _take_argument(self, argument: str) -> None:
+        """What follows the colon in ``NAME:ARGUMENT``."""
+        raise UsageError(f"The memory {self.name!r} takes no argument. Drop ':{argument}'.")
+
+    def _enter_new_run(self, *, learns: bool) -> None:
+        """From now on, as ``saved:PATH``, ignore demonstrations and keep new ids apart."""
+        self._run_prefix = f"after{len(self._lineage.origins)}-"
+        self.trains = self.trains and learns
+
+    def _admitted(self, episodes: Sequence[Episode]) -> Sequence[Episode]:
+        if not (prefix := self._run_prefix):
+            return episodes
+        new = (episode for episode in episodes if self.trains and not episode.demonstration)
+        return [replace(episode, id=prefix + episode.id.removeprefix(prefix)) for episode in new]
 
     @property
     def _writer(self) -> LanguageSynthesizer:

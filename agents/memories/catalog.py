@@ -1,6 +1,9 @@
 """Building a memory from its name, or from its file."""
 
+import importlib
+import inspect
 import json
+import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn, cast
@@ -9,29 +12,33 @@ from jc_envs import Model, UsageError
 from jc_envs.errors import unknown
 
 from ..prompts import read_prompt
-from .anti_persistence import AntiPersistenceMemory
-from .autorefine import AutoRefine
-from .base import FORMAT, NoMemory, StoredMemory
-from .baselines import React, Reflexion, Retry
-from .expel import Expel
-from .persistent import AbstractionMemory, JointMemory, TrajectoryMemory
+from .base import FORMAT, StoredMemory
 from .settings import MemorySettings
 from .shelves import pack
 
-_CLASSES: tuple[type[StoredMemory], ...] = (
-    NoMemory,
-    TrajectoryMemory,
-    AbstractionMemory,
-    JointMemory,
-    AntiPersistenceMemory,
-    React,
-    Retry,
-    Reflexion,
-    Expel,
-    AutoRefine,
+SAVED = "saved"
+_LISTED_FIRST = (
+    "none trajectory abstraction joint anti-persistence react retry reflexion expel autorefine"
 )
-_BY_NAME = {memory.name: memory for memory in _CLASSES}
-MEMORIES: Mapping[str, str] = {memory.name: memory.summary for memory in _CLASSES}
+
+
+def _discover() -> dict[str, type[StoredMemory]]:
+    """Each class in this folder that has a name of its own. A new memory needs no entry here."""
+    found = {}
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        for value in list(vars(importlib.import_module(f".{module.name}", __package__)).values()):
+            if inspect.isclass(value) and "name" in vars(value) and StoredMemory in value.__mro__:
+                found[value.name] = value
+    return {name: found[name] for name in (*_LISTED_FIRST.split(), *sorted(found))}
+
+
+_BY_NAME = _discover()
+MEMORIES: Mapping[str, str] = {name: memory.summary for name, memory in _BY_NAME.items()}
+
+
+def is_memory(spec: str) -> bool:
+    """Whether `make_memory` knows the name in a spec."""
+    return spec.partition(":")[0] in (*MEMORIES, SAVED)
 
 
 def make_memory(
@@ -45,28 +52,37 @@ def make_memory(
 
     Args:
         spec: A name in `MEMORIES`. ``anti-persistence:POLICY`` sets the mode policy: ``bandit``,
-            ``random``, a mode, or a file from ``jc-envs train mode``.
+            ``random``, a mode, or a file from ``jc-envs train mode``. ``saved:PATH`` is a stored
+            memory, which ignores demonstrations and learns on unless ``learns`` is set false.
         model: The language model for synthesis. Without one, synthesis is model-free.
-        settings: A `MemorySettings`, or a mapping of its keys.
+        settings: A `MemorySettings`, or a mapping of its keys and the memory's own. For a saved
+            memory, those that are given take the place of the stored ones.
         seed: Mixed into the mode policy's chance.
     """
     name, colon, argument = spec.partition(":")
+    if isinstance(settings, MemorySettings):
+        settings = settings.model_dump(exclude_unset=True)
+    given = dict(settings or {})
+    if name == SAVED and argument:
+        if not isinstance(learns := given.pop("learns", True), bool):
+            raise UsageError(f"The setting learns is {learns!r}. Give true or false.")
+        memory = _read(Path(argument).expanduser(), model, given)
+        memory._enter_new_run(learns=learns)
+        return memory
     if name not in _BY_NAME:
-        raise unknown("memory", name, MEMORIES)
+        raise unknown("memory", name, [*MEMORIES, f"{SAVED}:PATH"])
     if _BY_NAME[name].needs_model and model is None:
         raise UsageError(
             f"The baseline {name!r} needs a language model. Give one with --model hf:NAME or "
             "--model openai:NAME (in Python, model=load_model(...))."
         )
-    if not isinstance(settings, MemorySettings):
-        settings = MemorySettings.parse(settings or {}, "the memory settings")
+    parsed = _BY_NAME[name].settings_class.parse(given, f"the memory settings of {name!r}")
     # A wrong prompt folder is to stop a run at its start.
-    read_prompt("abstraction", settings.prompts)
-    memory = _BY_NAME[name](model, settings, seed)
+    read_prompt("abstraction", parsed.prompts)
+    memory = _BY_NAME[name](model, parsed, seed)
     if colon:
-        if not isinstance(memory, AntiPersistenceMemory):
-            raise UsageError(f"The memory {name!r} takes no argument. Drop ':{argument}'.")
-        memory._use_policy(argument)
+        memory._take_argument(argument)
+    memory._check()
     return memory
 
 
@@ -79,12 +95,16 @@ class _AbsentModel:
             "Load it with load_memory(path, model=load_model(...))."
         )
 
-    count_tokens = generate = choose = _refuse
+    count_tokens = generate = choose = embed = _refuse
     context_size = property(_refuse)
 
 
 def load_memory(path: str | Path, model: Model | None = None) -> StoredMemory:
     """A saved memory, such as RUN/memories/NAME.json. `model` is needed only for synthesis."""
+    return _read(path, model, {})
+
+
+def _read(path: str | Path, model: Model | None, settings: Mapping[str, Any]) -> StoredMemory:
     try:
         state = json.loads(
             Path(path).read_bytes(),
@@ -97,8 +117,9 @@ def load_memory(path: str | Path, model: Model | None = None) -> StoredMemory:
             )
         if model is None and state["language_model"]:
             model = cast(Model, _AbsentModel())
-        settings = MemorySettings.parse(state["settings"], str(path))
-        memory = _BY_NAME[state["memory"]](model, settings, state["seed"])
+        kind = _BY_NAME[state["memory"]]
+        parsed = kind.settings_class.parse({**state["settings"], **settings}, str(path))
+        memory = kind(model, parsed, state["seed"])
         memory._load(state)
     except UsageError:
         raise

@@ -1,7 +1,7 @@
 """A trained mode policy, and the features that it sees: the task's words and the outcome log."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -54,9 +54,12 @@ class LearnedMode:
 
     @classmethod
     def from_weights(cls, weights: list[Any]) -> Self:
-        layers = tuple((np.array(w, np.float32), np.array(b, np.float32)) for w, b in weights)
-        return cls(Policy(KIND, FEATURES, MODES, layers, {}))
+        pairs = (entry for entry in weights if entry != "relu")
+        layers = tuple((np.array(w, np.float32), np.array(b, np.float32)) for w, b in pairs)
+        policy = Policy(KIND, FEATURES, MODES, layers, {})
+        return cls(replace(policy, activation="relu") if "relu" in weights else policy)
 
     def weights(self) -> list[Any]:
         """As JSON values, so that a saved memory needs no second file."""
-        return [[weight.tolist(), bias.tolist()] for weight, bias in self.policy.layers]
+        layers = [[weight.tolist(), bias.tolist()] for weight, bias in self.policy.layers]
+        return [*layers, "relu"] if self.policy.activation == "relu" else layers

@@ -3,7 +3,7 @@
 import json
 import zlib
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -40,6 +40,13 @@ class Shelf:
         found = self._index.similarities(task)
         found[self._hidden] = _OUT_OF_REACH
         return found
+
+    def ranked(self, task: str) -> Iterator[tuple[int, float]]:
+        """The place and similarity of each entry in use, the most similar and newest first."""
+        found = self.similarities(task)
+        for place in np.argsort(found, kind="stable")[::-1].tolist():
+            if found[place] >= 0:
+                yield place, float(found[place])
 
     def _enter(self, id: str, task: str) -> None:
         self._index.add(task)

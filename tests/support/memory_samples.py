@@ -24,7 +24,8 @@ def ids(recalled):
 class ScriptedModel:
     """Gives the replies in turn, and then a new numbered one each time. A word is a token."""
 
-    def __init__(self, *replies, context_size=100_000):
+    def __init__(self, *replies, context_size=100_000, shape=None):
+        self.shape = shape or "ADD: @"
         self.replies = list(replies)
         self.prompts = []
         self.context_size = context_size
@@ -36,4 +37,5 @@ class ScriptedModel:
         assert self.count_tokens(prompt) + max_tokens <= self.context_size
         self.prompts.append(prompt)
         count_call()
-        return self.replies.pop(0) if self.replies else f"ADD: advice{len(self.prompts)}x"
+        reply = self.replies.pop(0) if self.replies else self.shape
+        return reply.replace("@", f"advice{len(self.prompts)}x")

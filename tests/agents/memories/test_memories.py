@@ -13,7 +13,16 @@ from jc_envs.usage import metered
 
 MUG = "put a mug on the shelf"
 TASKS = (MUG, "heat an egg", "put a pen on the desk \ud800 茶")
+WITHOUT_LIBRARY = [name for name in MEMORIES if name not in ("mem0", "langgraph")]
 FOUR = ("trajectory", "abstraction", "joint", "anti-persistence")
+
+
+SHAPES = {
+    "awm": "Workflow: @\n1. go\n2. take\n\nVerdict: success",
+    "reasoning-bank": "Title: @\nAdvice: go\n\nVerdict: failure",
+    "ace": "- clues: @\n\nHelpful: 1",
+    "cheatsheet": "<cheatsheet>\n- kept\n- @\n</cheatsheet>",
+}
 
 
 def play_round(memory, round):
@@ -27,7 +36,7 @@ def play_round(memory, round):
 
 
 def trained(name, rounds=3, **values):
-    memory = make_memory(name, model=ScriptedModel(), settings=values)
+    memory = make_memory(name, model=ScriptedModel(shape=SHAPES.get(name)), settings=values)
     for round in range(rounds):
         play_round(memory, round)
     return memory
@@ -76,9 +85,10 @@ def test_an_abstraction_names_its_sources_and_what_they_were_shown():
     assert [record.text for record in memory.recall(Task(MUG)).records] == ["mugs", "eggs"]
 
 
-@pytest.mark.parametrize("name", MEMORIES)
+@pytest.mark.parametrize("name", WITHOUT_LIBRARY)
 def test_evaluation_changes_nothing_and_no_test_task_enters(name, tmp_path):
     memory = trained(name)
+    assert bool(memory.recall(Task(MUG)).records) == (name != "none")
     before = saved(memory, tmp_path)
     failure = episode("test-1", "held-out mug", success=False)
     for seed in range(8):
@@ -86,7 +96,7 @@ def test_evaluation_changes_nothing_and_no_test_task_enters(name, tmp_path):
     assert saved(memory, tmp_path) == before
 
 
-@pytest.mark.parametrize("name", MEMORIES)
+@pytest.mark.parametrize("name", WITHOUT_LIBRARY)
 def test_a_loaded_memory_goes_on_exactly_like_the_saved_one(name, tmp_path):
     memory = trained(name, autorefine_interval=8)
     memory.save(tmp_path / "first.json")
@@ -251,3 +261,41 @@ def test_a_damaged_or_newer_file_is_refused(damage, message, tmp_path):
     (tmp_path / "bad.json").write_text(damage(saved(trained("joint"), tmp_path)))
     with pytest.raises(UsageError, match=message):
         load_memory(tmp_path / "bad.json")
+
+
+@pytest.mark.parametrize("name", ["joint", "anti-persistence", "memrl"])
+def test_a_saved_memory_recalls_as_it_did_and_learns_on_under_ids_of_its_own(name, tmp_path):
+    original = trained(name)
+    original.save(path := tmp_path / "memory.json")
+    again, frozen = (
+        make_memory(f"saved:{path}", model=ScriptedModel(), settings={"learns": learns})
+        for learns in (True, False)
+    )
+    task = Task(MUG, mode="none")
+    play_round(again, 0), play_round(frozen, 1)
+    assert again.recall(task) == frozen.recall(task) == original.recall(task)
+    assert (again.trains, frozen.trains) == (True, False)
+    played = [episode("r1-0", "a new task", mode="none", round=1)]
+    getattr(again, "log_outcomes", list)(played)
+    again.learn(played)
+    assert "Task: a new task" in str(again.recall(Task("a new task", mode="none")).records[:2])
+    if name == "anti-persistence":
+        assert len(again.outcomes) == len(original.outcomes) + 1
+
+
+def test_settings_reach_a_saved_memory_and_one_that_a_memory_lacks_is_refused(tmp_path):
+    trained("trajectory", failures=0).save(path := tmp_path / "memory.json")
+    assert len(ids(make_memory(f"saved:{path}", settings={"successes": 1}).recall(Task(MUG)))) == 1
+    for spec in (f"saved:{path}", "trajectory"):
+        with pytest.raises(UsageError, match="shown = 1: no such setting"):
+            make_memory(spec, settings={"shown": 1})
+    with pytest.raises(UsageError, match="saved:PATH"):
+        make_memory("saved")
+
+
+def test_a_model_is_shown_compact_trajectories_in_turn_with_abstractions():
+    memory = make_memory("joint", model=ScriptedModel("- One.\n- Two."))
+    memory.learn([episode("long", steps=60), episode("lost", success=False)])
+    records = memory.recall(Task(MUG)).records
+    assert [record.text[:4] for record in records] == ["One.", "Task", "Two.", "Task"]
+    assert len(records[1].text) <= 2000 and "go to 59" in records[1].text

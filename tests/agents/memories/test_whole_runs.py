@@ -29,6 +29,7 @@ class Doors(TaskEnv):
         return ["push"] if task_id.startswith("red") else None
 
 
+LONG_REPLIES = ("awm", "reasoning-bank", "cheatsheet", "mem0")
 gym.register("MemoryDoors-v0", Doors, max_episode_steps=1)
 
 
@@ -45,15 +46,23 @@ def test_a_tiny_run_on_a_real_model(spec, model):
         "memory": {"synthesis_tokens": 8, "attempts": 2, "expel_retries": 1},
         "actor": {"thought_tokens": 4, "action_tokens": 4},
     }
+    own = {"reply_tokens": 8} if spec in LONG_REPLIES else {}
+    own |= {"mem0": {"extraction": "procedure"}, "ace": {"retries": 1}}.get(spec, {})
+    config["policies"] = {spec: {"settings": own}}
     sizes = {"demos": 2, "rounds": 1, "train_tasks": 2, "eval_tasks": 2, "seeds": 1}
     [row] = compare("MemoryDoors-v0", spec, model=model, config=config, progress=False, **sizes)
     assert (row["episodes"], row["errors"], row["success"]) == (2, 0, 0.5)
     assert row["prompt_tokens"] > 0
-    assert (row["memory_cost"] > 0) == (spec != "none")
-    learns_by_calls = spec in ("abstraction", "joint", "expel", "autorefine")
+    # Eight tokens from this model are no workflow and no sheet, and a placebo lacks other tasks.
+    if spec not in ("awm", "cheatsheet", "placebo"):
+        assert (row["memory_cost"] > 0) == (spec != "none")
+    learns_by_calls = spec in ("abstraction", "joint", "expel", "autorefine", *LONG_REPLIES)
+    learns_by_calls |= spec in ("ace", "memp", "memrl", "langgraph")
     assert (row["learning_calls_per_seed"] > 0) == learns_by_calls
     if spec != "anti-persistence":
-        assert (row["synthesis_calls"] > 0) == (":" in spec or spec == "reflexion")
+        assert (row["synthesis_calls"] > 0) == (
+            ":" in spec or spec in ("reflexion", "mem0", "langgraph")
+        )
 
 
 def test_held_out_tasks_leave_no_trace_in_a_saved_memory(tmp_path):

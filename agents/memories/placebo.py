@@ -1,0 +1,60 @@
+"""The control that tells the gain of relevance from the gain of any example."""
+
+import random
+from collections.abc import Sequence
+
+from jc_envs import Episode, Model, Recall, Record, Task
+from jc_envs._util.seeding import stable_seed
+
+from ..transcript import trajectory_text
+from .base import StoredMemory
+from .settings import MemorySettings
+
+SAME_SIZE = 0.15
+
+
+class Placebo(StoredMemory):
+    """For each record that ``trajectory`` would show, another task's with the same outcome.
+
+    It is drawn from those within 15% of that record's length, or else is the closest in length.
+    """
+
+    name = "placebo"
+    summary = "Control: as much as trajectory shows, drawn at random from other tasks."
+
+    def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
+        super().__init__(model, settings, seed)
+        self._facts: list[tuple[str, bool, int]] = []
+
+    def recall(self, task: Task) -> Recall:
+        stored, settings = self._trajectories, self.settings
+        won, lost = stored.nearest(task.text, settings.successes, settings.failures)
+        taken = {match.position for match in (*won, *lost)}
+        chance = random.Random(stable_seed("placebo", self.seed, task.seed, task.text))
+        records = []
+        for match in (*won, *lost):
+            _, success, length = self._facts[match.position]
+            gaps = {
+                place: abs(other_length - length)
+                for place, (text, other_success, other_length) in enumerate(self._facts)
+                if other_success == success and text != task.text and place not in taken
+                if stored.ids[place] not in self._hidden
+            }
+            if gaps:
+                widest = max(SAME_SIZE * length, min(gaps.values()))
+                taken.add(place := chance.choice([p for p, gap in gaps.items() if gap <= widest]))
+                text = trajectory_text(stored.episode(place), self._length)
+                records.append(Record(stored.ids[place], text))
+        return Recall(tuple(records))
+
+    def _learn(self, episodes: Sequence[Episode]) -> None:
+        for episode in episodes:
+            self._enter_episode(episode, keep=True)
+
+    def _apply_quarantine(self) -> None:
+        """This follows every update and every load."""
+        super()._apply_quarantine()
+        for place in range(len(self._facts), len(self._trajectories)):
+            episode = self._trajectories.episode(place)
+            length = len(trajectory_text(episode, self._length))
+            self._facts.append((episode.task, episode.success, length))
