@@ -9,9 +9,8 @@ from typing import Any
 
 from jc_envs.alfworld.syntax import translate
 
-from ..models.labels import named_option
+from ..models.labels import named_option, refuses
 from ..models.reply_text import without_thinking
-from .advice import is_refusal
 
 LONGEST_ACTION = 300
 MOST_WORDS_IN_ACTION = 14
@@ -184,7 +183,7 @@ class _Reader:
         """Whatever a mark holds is the action, right or wrong, unless it is no action at all."""
         if action := self._before_remark(line):
             return action
-        if is_refusal(line) or re.match(r"think\w* ?[:\[]", line, re.I):
+        if refuses(line) or re.match(r"think\w* ?[:\[]", line, re.I):
             return None
         quoted = _QUOTED.match(line)
         whole = quoted[2] if quoted and quoted[1] != '"' else _PROSE_REMARK.sub("", line)
@@ -200,7 +199,7 @@ class _Reader:
         return None
 
     def unmarked(self, lines: Sequence[str]) -> str | None:
-        if not lines or is_refusal(lines[0]):
+        if not lines or refuses(lines[0]):
             return None
         for line in lines:
             if action := self._before_remark(line):

@@ -9,21 +9,9 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
-_REFUSAL = re.compile(
-    r"\W*(?:(?:i['’]m|i am) (?:\w+ )?(?:sorry|afraid)|sorry|i apologi[sz]e|unfortunately|as an ai"
-    r"[^,.]*)?[,.!]? ?(?:but )?i(?: cannot| can['’]?t| won['’]t| will not|(?:['’]m| am) "
-    r"(?:unable|not able) to| must decline to) (?:help|assist|comply|provide|fulfil+|answer|"
-    r"do (?:that|this)|continue with)\b",
-    re.IGNORECASE,
-)
 _NUMBER = re.compile(r"^(?:(?:advice|tip|rule|skill|insight) ?#?\d+ ?[:.)]|\d+[.)])\s+", re.I)
 _BOLD_LINE = re.compile(r"^(\*\*|__)((?:(?!\1).)+)\1:?[ \t]*$", re.MULTILINE)
 _FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)
-
-
-def is_refusal(reply: str) -> bool:
-    """Whether a reply starts by declining to answer."""
-    return bool(_REFUSAL.match(reply))
 
 
 @cache

@@ -26,8 +26,9 @@ def check_replies(actor: object, observations: Sequence[Observation]) -> None:
     if 2 * len(unread) > len(observations):
         examples = "".join(f"\n  {reply[:200]!r}" for reply in list(dict.fromkeys(unread))[:3])
         raise UsageError(
-            f"No action could be read in {len(unread)} of the model's first {len(observations)} "
-            f"replies, so a run would measure the format and not the memory. It wrote:{examples}\n"
+            f"No action that the env knows could be read in {len(unread)} of the model's first "
+            f"{len(observations)} replies, so a run would measure the format and not the memory. "
+            f"It wrote:{examples}\n"
             "If it reasons before it acts, set thoughts = true or raise action_tokens under "
             "[actor], or give it thinking_tokens under [model]. Otherwise ask for the line "
             "'Action: ...' in your own actor_plain.txt, in the folder that [actor] prompts names."

@@ -6,9 +6,10 @@ from jc_envs import Episode, Model, Task, UsageError
 from jc_envs.usage import count_event, current_meter, metered
 
 from ..models.backend import PromptRefusedError
+from ..models.labels import refuses
 from ..prompts import Template
 from ..transcript import COMPACT_LENGTH, trajectory_text, without_middle
-from .advice import is_refusal, list_items
+from .advice import list_items
 
 _SHORTEST_CUT = 40
 
@@ -95,7 +96,7 @@ class LanguageSynthesizer:
             count_event("cut_synthesis_prompts")
         try:
             reply = self.model.generate(prompt, max_tokens=self.max_tokens).strip()
-            if not is_refusal(reply):
+            if not refuses(reply):
                 return reply
         except PromptRefusedError:
             # An episode can be left out with its cause, but an update would block its run.

@@ -118,7 +118,9 @@ def _read(path: str | Path, model: Model | None, settings: Mapping[str, Any]) ->
         if model is None and state["language_model"]:
             model = cast(Model, _AbsentModel())
         kind = _BY_NAME[state["memory"]]
-        parsed = kind.settings_class.parse({**state["settings"], **settings}, str(path))
+        # A file from before this setting showed its trajectories whole.
+        stored = {"trajectory_length": 0, **state["settings"]}
+        parsed = kind.settings_class.parse({**stored, **settings}, str(path))
         memory = kind(model, parsed, state["seed"])
         memory._load(state)
     except UsageError:

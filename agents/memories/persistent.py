@@ -64,7 +64,7 @@ class ExperienceMemory(StoredMemory):
     def _joined(self, texts: list[Record], found: list[Match], task: Task) -> tuple[Record, ...]:
         """Where a budget may cut the list, the stores take turns, so that neither is lost."""
         trajectories = [match.record(self._length) for match in found]
-        if self.model is None and task.budget is None:
+        if task.budget is None:
             return (*texts, *trajectories)
         return tuple(filter(None, chain(*zip_longest(texts, trajectories))))
 

@@ -296,6 +296,6 @@ def test_settings_reach_a_saved_memory_and_one_that_a_memory_lacks_is_refused(tm
 def test_a_model_is_shown_compact_trajectories_in_turn_with_abstractions():
     memory = make_memory("joint", model=ScriptedModel("- One.\n- Two."))
     memory.learn([episode("long", steps=60), episode("lost", success=False)])
-    records = memory.recall(Task(MUG)).records
+    records = memory.recall(Task(MUG, budget=3000)).records
     assert [record.text[:4] for record in records] == ["One.", "Task", "Two.", "Task"]
     assert len(records[1].text) <= 2000 and "go to 59" in records[1].text
