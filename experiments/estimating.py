@@ -83,10 +83,9 @@ class Estimate:
             text += ". No price is known for dollars: give yours with --price IN,OUT."
         else:
             text += f", or ${low.usd:,.4f} to ${high.usd:,.2f} ({plan.model.price.text})."
-        return f"{text} What is cached or stored costs nothing again." + (
-            " Your actor's prompts are taken to be like ours."
-            * plan.about["actor"].startswith("py:")
-        )
+        if plan.about["actor"].startswith("py:"):
+            text += " Your actor's prompts are taken to be like ours."
+        return f"{text} What is cached or stored costs nothing again."
 
 
 def estimate(plan: Plan) -> Estimate:

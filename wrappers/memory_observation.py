@@ -31,10 +31,10 @@ def first_task(
     budget: int | None = None,
 ) -> Task:
     """What a memory is told at a reset. Evaluation keeps the task's id and type from it."""
-    named = {"id": info.get("task_id"), "type": info.get("task_type")} if training else {}
+    id, kind = (info.get(key) if training else None for key in ("task_id", "task_type"))
     chance = stable_seed("recall", reset_seed, len(failures))
     text, seen = observation["task"], observation["observation"]
-    return Task(text, seen, chance, training, None, tuple(failures), budget=budget, **named)
+    return Task(text, seen, chance, training, None, tuple(failures), id, kind, (), budget)
 
 
 def recall(memory: Memory, task: Task) -> Recall:

@@ -3,8 +3,11 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from jc_envs import Observation
 from jc_envs.hidden_rule.claims import SIZES, Claim, Condition, read_claims
@@ -56,8 +59,8 @@ def choose(observation: Observation) -> str | None:
     facts = _facts(examples)
     lead = sum(w if rule.holds(shown) == when else -w for rule, when, w in voters)
     if facts:
-        here = shown.intersection(facts)
-        lead += sum(w if here in where else -w for _, _, where, w in _fits(facts, examples))
+        rules, weights = _fits(facts, examples)
+        lead += sum(np.where(rules.favours[shown.intersection(facts)], weights, -weights).tolist())
     return None if abs(lead) < 1e-12 else action if lead > 0 else other
 
 
@@ -65,8 +68,9 @@ def induce(cases: Sequence[Transcript], most: int) -> list[Claim]:
     """The small rules that best explain the cases in the first one's situation."""
     situation, action = cases[0].start, cases[0].turns[0].action
     examples = _examples([case for case in cases if case.start == situation], action)
-    fits = sorted(_fits(_facts(examples), examples), key=lambda fit: -fit[3])
-    return [Claim(situation, action, rule, when) for rule, when, _, _ in fits[:most]]
+    rules, weights = _fits(_facts(examples), examples)
+    best = np.argsort(-weights, kind="stable")[:most]
+    return [Claim(situation, action, *rules.conditions[place]) for place in best]
 
 
 _claims_in = lru_cache(maxsize=2048)(read_claims)
@@ -90,34 +94,49 @@ def _facts(examples: Iterable[Example]) -> tuple[str, ...]:
     return tuple(sorted(fact for fact, _ in counts.most_common(MOST_FACTS)))
 
 
+class _Rules(NamedTuple):
+    """Conditions with their polarity, and for each set of records, which of them favour it."""
+
+    conditions: list[tuple[Condition, bool]]
+    favours: dict[frozenset[str], NDArray[np.bool_]]
+    priors: NDArray[np.float64]
+
+
 def _fits(
     facts: tuple[str, ...], examples: Sequence[Example]
-) -> Iterator[tuple[Condition, bool, frozenset[frozenset[str]], float]]:
-    """Each rule and its polarity, with the sets of records that it favours, and its weight."""
-    seen = [(records.intersection(facts), favoured) for records, favoured in examples]
-    for rule, when, where, prior in _rules(facts):
-        errors = sum((records in where) != favoured for records, favoured in seen)
-        yield rule, when, where, prior * PER_ERROR**errors
+) -> tuple[_Rules, NDArray[np.float64]]:
+    """The rules over these facts, and the weight of each."""
+    rules = _rules(facts)
+    errors = np.zeros(len(rules.conditions), dtype=np.intp)
+    for records, favoured in examples:
+        errors += rules.favours[records.intersection(facts)] != favoured
+    penalties = np.array([PER_ERROR**count for count in range(len(examples) + 1)])
+    return rules, rules.priors * penalties[errors]
 
 
-@lru_cache(maxsize=128)
-def _rules(
-    facts: tuple[str, ...],
-) -> list[tuple[Condition, bool, frozenset[frozenset[str]], float]]:
+@lru_cache(maxsize=512)
+def _rules(facts: tuple[str, ...]) -> _Rules:
     """Every small rule over these facts, with priors that add up to 1."""
-    subsets = [
-        frozenset(subset)
-        for size in range(len(facts) + 1)
-        for subset in itertools.combinations(facts, size)
-    ]
+    subsets, table = _truth_table(len(facts))
     conditions = list(_conditions(facts))
     total = 2 * sum(PER_FACT ** len(rule.facts) for rule in conditions)
-    rules = []
-    for rule in conditions:
-        holding = frozenset(filter(rule.holds, subsets))
-        prior = PER_FACT ** len(rule.facts) / total
-        rules += [(rule, True, holding, prior), (rule, False, frozenset(subsets) - holding, prior)]
-    return rules
+    return _Rules(
+        [(rule, when) for rule in conditions for when in (True, False)],
+        {frozenset(facts[i] for i in own): row for own, row in zip(subsets, table, strict=True)},
+        np.repeat([PER_FACT ** len(rule.facts) / total for rule in conditions], 2),
+    )
+
+
+@cache
+def _truth_table(size: int) -> tuple[list[tuple[int, ...]], NDArray[np.bool_]]:
+    """It is the same for any facts of that number."""
+    subsets = [own for n in range(size + 1) for own in itertools.combinations(range(size), n)]
+    conditions = list(_conditions([str(place) for place in range(size)]))
+    table = [
+        [rule.holds(names) == when for rule in conditions for when in (True, False)]
+        for names in (set(map(str, own)) for own in subsets)
+    ]
+    return subsets, np.array(table, dtype=bool)
 
 
 def _conditions(facts: Sequence[str]) -> Iterator[Condition]:

@@ -91,7 +91,7 @@ def _read(label: str, spec: Any, config: Config, model: Model | None) -> Policy:
     parts = _split(spec) if isinstance(spec, str) else spec if isinstance(spec, tuple) else [spec]
     parts = [load_object(p[3:]) if isinstance(p, str) and p[:3] == "py:" else p for p in parts]
     memories = [part for part in parts if _role(part) == "memory"]
-    pruners = [part for part in parts if _role(part) == "pruner"]
+    pruners: list[Any] = [part for part in parts if _role(part) == "pruner"]
     if len(memories) > 1:
         raise UsageError(f"{label!r} has more than one memory. Join one memory and any pruners.")
     identity: dict[str, Any] = {"memory": _identity(memories[0])} if memories else {}
@@ -244,7 +244,7 @@ def _own_memory(
                 f"copied ({error}). Give its class, or a function of `folder` that makes one."
             ) from error
     taken = inspect.signature(source).parameters
-    supplied = {"model": model, "seed": seed}
+    supplied: dict[str, Any] = {"model": model, "seed": seed}
     # A released factory may have a `folder` or an `embedder` of its own, with a default.
     wanted = {n for n, own in taken.items() if own.default is own.empty or own.default is None}
     if "folder" in wanted:

@@ -38,15 +38,14 @@ class Samples:
     about: dict[str, Any]
     demos: int = 0
     training: dict[str, list[str]] = field(default_factory=dict)
+    _drawn: dict[tuple[Any, ...], list[str]] = field(default_factory=dict, init=False)
 
     def demonstration_jobs(self, seed: int) -> list[Job]:
-        count = self.demos if self.training else 0
-        tasks = balanced_sample(self.training, count, "demonstrations", seed)
+        tasks = self._draw(self.demos, "demonstrations", seed)
         return [_training_job("demo", place, task, seed, 0) for place, task in enumerate(tasks)]
 
     def training_tasks(self, seed: int) -> list[str]:
-        count = self.config.rounds * self.config.train_tasks if self.training else 0
-        return balanced_sample(self.training, count, "rounds", seed)
+        return self._draw(self.config.rounds * self.config.train_tasks, "rounds", seed)
 
     def rounds(self, seed: int) -> Iterator[list[Job]]:
         tasks = iter(self.training_tasks(seed))
@@ -70,6 +69,12 @@ class Samples:
             )
             for place, task in enumerate(self.held_out)
         ]
+
+    def _draw(self, count: int, *seed: Any) -> list[str]:
+        """Once for all policies, since it hashes every task of the split."""
+        if seed not in self._drawn:
+            self._drawn[seed] = balanced_sample(self.training, count * bool(self.training), *seed)
+        return self._drawn[seed]
 
 
 def hold_out(env: Env, config: Config, listed: TaskList | None) -> tuple[Samples, frozenset[str]]:

@@ -84,7 +84,7 @@ class KeptMemory:
         if provenance := self._abilities.provenance:
             origins = self._optional("provenance", lambda: list(provenance())) or []
             self._runner.store.add_origins(self._policy.label, self._seed, batch, origins)
-            self._items = sum(origin.kind != "guidance" or bool(origin.text) for origin in origins)
+            self._items = sum(bool(origin.text) for origin in origins)
         if self._abilities.save:
             self._file.parent.mkdir(exist_ok=True)
             self._optional("saving", self._abilities.save, self._file)

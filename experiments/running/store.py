@@ -145,10 +145,12 @@ class RunStore:
             "SELECT id, kind, text, sources, shown, round FROM origins "
             "WHERE policy = ? AND seed = ? ORDER BY batch, id"
         )
+
+        def ids(stored: str) -> tuple[str, ...]:
+            return tuple(self._decoded(stored))
+
         return {
-            key: Origin(
-                key, kind, text, *(tuple(self._decoded(ids)) for ids in (made, shown)), round
-            )
+            key: Origin(key, kind, text, ids(made), ids(shown), round)
             for key, kind, text, made, shown, round in self._db.execute(query, (policy, seed))
         }
 
@@ -238,7 +240,7 @@ class RunStore:
         self._last_commit = time.monotonic()
 
     def _row(self, found: tuple[Any, ...]) -> Row:
-        values = [*found[:10], bool(found[10]), *found[11:14], self._decoded(found[14])]
+        values: list[Any] = [*found[:10], bool(found[10]), *found[11:14], self._decoded(found[14])]
         return Row(*values)
 
     def _updates(self, policy: str, seed: int) -> list[dict[str, float]]:

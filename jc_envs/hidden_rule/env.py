@@ -4,6 +4,7 @@ import operator
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from .._util.seeding import stable_seed
 from ..errors import UsageError, unknown
@@ -11,7 +12,7 @@ from ..jointcore.domains import DOMAINS
 from ..jointcore.rules import OTHER_ACTION
 from ..records import Record
 from ..task_env import Scene, TaskEnv
-from .claims import read_claims
+from .claims import Condition, read_claims
 from .desks import FAMILIES, Desk, agree, desk, files, near_miss, right_action, shuffled
 
 # Case numbers, so that no two splits share a task's text.
@@ -25,6 +26,11 @@ class _Case:
     situation: str
     records: tuple[Record, ...]
     answer: str
+
+
+@lru_cache(maxsize=256)
+def _fitting(facts: tuple[str, ...], condition: Condition, holds: bool) -> list[Sequence[str]]:
+    return [file for file in files(facts) if condition.holds(file) == holds]
 
 
 class HiddenRuleEnv(TaskEnv):
@@ -138,7 +144,7 @@ class HiddenRuleEnv(TaskEnv):
         holds, old, lucky = (chance.random() < 0.5 for _ in range(3))
         former = self._stale and old and split == "train"
         rule = at.former_rule if former else at.rule
-        fitting = [file for file in files(at.facts) if rule.condition.holds(file) == holds]
+        fitting = _fitting(at.facts, rule.condition, holds)
         shown = list(fitting[int(chance.random() * len(fitting))])
         if self._proxy and (holds if split == "train" else lucky):
             shown.append(at.proxy)

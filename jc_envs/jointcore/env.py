@@ -21,6 +21,7 @@ from .tasks import JointCoreTask, check_sizes, make_task, pick
 
 TASKS_PER_FAMILY = {"train": 5000, "dev": 500, "test": 1000}
 MAX_WRONG_ACTIONS = 10
+KEPT_RECORDS = 8192
 WAIT = "CONTINUE"
 DECISION_PROMPT = "All records are in. Decide: EXECUTE or HOLD."
 
@@ -102,6 +103,7 @@ class JointCoreEnv(TaskEnv):
             check_sizes(name, max(checked.n_records), min(checked.support_size))
             check_sizes(name, min(checked.n_records), max(checked.support_size))
         self._current: JointCoreTask | None = None
+        self._made: dict[str, JointCoreTask] = {}
         self._step = self._wrong_actions = 0
         self._choice = ""
 
@@ -139,7 +141,12 @@ class JointCoreEnv(TaskEnv):
         }
 
     def start(self, task_id: str) -> tuple[str, Scene]:
-        self._current = self._generate(task_id)
+        # Every policy and seed of a comparison meets the same tasks.
+        if task_id not in self._made:
+            if len(self._made) * max(self._arguments.n_records) > KEPT_RECORDS:
+                self._made.clear()
+            self._made[task_id] = self._generate(task_id)
+        self._current = self._made[task_id]
         self._step = self._wrong_actions = 0
         return self._current.rule.text, self._scene()
 
