@@ -19,7 +19,7 @@ from .report import publish
 from .results.model import Summary
 from .running.executors import check_executor, start_executor
 from .running.preflight import check_model
-from .running.resuming import refuse_other_settings, register, shown_as_stored
+from .running.resuming import refuse_other_settings, register, shown_as_stored, with_stored_budget
 from .running.runner import Runner
 from .running.store import RunStore, open_run
 from .running.worker import Worker
@@ -121,6 +121,7 @@ def run_plan(plan: Plan, folder: Path, running: Running, **meta: Any) -> Summary
     """Play what the folder lacks, write its files, and return its summary."""
     folder = folder.expanduser()
     with claim(folder), open_run(folder, write=True) as store:
+        plan = with_stored_budget(plan, store)
         refuse_other_settings(plan, store)
         if shown_as_stored(plan, store):
             reused = sum(store.extent(label, s)[0] for label in plan.players for s in plan.seeds)
@@ -137,6 +138,8 @@ def run_plan(plan: Plan, folder: Path, running: Running, **meta: Any) -> Summary
 
 
 def _play(plan: Plan, store: RunStore, running: Running) -> None:
+    if plan.model:
+        plan.model.check()
     worker = Worker(plan.make_env, plan.make_training_env, plan.players)
     served = bool(plan.model and plan.model.concurrent)
 

@@ -1,5 +1,6 @@
 """The entry point: finds the subcommand, and turns errors and signals into exit codes."""
 
+import gc
 import importlib
 import io
 import shlex
@@ -100,6 +101,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=SPELL_OUT)
+    # A run makes millions of small objects and few cycles, and the default checks every 700.
+    gc.set_threshold(50_000)
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     try:

@@ -8,7 +8,7 @@ from typing import Any
 
 from jc_envs import Actor, Origin, Record, UsageError
 from jc_envs._util.progress import progress as show_progress
-from jc_envs.agents.memories import MEMORIES, StoredMemory, load_memory
+from jc_envs.agents.memories import StoredMemory, is_memory, load_memory
 from jc_envs.agents.models import LanguageModel
 from jc_envs.errors import CallLimitError
 from jc_envs.pruning.selection import Method
@@ -191,7 +191,7 @@ def _saved_memory(folder: Path, row: Row, name: str, copy: Path) -> StoredMemory
     """Checked before any replay is paid for."""
     if copy.exists():
         raise UsageError(f"{copy} exists. Give --quarantine the name of a new file.")
-    if name == "none" or name.partition(":")[0] not in MEMORIES:
+    if name == "none" or not is_memory(name):
         raise UsageError(
             f"{row.policy!r} has no built-in memory, so there is none to copy. Drop --quarantine."
         )

@@ -53,8 +53,8 @@ def fingerprint(plug_in: Any) -> str:
 
 
 def comparable(old: dict[str, Any], new: dict[str, Any]) -> list[dict[str, Any]]:
-    """Two runs' settings, less the training tasks if one has only pruners and never saw them."""
-    unseen = {"training_tasks"} - (old.keys() & new.keys())
+    """Two runs' settings, less what one never saw: training tasks, or a server's weights."""
+    unseen = {"training_tasks", "weights"} - (old.keys() & new.keys())
     return [{key: value for key, value in own.items() if key not in unseen} for own in (old, new)]
 
 

@@ -246,6 +246,7 @@ def _departures(plan: Plan, budget: int | None) -> dict[str, Any]:
         "train_env": config.train_env and source.spec.id,
         "train_env_args": config.train_env and _arguments(source),
         "judge": config.judge or None,
+        "weights": (model and model.weights) or None,
         "trajectories": config.trajectories and portable(config.trajectories, "file"),
     }
     if model and model.synthesis is not model:

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 from jc_envs import JcEnvsError, Memory, Model, UsageError
 from jc_envs._util.plugins import load_object
 from jc_envs.abilities import Abilities
-from jc_envs.agents.memories import MEMORIES, StoredMemory, make_memory
+from jc_envs.agents.memories import MEMORIES, StoredMemory, is_memory, make_memory
+from jc_envs.agents.retrieval import make_embedder
 from jc_envs.errors import unknown
 from jc_envs.pruning import PRUNERS, resolve_method, training_cost
 from jc_envs.settings import Settings
@@ -170,12 +171,12 @@ def _overlay(shared: Section, own: Mapping[str, Any], source: str) -> Section:
 def _role(part: Any) -> str:
     if isinstance(part, str):
         name = part.partition(":")[0]
-        if name in MEMORIES:
+        if is_memory(part):
             return "memory"
         if name in PRUNERS:
             return "pruner"
         pruners = (pruner.usage for pruner in PRUNERS.values())
-        raise unknown("policy", part, [*MEMORIES, *pruners, "py:module.attr"])
+        raise unknown("policy", part, [*MEMORIES, "saved:PATH", *pruners, "py:module.attr"])
     if hasattr(part, "recall") or inspect.isclass(part):
         return "memory"
     if not callable(part):
@@ -250,6 +251,8 @@ def _own_memory(
     if "folder" in wanted:
         folder.mkdir(parents=True, exist_ok=True)
         supplied["folder"] = folder
+    if "embedder" in wanted:
+        supplied["embedder"] = make_embedder(retrieval, model)
     by_name = {name: value for name, value in supplied.items() if name in taken} | dict(settings)
     others = [name for name in _required(source) if name not in by_name]
     if len(others) > ("model" not in by_name):

@@ -12,7 +12,7 @@ CHECKED_TASKS = 4
 
 
 def check_model(plan: Plan, store: RunStore, worker: Worker) -> None:
-    """Stop if the key, the context size or the replies are wrong. A run under way has passed."""
+    """Stop if the model cannot be reached or its replies read. A run under way has passed."""
     if not plan.model or any(store.extent(label, plan.seeds[0])[0] for label in plan.players):
         return
     env, jobs = worker.env(plan.config.eval_split), plan.samples.held_out_jobs(plan.seeds[0], 0)

@@ -44,12 +44,22 @@ def shown_as_stored(plan: Plan, store: RunStore) -> bool:
     return __version__ not in releases and all(store.is_finished(*own) for own in asked)
 
 
+def with_stored_budget(plan: Plan, store: RunStore) -> Plan:
+    """A default budget stays what it was, whatever context size a server states today."""
+    stored, request = store.meta("settings"), store.meta("request")
+    if not stored or "memory_budget" in (*plan.request["named"], *request["named"]):
+        return plan
+    kept = {"memory_budget": stored.get("memory_budget")}
+    players = {label: replace(p, budget=kept["memory_budget"]) for label, p in plan.players.items()}
+    if kept["memory_budget"] == plan.settings.get("memory_budget"):
+        return plan
+    return replace(plan, players=players, settings=plan.settings | kept, about=plan.about | kept)
+
+
 def refuse_other_settings(plan: Plan, store: RunStore) -> None:
     if not (stored := store.meta("settings")):
         return
     current = _settings(plan)
-    if "memory_budget" not in stored and plan.config.memory_budget is None:
-        current.pop("memory_budget", None)  # Whether the default matters, the replays will show.
     named = {*store.meta("request")["named"], *plan.request["named"]}
     old, new = (binding(own, named) for own in comparable(stored, current))
     policies = store.meta("policies")

@@ -25,7 +25,7 @@ __all__ = ["FILE_NAME", "Crash", "Phase", "Row", "RunStore", "open_run"]
 
 FORMAT = 2
 FILE_NAME = "run.sqlite"
-SECONDS_BETWEEN_COMMITS = 0.25
+SECONDS_BETWEEN_COMMITS = 1.0
 
 _SCHEMA = f"""
 BEGIN;

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from jc_envs import Episode, Record, Step
@@ -11,6 +11,7 @@ from jc_envs.wrappers import Played, Selection
 from ..planning.jobs import Job
 
 LARGEST_DRAWN_SEARCH = 64
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,15 @@ class Transcript:
 
     def pack(self) -> bytes:
         """Compressed JSON. A step or record is a list of its fields, and the rest are objects."""
-        return zlib.compress(json.dumps(self, default=_plain, separators=(",", ":")).encode(), 1)
+        episode, search = self.episode, self.search
+        steps = [(s.observation, s.actions, s.action, s.thought, s.valid) for s in episode.steps]
+        rows = {"records": _rows(episode.records), "recalled": _rows(episode.recalled)}
+        data = _fields(self) | {
+            "episode": _fields(episode) | rows | {"steps": steps},
+            "offered": _rows(self.offered),
+            "search": search and _fields(search) | {"records": _rows(search.records)},
+        }
+        return zlib.compress(_ENCODER.encode(data).encode(), 1)
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Transcript":
@@ -89,12 +98,12 @@ def _search(step: int, records: tuple[Record, ...], selection: Selection) -> Sea
     return Search(step, records, queries, tuple(position(record.id) for record in selection.kept))
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Record):
-        return value.id, value.text, float(value.cost), float(value.relevance)
-    if isinstance(value, Step):
-        return value.observation, value.actions, value.action, value.thought, value.valid
-    return {field.name: getattr(value, field.name) for field in fields(value)}
+def _fields(value: Any) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in value.__slots__}
+
+
+def _rows(records: tuple[Record, ...]) -> list[tuple[str, str, float, float]]:
+    return [(r.id, r.text, float(r.cost), float(r.relevance)) for r in records]
 
 
 def _records(rows: list[list[Any]]) -> tuple[Record, ...]:

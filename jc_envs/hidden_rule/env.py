@@ -88,6 +88,7 @@ class HiddenRuleEnv(TaskEnv):
             name: desk(self._world, name, family) for name in DOMAINS if domain in (None, name)
         }
         self._answer = ""
+        self._made: dict[str, _Case] = {}
 
     def list_tasks(self, split: str) -> Iterable[str]:
         return [f"{name}-{split}-{number}" for name in self._desks for number in NUMBERS[split]]
@@ -96,7 +97,8 @@ class HiddenRuleEnv(TaskEnv):
         return task_id.partition("-")[0]
 
     def start(self, task_id: str) -> tuple[str, Scene]:
-        case = self._case(task_id)
+        # Every policy of a comparison meets the same tasks, of which there are few.
+        case = self._made[task_id] = self._made.get(task_id) or self._case(task_id)
         self._answer = case.answer
         return case.text, Scene(case.situation, tuple(OTHER_ACTION), case.records)
 
