@@ -234,8 +234,8 @@ class _Reader:
         placements = re.findall(r"(?:put|move) \w+ \d+ \S+ \w+ \d+", spoken, re.I)
         for action in (*self._listed, *placements):
             # "look" and "help" are ordinary words, unless they end a clause.
-            end = r"(?!\w)" if " " in action or action.isupper() else r"(?=[^\w ]|$| now)"
-            for found in re.finditer(rf"(?<!\w){re.escape(action)}{end}", spoken, re.I):
+            after = r"(?!\w)" if " " in action or action.isupper() else r"(?=[^\w ]|$| now)"
+            for found in re.finditer(rf"(?<!\w){re.escape(action)}{after}", spoken, re.I):
                 spans.append((found.span(), self.exact(action)))
         chosen = {
             action: (start, end)

@@ -105,7 +105,8 @@ class Ace(PublishedMemory):
         numbered = dict(enumerate(shown, 1))
         bullets = "\n".join(f"{n}. {record.text}" for n, record in numbered.items())
         reply = self._writer.ask("ace_reflector", attempt=self._text_of(episode), bullets=bullets)
-        diagnosis, verdicts = [], {}
+        diagnosis = []
+        verdicts: dict[int, str] = {}
         for line in filter(None, map(plain, reply.splitlines())):
             if tagged := _TAGGED.match(line):
                 # Numbers in a remark after the list name no bullets.

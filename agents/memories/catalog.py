@@ -1,9 +1,9 @@
 """Building a memory from its name, or from its file."""
 
 import importlib
-import inspect
 import json
 import pkgutil
+from abc import ABCMeta
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn, cast
@@ -27,7 +27,7 @@ def _discover() -> dict[str, type[StoredMemory]]:
     found = {}
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         for value in list(vars(importlib.import_module(f".{module.name}", __package__)).values()):
-            if inspect.isclass(value) and "name" in vars(value) and StoredMemory in value.__mro__:
+            if type(value) is ABCMeta and issubclass(value, StoredMemory) and "name" in vars(value):
                 found[value.name] = value
     return {name: found[name] for name in (*_LISTED_FIRST.split(), *sorted(found))}
 

@@ -83,14 +83,14 @@ class Cheatsheet(PublishedMemory):
         items = self._items()
         return tuple(Record(id, items[id]) for id in self.state.order if id in items)
 
-    def _write(self, prompt: str, episodes: Sequence[Episode], **fields: str) -> list[str]:
+    def _write(self, prompt: str, episodes: Sequence[Episode], task: str = "") -> list[str]:
         writer = self._writing(self.settings.reply_tokens)
         reply = writer.ask(
             prompt,
             sheet="\n".join(f"- {record.text}" for record in self._sheet()),
             attempts="\n\n".join(map(self._attempt, episodes)),
             words=str(writer.max_tokens // 2),
-            **fields,
+            task=task,
         )
         return self._read(reply, _entries)
 

@@ -75,7 +75,8 @@ class MemRL(PublishedMemory):
 
     def _candidates(self, task: str) -> dict[int, float]:
         """The similarity of each experience of the nearest tasks, by its place."""
-        tasks, found = set(), {}
+        tasks: set[str] = set()
+        found = {}
         for place, similarity in self._trajectories.ranked(task):
             entry = self._entry(place)
             if similarity < self._scale("threshold"):
