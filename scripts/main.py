@@ -30,6 +30,7 @@ SUBCOMMANDS = {
         "memories",
         "error-reproduction",
         "ablations",
+        "evidence",
     ),
 }
 RESUMABLE = ("compare", "train", "reproduce")

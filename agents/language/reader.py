@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from jc_envs import Decision, Model, Observation, Record, Step
 from jc_envs.usage import count_event, current_meter, metered
@@ -50,6 +51,16 @@ class Reader:
             reply = self.model.generate(prompt, max_tokens=self.answer_tokens)
         answer = " ".join(_LABEL.sub("", reply).split())
         return Decision(answer, shown=tuple(record.id for record in shown) if dropped else None)
+
+    @property
+    def likelihood(self) -> Callable[[Observation, str], tuple[float, int]] | None:
+        """Gives an answer's summed log-probability and its tokens. None if the model cannot."""
+        return self._likelihood if getattr(self.model, "scores_replies", False) else None
+
+    def _likelihood(self, observation: Observation, answer: str) -> tuple[float, int]:
+        model: Any = self.model
+        tokens = max(model.count_tokens(answer) - model.count_tokens(""), 1)
+        return model.log_probability(self.prompt(observation)[0], answer), tokens
 
     def prompt(self, observation: Observation) -> tuple[str, Sequence[Record]]:
         """What the model is asked, and the records in it."""

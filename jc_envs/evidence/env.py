@@ -10,7 +10,15 @@ from ..records import Record
 from ..task_env import Scene, TaskEnv
 from .benchmarks import BENCHMARKS, wrong_gold
 from .questions import Question
-from .scoring import ADVERSARIAL, OPEN_DOMAIN, REFUSALS, Marks, mark_answer
+from .scoring import (
+    ADVERSARIAL,
+    OPEN_DOMAIN,
+    REFUSALS,
+    Marks,
+    answer_f1,
+    mark_answer,
+    normalise_answer,
+)
 
 Folder = str | os.PathLike[str] | None
 Categories = str | Sequence[str] | None
@@ -142,6 +150,12 @@ class EvidenceEnv(TaskEnv):
             "evidence_recall": sum(bool(piece & found) for piece in evidence) / len(evidence),
             "evidence_precision": sum(map(bool, held)) / len(held) if held else 0.0,
         }
+
+    def same_action(self, first: str, second: str, min_f1: float = 1.0) -> bool:
+        """Whether two answers are equal once normalised or, below 1, agree to this F1."""
+        if min_f1 < 1:
+            return answer_f1(first, second) >= min_f1
+        return normalise_answer(first) == normalise_answer(second)
 
     def corpus_id(self, task_id: str) -> str | None:
         return self.questions[task_id].passages.name

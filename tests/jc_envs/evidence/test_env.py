@@ -187,3 +187,9 @@ def test_missing_or_wrong_data_is_named(make, tmp_path):
         (tmp_path / "dev.json").write_text(content)
         with pytest.raises(UsageError, match=r"dev\.json is cut short, or is not"):
             make("TwoWiki", data_dir=tmp_path)
+
+
+def test_two_answers_are_the_same_exactly_or_within_an_f1(make):
+    same = make("HotpotQA").same_action
+    assert same("The Beatles.", "beatles") and not same("Lee Ann", "Ann Lee")
+    assert same("Ann Lee", "Lee", min_f1=0.6) and not same("Ann Lee", "Lee", min_f1=0.7)

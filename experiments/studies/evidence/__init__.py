@@ -1,0 +1,1 @@
+"""Pruners on real questions, with a real reader."""

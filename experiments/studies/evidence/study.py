@@ -1,0 +1,184 @@
+"""The evidence study: its parts, each an ordinary comparison, and the scorer that they share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from jc_envs import Actor, UsageError
+from jc_envs._util.terminal import echo
+from jc_envs.agents.training.scorer import MAX_QUERIES, QUESTIONS, train_scorer
+from jc_envs.errors import unknown
+from jc_envs.evidence import normalise_answer
+from jc_envs.evidence.benchmarks import BENCHMARKS
+from jc_envs.experiments.comparison import Running, run_plan
+from jc_envs.experiments.estimating import estimate
+from jc_envs.experiments.planning.config import ConfigSource, load_config
+from jc_envs.experiments.planning.plan import Plan, make_plan
+from jc_envs.experiments.results.model import Summary
+from jc_envs.experiments.results.tables import Table
+from jc_envs.experiments.results.terminal import show
+from jc_envs.experiments.running.store import open_run
+
+READER = "hf:google/flan-t5-base"
+DISTILLED = "distilled"
+SEEN_IN_TRAINING = (
+    "Flan-T5 was tuned on HotpotQA's training questions, and on SQuAD, a source of MuSiQue's hops. "
+    "Other models have probably met these public sets too: `empty` shows what the reader knows."
+)
+_ENVS = {"hotpotqa": "HotpotQA-v0", "musique": "MuSiQue-v0", "locomo": "LoCoMo-v0"}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One comparison. The others are paired with its first policy."""
+
+    benchmark: str
+    questions: int
+    policies: tuple[str, ...]
+    reader: str = READER
+    env_args: Mapping[str, Any] = field(default_factory=dict)
+
+
+_ENDS = ("full", "empty", "oracle")
+_SEARCHES = ("full", "jointcore", "gallop")
+PARTS = {
+    "first": Part("hotpotqa", 30, (*_ENDS, "bm25:2", "jointcore")),
+    "retrievers": Part(
+        "hotpotqa",
+        150,
+        (*_ENDS, "bm25:2", "dense:2", "rerank:2", "rerank:3", "rerank:4", DISTILLED),
+    ),
+    "searches": Part("hotpotqa", 150, (*_SEARCHES, "probdd")),
+    "ablations": Part("hotpotqa", 40, (*_SEARCHES, "leave-one-out", "contextcite")),
+    "musique": Part("musique", 120, (*_ENDS, "bm25:5", "dense:5", "rerank:5", DISTILLED)),
+    # A whole conversation does not fit the reader, and is slow to rerank. As is usual, the
+    # adversarial questions stay out: they reward a memory for showing nothing.
+    "locomo": Part(
+        "locomo",
+        200,
+        ("oracle", "empty", "bm25:10", "dense:10", "bm25:50+rerank:10", DISTILLED),
+        env_args={"categories": "multi-hop,temporal,open-domain,single-hop"},
+    ),
+    "large": Part(
+        "hotpotqa", 50, (*_ENDS, "rerank:3", DISTILLED, "jointcore"), "hf:google/flan-t5-large"
+    ),
+}
+
+
+class Study:
+    """The parts asked for, checked before any work.
+
+    Args:
+        names: Keys of `PARTS`. With none, all whose data is in place.
+        policies: If any, they take the place of each part's own.
+        scorer: A trained scorer. By default one is trained in `out`, when it is first needed.
+        model: The reader of every part, in the place of Flan-T5. So is `actor`.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        policies: Sequence[str],
+        out: Path,
+        scorer: Path | None,
+        config: ConfigSource,
+        overrides: Mapping[str, Any],
+        model: str | None = None,
+        actor: str | Actor | None = None,
+    ) -> None:
+        self._policies, self._out, self._model, self._actor = policies, out, model, actor
+        self._config = load_config(config, overrides)
+        self._scorer, self._trains = scorer or out / "scorer.zip", scorer is None
+        self._loaded: dict[str | None, Any] = {}
+        if self._config.policies:
+            raise UsageError("This study names its own policies. Take [policies] out of --config.")
+        for name in names:
+            if name not in PARTS:
+                raise unknown("part", name, PARTS)
+        self.parts = {name: PARTS[name] for name in names} or dict(self._with_data())
+        # Until it is trained, the retriever that the scorer builds on stands for it.
+        stand_in = "rerank:3" if self._trains else None
+        self._drafts = {name: self._plan(part, stand_in) for name, part in self.parts.items()}
+        self._trains &= any(map(self._distils, self.parts.values()))
+        self._training = self._plan(PARTS["first"], policies=["full"]) if self._trains else None
+
+    def estimates(self) -> Iterator[str]:
+        for name, plan in self._drafts.items():
+            yield f"{name}: {estimate(plan)}"
+        if self._training and not self._scorer.exists():
+            most = QUESTIONS * (MAX_QUERIES + 1)
+            yield f"Training the scorer comes on top: at most {most:,} calls."
+
+    def run(self, running: Running) -> Iterator[Summary]:
+        """Play what the folders lack, part by part."""
+        for name, part in self.parts.items():
+            if self._training and self._distils(part):
+                with closing(self._training.make_env("train")) as env:
+                    reader = self._training.actors[False]
+                    train_scorer(env, reader, self._scorer, show_progress=running.progress)
+            plan = self._plan(part)
+            folder = self._out / f"{name}-{plan.about['eval_tasks']}"
+            summary = run_plan(plan, folder, running)
+            if running.show:
+                show(against_full(summary, folder))
+            yield summary
+
+    def _with_data(self) -> Iterator[tuple[str, Part]]:
+        for name, part in PARTS.items():
+            try:
+                BENCHMARKS[part.benchmark].find(self._config.env.get("data_dir"))
+            except UsageError as error:
+                if name == "first":
+                    raise
+                echo(f"The part {name!r} is left out. {error}", err=True)
+            else:
+                yield name, part
+
+    def _distils(self, part: Part) -> bool:
+        return DISTILLED in (self._policies or part.policies)
+
+    def _plan(self, part: Part, stand_in: str | None = None, policies: Sequence[str] = ()) -> Plan:
+        distilled = f"{DISTILLED}={stand_in or f'{DISTILLED}:{self._scorer}'}"
+        specs = [
+            distilled if spec == DISTILLED else spec
+            for spec in policies or self._policies or part.policies
+        ]
+        defaults = {"eval_tasks": part.questions, "seeds": 1}
+        given = self._config.model_fields_set
+        update = {key: value for key, value in defaults.items() if key not in given}
+        config = self._config.model_copy(
+            update={**update, "env": {**part.env_args, **self._config.env}}
+        )
+        reader = self._model or (None if self._actor else part.reader)
+        # One model object for all parts, so that one limit on calls covers them.
+        model = self._loaded.get(reader, reader)
+        plan = make_plan(_ENVS[part.benchmark], specs, config, model, self._actor)
+        self._loaded[reader] = plan.model
+        return plan
+
+
+def against_full(summary: Summary, folder: Path) -> Table:
+    """How often each policy gives the whole memory's answer, and for what share of its tokens."""
+    full = summary.complete.get("full")
+    if full is None or not full.memory_cost:
+        return Table([], [])
+    with open_run(folder.expanduser()) as store:
+        answers = {
+            label: {
+                (row.seed, row.task_id): normalise_answer(transcript.episode.steps[-1].action)
+                for row in store.rows(label, "test")
+                if (transcript := store.transcript(label, row.seed, row.id))
+            }
+            for label in summary.complete
+        }
+    rows = []
+    for label, own in summary.complete.items():
+        both = answers[label].keys() & answers["full"].keys()
+        same = len(answers[label].items() & answers["full"].items())
+        read = f"{own.total_tokens / full.total_tokens:.2f}×" if full.total_tokens else ""
+        kept = f"{(own.memory_cost or 0) / full.memory_cost:.0%}"
+        rows.append([label, f"{same} of {len(both)}", kept, read])
+    header = ["Policy", "same answer", "tokens kept", "tokens read"]
+    return Table(header, rows, "Against the whole memory")
