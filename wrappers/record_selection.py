@@ -16,6 +16,7 @@ from jc_envs.pruning.learned_selector import (
     DROP_DEAREST,
     FEATURE_LIMIT,
     FEATURES,
+    RANK_FEATURES,
     STOP,
     SelectorSearch,
 )
@@ -60,8 +61,8 @@ class RecordSelection(gym.Env[Array, np.int64]):
         decide: As in `JointCorePruning`.
         call_cost: λ.
         render_mode: ``"ansi"``, or ``"rgb_array"`` for a bar per record.
-        rank_share: The share of episodes whose relevance scores are replaced by others that tell
-            only their order, so that an agent cannot lean on one retriever's scale.
+        ranks: Show each record's rank in place of its relevance, so that an agent cannot lean on
+            one retriever's scale.
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}  # noqa: RUF012
@@ -75,13 +76,13 @@ class RecordSelection(gym.Env[Array, np.int64]):
         call_cost: float = CALL_COST,
         max_queries: int = 256,
         render_mode: str | None = None,
-        rank_share: float = 0.0,
+        ranks: bool = False,
     ) -> None:
         check_limits(max_queries, 0)
         if not (isinstance(call_cost, (float, int, Real)) and 0 <= call_cost < math.inf):
             raise UsageError(f"call_cost is {call_cost!r}. Give a finite number ≥ 0.")
-        if not (isinstance(rank_share, (float, int, Real)) and 0 <= rank_share <= 1):
-            raise UsageError(f"rank_share is {rank_share!r}. Give a number from 0 to 1.")
+        if not isinstance(ranks, bool):
+            raise UsageError(f"ranks is {ranks!r}. Give true or false.")
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
         self.task_env = env
@@ -91,7 +92,8 @@ class RecordSelection(gym.Env[Array, np.int64]):
         self._decider = StepDecider(env, decide)
         self._judged_by_rule = decide is None
         self._call_cost, self._max_queries = float(call_cost), max_queries
-        self._rank_share = rank_share
+        self._ranks = ranks
+        self.feature_names = RANK_FEATURES if ranks else FEATURES
         self._search = SelectorSearch((), len)
         self._under_way = False
 
@@ -112,7 +114,7 @@ class RecordSelection(gym.Env[Array, np.int64]):
         self._search = SelectorSearch(
             records,
             lambda kept: decide(tuple(sorted(kept, key=lambda record: place[record.id]))),
-            self._rank_scores(len(records)),
+            self._ranks,
         )
         self._task_id, self._under_way = info.get("task_id", ""), True
         return self._search.observe(), {"task_id": self._task_id, "calls": 0}
@@ -158,19 +160,6 @@ class RecordSelection(gym.Env[Array, np.int64]):
     def close(self) -> None:
         self.task_env.close()
 
-    def _rank_scores(self, count: int) -> list[float] | None:
-        """Falling scores on a scale drawn by chance, or None to keep the task's own."""
-        if not self._rank_share:
-            return None
-        # The task env has the same seed, so the first draw here would repeat its choice of task.
-        ranked, shape, scale, top, span = self.np_random.random(6)[1:]
-        if ranked >= self._rank_share:
-            return None
-        scores = np.linspace(1, 0, count) if shape < 0.7 else 1 / np.arange(1, count + 1)
-        if scale < 0.5:
-            scores = top**2 * (1 - span + span * scores)
-        return [float(score) for score in scores]
-
     def _states(self) -> list[tuple[Record, str]]:
         search = self._search
         states = dict.fromkeys(members(search.kept, search.probe.positions), "needed")
@@ -197,9 +186,9 @@ def make_selection_env(
     call_cost: float = CALL_COST,
     max_queries: int = 256,
     render_mode: str | None = None,
-    rank_share: float = 0.0,
+    ranks: bool = False,
     **env_args: Any,
 ) -> RecordSelection:
     """The entry point of the ``-Select-v0`` ids. Further arguments go to the JointCore env."""
     env = gym.make(env_id, disable_env_checker=True, **{**SELECTION_DEFAULTS, **env_args})
-    return RecordSelection(env, None, call_cost, max_queries, render_mode, rank_share)
+    return RecordSelection(env, None, call_cost, max_queries, render_mode, ranks)

@@ -8,15 +8,15 @@ from typing import Any
 
 from jc_envs import UsageError
 from jc_envs.errors import unknown
-from jc_envs.pruning.learned_selector import ACTIONS, FEATURES, KIND, LearnedSelector
+from jc_envs.pruning.learned_selector import ACTIONS, FEATURES, KIND, RANK_FEATURES, LearnedSelector
 from jc_envs.registry import ENVS
 from jc_envs.wrappers.record_selection import CALL_COST, SELECTION_DEFAULTS, make_selection_env
 
 from .ppo import stored_settings, train_policy
 
 STEPS = 150_000
-# On the published tasks alone, a selector learns the generator's gap in relevance and little else.
-VARIED_SCORES = {"separation": (None, None, None, None, 0, 1, 2, 3), "rank_share": 0.5}
+# From the published tasks' scores, a selector learns the generator's gap in them and little else.
+BY_RANK = {"ranks": True, "separation": (None, None, None, None, 0, 1, 2, 3), "call_cost": 0.01}
 PPO_SETTINGS: Mapping[str, Any] = {
     "n_envs": 32,
     "n_steps": 64,
@@ -36,9 +36,10 @@ def train_selector(
     *,
     steps: int = STEPS,
     seed: int = 0,
-    call_cost: float = CALL_COST,
+    call_cost: float | None = None,
     env_args: Mapping[str, Any] | None = None,
     show_progress: bool = True,
+    ranks: bool | None = None,
     tensorboard: str | Path | None = None,
 ) -> LearnedSelector:
     """Train a selector on `RecordSelection`, save it, and return it as a method for `prune`.
@@ -50,9 +51,12 @@ def train_selector(
         env_id: A JointCore id.
         out: Where to save it. ``learned:OUT`` then names the method.
         steps: Env steps of training.
-        call_cost: λ, the price of a call, where a cheapest set pays 1.
-        env_args: Arguments of the env, over the defaults of the ``-Select-v0`` ids. By default half
-            of the tasks are noisy, and in half of all the scores are replaced by ranks.
+        call_cost: λ, the price of a call, where a cheapest set pays 1. By default 0.02, or with
+            `ranks` 0.01, since more would make it skip the calls that find the minimum.
+        env_args: Arguments of the env, over the defaults of the ``-Select-v0`` ids.
+        ranks: If true, it sees only the order of relevance, so it acts alike on any retriever's
+            scale, and half of its tasks are noisy. If false, it reads the scores of the published
+            tasks. By default true, unless the work at `out` was begun otherwise.
         tensorboard: A folder for the curve of rewards.
     """
     task_id = env_id.removeprefix("jc_envs:").replace("-Select-", "-")
@@ -60,10 +64,12 @@ def train_selector(
     if task_id not in known:
         raise unknown("JointCore env", env_id, known)
     path = Path(out).expanduser()
-    stored = stored_settings(path, KIND)
-    # Work begun before scores were varied goes on as it began.
-    varied = VARIED_SCORES if stored is None or "rank_share" in stored else {}
-    arguments = {**SELECTION_DEFAULTS, **varied, "call_cost": call_cost, **(env_args or {})}
+    if ranks is None:
+        ranks = bool((stored_settings(path, KIND) or BY_RANK).get("ranks"))
+    arguments: dict[str, Any] = {**SELECTION_DEFAULTS, "call_cost": CALL_COST}
+    arguments |= BY_RANK if ranks else {}
+    arguments |= {} if call_cost is None else {"call_cost": call_cost}
+    arguments |= env_args or {}
     make_env = partial(make_selection_env, task_id, **arguments)
     try:
         make_env().close()
@@ -74,7 +80,7 @@ def train_selector(
         make_env,
         path,
         kind=KIND,
-        features=FEATURES,
+        features=RANK_FEATURES if arguments.get("ranks") else FEATURES,
         actions=ACTIONS,
         settings={"env": task_id, **arguments},
         steps=steps,

@@ -37,6 +37,7 @@ FEATURES = (
     "relevance of the dearest",
     *(f"may {action}" for action in ACTIONS[1:]),
 )
+RANK_FEATURES = tuple(name.replace("relevance", "rank") for name in FEATURES)
 
 
 class SelectorSearch:
@@ -47,19 +48,19 @@ class SelectorSearch:
     size. A move asks about one subset, and takes it only if it is sufficient.
 
     Args:
-        scores: What it sees in place of the records' relevance, in falling order.
+        ranks: Whether the features know only the order of relevance, and not its values.
 
     Attributes:
         probe: Over the records in order of relevance.
     """
 
-    def __init__(
-        self, records: Sequence[Record], decide: Decider, scores: list[float] | None = None
-    ) -> None:
+    def __init__(self, records: Sequence[Record], decide: Decider, ranks: bool = False) -> None:
         self.probe = Probe(sorted(records, key=lambda record: -record.relevance), decide, math.inf)
         self.kept = self.probe.full
-        self._relevance = _within_unit(
-            scores or [record.relevance for record in self.probe.records]
+        self._relevance = (
+            [4 / (4 + rank) for rank in self.probe.positions]
+            if ranks
+            else _within_unit([record.relevance for record in self.probe.records])
         )
         self._survey()
 
@@ -147,7 +148,7 @@ class LearnedSelector:
     def __call__(
         self, records: tuple[Record, ...], sufficient: Callable[[Iterable[Record]], bool]
     ) -> tuple[Record, ...]:
-        search = SelectorSearch(records, sufficient)
+        search = SelectorSearch(records, sufficient, self.policy.features == RANK_FEATURES)
         while search.open:
             action = self.policy.choose(search.observe(), search.allowed)
             if action == STOP:
@@ -164,4 +165,5 @@ def load_selector(path: Path) -> LearnedSelector:
 
 @lru_cache(maxsize=16)
 def _load(path: Path, version: object) -> LearnedSelector:
-    return LearnedSelector(load_policy(path, KIND, FEATURES, ACTIONS))
+    by_rank = load_policy(path, KIND).features == RANK_FEATURES
+    return LearnedSelector(load_policy(path, KIND, RANK_FEATURES if by_rank else FEATURES, ACTIONS))

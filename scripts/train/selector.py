@@ -8,7 +8,6 @@ import typer
 
 from jc_envs._util.terminal import echo
 from jc_envs.agents.training.selector import STEPS, train_selector
-from jc_envs.wrappers.record_selection import CALL_COST
 
 from ..options import EnvArgs, parse_env_args
 
@@ -19,9 +18,20 @@ def command(
     steps: Annotated[int, typer.Option(min=1, help="Env steps of training.")] = STEPS,
     seed: Annotated[int, typer.Option(min=0, help="The seed of the training.")] = 0,
     call_cost: Annotated[
-        float, typer.Option(help="The price of a call, where a cheapest set pays 1.")
-    ] = CALL_COST,
+        float | None,
+        typer.Option(
+            help="The price of a call, where a cheapest set pays 1. "
+            "Default: 0.01, or 0.02 with --scores."
+        ),
+    ] = None,
     env_arg: EnvArgs = None,
+    ranks: Annotated[
+        bool | None,
+        typer.Option(
+            "--ranks/--scores",
+            help="See only the order of relevance (the default), or the published tasks' scores.",
+        ),
+    ] = None,
     tensorboard: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the curve of rewards there.")
     ] = None,
@@ -35,6 +45,7 @@ def command(
         seed=seed,
         call_cost=call_cost,
         env_args=parse_env_args(env_arg),
+        ranks=ranks,
         tensorboard=tensorboard,
     )
     echo(f"{out} was already trained with these settings." if was_there else f"Saved {out}.")

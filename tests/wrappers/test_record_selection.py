@@ -69,16 +69,12 @@ def test_no_subset_is_asked_about_twice_and_records_keep_their_order():
         assert all(list(each) == [r for r in asked[0] if r in each] for each in asked)
 
 
-def test_ranks_hide_the_scores_and_change_neither_the_task_nor_its_order():
-    plain, ranked = (gym.make("JointCore-Select-v0", rank_share=share) for share in (0, 1))
-    scores = [name[:-2] == "relevance" for name in plain.unwrapped.feature_names]
-    for seed in range(30):
-        (own, task), (seen, same_task) = plain.reset(seed=seed), ranked.reset(seed=seed)
-        assert task == same_task
-        assert seen in ranked.observation_space
-        assert not np.allclose(own[scores], seen[scores])
-        assert all(np.diff(seen[scores]) <= 0)
-        assert plain.step(8)[1:] == ranked.step(8)[1:]
+def test_with_ranks_tasks_that_differ_in_scores_look_alike():
+    for ranks, views in ((True, 1), (False, 5)):
+        env = gym.make("JointCore-Select-v0", ranks=ranks, n_records=16)
+        columns = ["cost" not in name for name in env.unwrapped.feature_names]
+        seen = [env.reset(seed=seed)[0] for seed in range(5)]
+        assert len({tuple(each[columns][:24]) for each in seen}) == views
 
 
 def test_the_budget_ends_an_episode():
@@ -101,8 +97,8 @@ def test_render_follows_the_search(mode):
 def test_bad_input_is_named():
     with pytest.raises(UsageError, match="call_cost"):
         gym.make("JointCore-Select-v0", call_cost=float("nan"))
-    with pytest.raises(UsageError, match="rank_share"):
-        gym.make("JointCore-Select-v0", rank_share=2)
+    with pytest.raises(UsageError, match="ranks"):
+        gym.make("JointCore-Select-v0", ranks=2)
     env = RecordSelection(gym.make("JointCore-v0"))
     env.reset(seed=0)
     with pytest.raises(UsageError, match="whole number"):

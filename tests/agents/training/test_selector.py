@@ -40,9 +40,10 @@ def test_a_short_training_beats_jointcore_on_unseen_tasks(trained):
 
 
 def test_it_holds_where_scores_are_replaced_by_ranks(trained):
-    cases = [with_ranks(case) for case in generate_cases(seed=5)[::13]]
-    [found] = run_exact(cases, [f"learned:{trained}"]).overall.values()
-    assert found.minimum >= 0.95
+    cases, method = generate_cases(seed=5)[::13], f"learned:{trained}"
+    found = run_exact([with_ranks(case) for case in cases], [method])
+    assert found == run_exact(cases, [method])
+    assert found.overall[method].minimum >= 0.95
 
 
 def test_a_stopped_command_goes_on_to_the_same_bytes(trained, program, tmp_path):
