@@ -80,10 +80,11 @@ def metered(
     )
     _follow_threads()
     _open[id(meter)] = meters = (*_open_meters(), meter)
+    token = _carried.set(meters)
     try:
-        with _carrying(meters):
-            yield meter
+        yield meter
     finally:
+        _carried.reset(token)
         del _open[id(meter)]
 
 

@@ -99,9 +99,8 @@ class Connection:
                 return self._try(path, body, call, read, droppable)
             except _PassingError as error:
                 failure = error
-            wait = failure.wait
-            if wait is None:
-                wait = min(2 ** min(tries, 9) / 4, 8) * _jitter.uniform(0.75, 1)
+            back_off = min(0.25 * 2.0 ** min(tries, 9), 8) * _jitter.uniform(0.75, 1)
+            wait = back_off if failure.wait is None else failure.wait
             patient = retries and failure.limited and wait >= 1 and waited < LIMIT_WINDOW
             if (tries > retries and not patient) or waited + wait > LONGEST_WAIT:
                 break

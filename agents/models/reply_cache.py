@@ -13,7 +13,6 @@ from typing import IO
 from filelock import lock_descriptor, unlock_descriptor
 
 from jc_envs import UsageError
-from jc_envs._util.files import write_text
 
 from .backend import PROMPT_CUT_BY_SERVER, Reply
 
@@ -32,32 +31,40 @@ def decode_reply(text: str, source: object) -> Reply:
 
 
 def stored_reply(folder: Path, key: str) -> Reply | None:
-    return _read(folder / key[:2] / f"{key}.json")
+    return _read(folder.joinpath(key[:2], f"{key}.json"))
 
 
 def cached_reply(folder: Path, key: str, ask: Callable[[], Reply]) -> Reply:
     """The stored reply, or else a new one. Of all who want a key at once, one asks."""
-    path = folder / key[:2] / f"{key}.json"
-    if reply := _read(path):
-        return reply
+    path = folder.joinpath(key[:2], f"{key}.json")
+    if stored := _read(path):
+        return stored
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
-    lock = path.with_suffix(".lock")
-    with locked(lock):
-        if not (reply := _read(path)):
-            reply = ask()
+    # The lock is also the draft, since making a file is the dearest part of a call.
+    draft = path.with_suffix(".lock")
+    with locked(draft, "a+b") as file:
+        file.seek(0)
+        if drafted := _decode(file.read(), draft):
+            return drafted
+        reply = (stored := _read(path)) or ask()
+        if not stored:
             # It answers another prompt than ours, and must not outlive the server's repair.
             if PROMPT_CUT_BY_SERVER in reply.events:
                 return reply
-            write_text(path, reply.stored())
-    # Whoever still waits for the lock will find the reply.
+            file.truncate(0)
+            file.write(reply.stored().encode())
+    # Windows moves no file that a waiting worker has open. The draft then goes on serving.
     with suppress(OSError):
-        lock.unlink()
+        if stored:
+            draft.unlink()
+        else:
+            draft.replace(path)
     return reply
 
 
 @contextmanager
-def locked(path: Path, mode: str = "ab") -> Iterator[IO[bytes]]:
+def locked(path: Path, mode: str) -> Iterator[IO[bytes]]:
     """`FileLock` makes so many system calls that it slows 32 threads by a fifth."""
     with path.open(mode, buffering=0) as file:
         lock_descriptor(file.fileno())
@@ -69,8 +76,15 @@ def locked(path: Path, mode: str = "ab") -> Iterator[IO[bytes]]:
 
 def _read(path: Path) -> Reply | None:
     try:
-        return decode_reply(path.read_text(encoding="utf-8"), path)
+        return _decode(path.read_bytes(), path)
+    except FileNotFoundError:
+        return None
+
+
+def _decode(stored: bytes, path: Path) -> Reply | None:
+    try:
+        return decode_reply(stored.decode(), path) if stored else None
     except UsageError:
         raise
-    except (FileNotFoundError, ValueError):  # A power cut can leave a file empty.
+    except ValueError:  # A power cut can leave a part of a file.
         return None
