@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jc_envs import UsageError
+from jc_envs import JcEnvsError, UsageError
+from jc_envs._util.terminal import echo
 
-from ..judge_options import Dtype, MaxQueries, ModelConfig, Prompts, model_settings
-from ..model_options import BaseUrl, CacheDir, ContextSize, MaxCalls, ModelName, ModelRevision
+from ..judge_options import MaxQueries, ModelConfig, Prompts
+from ..model_options import FOR_MEMORIES, ModelOptions, with_model_options
 
 if TYPE_CHECKING:
     from jc_envs.experiments.studies.jointcore.model_stage import ModelStage
@@ -20,8 +21,12 @@ Tasks = Annotated[int, typer.Option(help="How many tasks. Fewer than all are a b
 Out = Annotated[
     Path, typer.Option(metavar="DIR", help="Where results go. The same command on it goes on.")
 ]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Give the calls, tokens and dollars to expect, and stop.")
+]
 
 
+@with_model_options(*FOR_MEMORIES)
 def _open_stage(
     method: Annotated[
         list[str] | None,
@@ -38,36 +43,22 @@ def _open_stage(
     sentences: Annotated[
         bool, typer.Option("--sentences", help="Show the env's whole sentences: twice the tokens.")
     ] = False,
-    workers: Annotated[int, typer.Option(min=1, help="Tasks at once, with a server.")] = 1,
-    model: ModelName = None,
-    base_url: BaseUrl = None,
-    model_revision: ModelRevision = None,
-    cache_dir: CacheDir = None,
-    max_calls: MaxCalls = None,
-    context_size: ContextSize = None,
-    dtype: Dtype = None,
+    workers: Annotated[int, typer.Option(min=1, help="Tasks at once.")] = 1,
     config: ModelConfig = None,
     prompts: Prompts = None,
+    *,
+    model: ModelOptions,
 ) -> "ModelStage":
     from jc_envs.agents.models import load_model
     from jc_envs.experiments.studies.jointcore.model_stage import DEFAULT_METHODS, ModelStage
 
-    if model is None:
+    if model.spec is None:
         raise UsageError(
             "This study needs a model, as in --model hf:HuggingFaceTB/SmolLM2-360M-Instruct. "
             "`jc-envs reproduce exact` needs none."
         )
-    settings = model_settings(
-        config,
-        base_url=base_url,
-        revision=model_revision,
-        cache_dir=cache_dir,
-        max_calls=max_calls,
-        context_size=context_size,
-        dtype=dtype,
-    )
     return ModelStage(
-        load_model(model, **settings),
+        load_model(model.spec, **model.settings(config)),
         method or DEFAULT_METHODS,
         seed=seed,
         max_queries=max_queries,
@@ -88,8 +79,11 @@ def stage_command(study: Callable[..., dict[str, Any]]) -> Callable[..., None]:
         from jc_envs.experiments.studies.jointcore.stage_report import print_study
 
         stage = _open_stage(**{name: options.pop(name) for name in shared})
-        print_study(study(stage, **options))
-        print(f"Every figure and test is in {options['out'] / 'summary.json'}.")
+        print_study(summary := study(stage, **options))
+        if not options["dry_run"]:
+            echo(f"Every figure and test is in {options['out'] / 'summary.json'}.")
+        if summary.get("too_many_missing"):
+            raise JcEnvsError("Too many tasks are missing. The same command tries them again.")
 
     command.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
     return command

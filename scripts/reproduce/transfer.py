@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..judge_options import model_settings
-from .stage_options import Out, Tasks, stage_command
+from ..model_options import ModelOptions
+from .stage_options import DryRun, Out, Tasks, stage_command
 
 if TYPE_CHECKING:
     from jc_envs.experiments.studies.jointcore.model_stage import ModelStage
@@ -26,19 +26,16 @@ def command(
     judge_config: Annotated[Path | None, _option("FILE", "Its settings, as for --config.")] = None,
     tasks: Tasks = 432,
     out: Out = Path("runs/transfer"),
+    dry_run: DryRun = False,
 ) -> dict[str, Any]:
     """JointCore's transfer study: sets selected with one model, judged by another.
 
-    --cache-dir serves both models, and --max-calls limits each.
+    --cache-dir serves both models, and --max-calls and --max-usd limit each.
     """
     from jc_envs.agents.models import load_model
 
-    settings = model_settings(
-        judge_config,
-        base_url=judge_base_url,
-        revision=judge_revision,
-        dtype=judge_dtype,
-        cache_dir=stage.model.settings.cache_dir,
-        max_calls=stage.model.settings.max_calls,
-    )
-    return stage.transfer(load_model(judge, **settings), tasks, out)
+    own = {"base_url": judge_base_url, "revision": judge_revision, "dtype": judge_dtype}
+    own |= stage.model.settings.model_dump(include={"cache_dir", "max_calls", "max_usd"})
+    given = {name: value for name, value in own.items() if value is not None}
+    other = load_model(judge, **ModelOptions(judge, given).settings(judge_config))
+    return stage.transfer(other, tasks, out, dry_run=dry_run)

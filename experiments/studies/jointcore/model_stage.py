@@ -10,11 +10,13 @@ from jc_envs._util.seeding import stable_seed
 from jc_envs.agents.models import LanguageModel, load_model
 from jc_envs.experiments.planning.identity import portable
 from jc_envs.pruning.selection import check_limits, prune, resolve_method
+from jc_envs.usage import metered
 
 from . import stress, transfer
-from .stage_judge import StageJudge
+from .stage_costs import forecast, spent
+from .stage_judge import StageJudge, StandIn
 from .stage_store import Row, run_study
-from .stage_summary import summarise_model_stage
+from .stage_summary import summarise_model_stage, with_missing
 from .stage_tasks import ALL_TASKS, BLOCK, StageTask, stage_tasks
 
 __all__ = ["ModelStage"]
@@ -25,7 +27,9 @@ DEFAULT_METHODS = ("one-by-one", "jointcore", "gallop")
 class ModelStage:
     """Three studies that start alike: each method prunes each task's memory.
 
-    A later study reads that selection from the model's reply cache, at no cost.
+    A later study reads that selection from the model's reply cache, at no cost. Each returns its
+    summary, and the same call on the same `out` goes on. With `dry_run`, it asks the model nothing,
+    and returns under ``dry_run`` the least and the most calls, tokens and dollars to expect.
 
     Args:
         model: Judges the subsets: ``"hf:NAME"``, ``"openai:NAME"`` or what `load_model` returns.
@@ -34,7 +38,7 @@ class ModelStage:
         max_queries: A search's budget.
         prompts: A folder of prompt files that replace ours.
         sentences: Whether the model reads the env's own sentences, and not their short form.
-        workers: Tasks at once. More than one is of use with a server only.
+        workers: Tasks at once.
         progress: Whether to show progress on standard error.
     """
 
@@ -61,8 +65,7 @@ class ModelStage:
         self._seed, self._max_queries = seed, max_queries
         self._judge_with = functools.partial(StageJudge, prompts=prompts, sentences=sentences)
         self._judge = self._judge_with(model)
-        # A local model answers one prompt at a time, and mixing tasks would only spoil its reuse.
-        self._workers = workers if model.concurrent else min(workers, 1)
+        self._workers = workers
         self._progress = progress
         drawn = (repr((c.task.rule.text, c.task.records)) for c in stage_tasks(BLOCK, seed))
         self._settings = {
@@ -78,48 +81,76 @@ class ModelStage:
             "task_hash": f"{stable_seed(*drawn):016x}",
         }
 
-    def run(self, tasks: int = ALL_TASKS, out: str | Path | None = None) -> dict[str, Any]:
-        """The model stage. It returns the summary, and the same call on the same `out` goes on."""
-        return self._study({"study": "model"}, tasks, ALL_TASKS, None, summarise_model_stage, out)
+    def run(
+        self, tasks: int = ALL_TASKS, out: str | Path | None = None, *, dry_run: bool = False
+    ) -> dict[str, Any]:
+        """The model stage itself."""
+        cases = stage_tasks(tasks, self._seed)
+        return self._study("model", cases, summarise_model_stage, out, dry_run)
 
-    def stress(self, tasks: int = BLOCK, out: str | Path | None = None) -> dict[str, Any]:
+    def stress(
+        self, tasks: int = BLOCK, out: str | Path | None = None, *, dry_run: bool = False
+    ) -> dict[str, Any]:
         """Judge the selected sets again, under other maskings and labels."""
-        rejudge = functools.partial(stress.rejudge, self._judge)
-        return self._study({"study": "stress"}, tasks, BLOCK, rejudge, stress.summarise, out)
+        cases = stage_tasks(tasks, self._seed, BLOCK)
+        return self._study("stress", cases, stress.summarise, out, dry_run, stress.rejudge)
 
     def transfer(
-        self, judge: str | LanguageModel, tasks: int = ALL_TASKS, out: str | Path | None = None
+        self,
+        judge: str | LanguageModel,
+        tasks: int = ALL_TASKS,
+        out: str | Path | None = None,
+        *,
+        dry_run: bool = False,
     ) -> dict[str, Any]:
         """Have another model judge the selected sets."""
-        other = self._judge_with(_loaded(judge))
-        settings = {"study": "transfer", "judge": other.settings()}
-        rejudge = functools.partial(transfer.rejudge, other)
-        return self._study(settings, tasks, ALL_TASKS, rejudge, transfer.summarise, out)
+        other, cases = self._judge_with(_loaded(judge)), stage_tasks(tasks, self._seed)
+        return self._study(
+            "transfer", cases, transfer.summarise, out, dry_run, transfer.rejudge, other
+        )
 
     def _study(
         self,
-        settings: dict[str, Any],
-        tasks: int,
-        most_tasks: int,
-        rejudge: Callable[[StageTask, Row], Row] | None,
+        name: str,
+        cases: Sequence[StageTask],
         summarise: Callable[[list[Row]], dict[str, Any]],
         out: str | Path | None,
+        dry_run: bool,
+        rejudge: Callable[[StageJudge, StageTask, Row], Row] | None = None,
+        other: StageJudge | None = None,
     ) -> dict[str, Any]:
-        def measure(case: StageTask) -> Row:
-            row = self._select(case)
-            return row | rejudge(case, row) if rejudge else row
+        settings = {
+            "study": name,
+            **({"judge": other.settings()} if other else {}),
+            **self._settings,
+        }
+        models = {"model": self.model, **({"judge": other.model} if other else {})}
 
-        cases = stage_tasks(tasks, self._seed, most_tasks)
-        return run_study(
-            settings | self._settings, cases, measure, summarise, out, self._workers, self._progress
-        )
+        def measure(case: StageTask, stand_in: StandIn | None = None) -> Row:
+            with metered("selection") as both:
+                row = self._select(self._judge.played_by(stand_in), case)
+                selecting = dict(both.counts)
+                with metered("selection") as again:
+                    if rejudge:
+                        row |= rejudge((other or self._judge).played_by(stand_in), case, row)
+            counts = (
+                {"model": selecting, "judge": again.counts} if other else {"model": both.counts}
+            )
+            return row | {"spent": counts}
 
-    def _select(self, case: StageTask) -> Row:
+        def sum_up(rows: list[Row], missing: dict[str, str]) -> dict[str, Any]:
+            return with_missing(summarise(rows), missing) | {"spent": spent(rows, models)}
+
+        if dry_run:
+            return {"settings": settings, "dry_run": forecast(cases, measure, models)}
+        return run_study(settings, cases, measure, sum_up, out, self._workers, self._progress)
+
+    def _select(self, judge: StageJudge, case: StageTask) -> Row:
         task, oracle = case.task, case.task.oracle
 
         @functools.cache
         def decide(records: tuple[Record, ...]) -> str | None:
-            return self._judge.decide(case, {record.id for record in records})
+            return judge.decide(case, {record.id for record in records})
 
         full = decide(task.records)
         # A task with no readable decision stays in every mean, as a failure that saves nothing.
@@ -134,6 +165,7 @@ class ModelStage:
                 self._max_queries,
                 seed=stable_seed(self._seed, case.id),
                 cheapest=oracle.cheapest,
+                question=task.rule.text,
             )
             methods[label] = {
                 "kept": [record.id for record in found.kept],

@@ -1,15 +1,21 @@
 """Asking a model for a JointCore decision, under each way of masking and each kind of label."""
 
-from collections.abc import Collection
+import copy
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from jc_envs._util.seeding import stable_seed
-from jc_envs.agents.language.judging import Template, choose_uncut
+from jc_envs.agents.language.judging import choose_uncut
 from jc_envs.agents.models import LanguageModel, ModelSettings
+from jc_envs.agents.prompts import Template
 from jc_envs.jointcore.rules import OTHER_ACTION, Rule, alternatives
+from jc_envs.usage import count_call
 
 from .stage_tasks import StageTask
+
+StandIn = Callable[[StageTask, Collection[str]], bool]
+"""Says in a model's place whether the kept records give the right decision."""
 
 _FIELDS = {
     "yes-no": ("records", "condition"),
@@ -28,7 +34,8 @@ class StageJudge:
     """
 
     def __init__(self, model: LanguageModel, prompts: str | Path | None, sentences: bool) -> None:
-        self._model = model
+        self.model = model
+        self._stand_in: StandIn | None = None
         self._sentences = sentences
         self._templates = {
             labels: Template(f"stage_{labels.replace('-', '_')}", fields, prompts)
@@ -39,11 +46,17 @@ class StageJudge:
         """All about the judge that can change a decision."""
         wording = stable_seed(*(template.text for template in self._templates.values()))
         return {
-            **self._model.settings.model_dump(exclude=set(ModelSettings.FREE_TO_CHANGE)),
-            **self._model.identity(),
+            **self.model.settings.model_dump(exclude={"price", *ModelSettings.FREE_TO_CHANGE}),
+            **self.model.identity(),
             "prompts": f"{wording:016x}",
             "sentences": self._sentences,
         }
+
+    def played_by(self, stand_in: StandIn | None) -> Self:
+        """A judge that counts each call and its tokens, and asks the stand-in if there is one."""
+        judge = copy.copy(self)
+        judge._stand_in = stand_in
+        return judge
 
     def decide(
         self, case: StageTask, kept: Collection[str], mask: str = "UNKNOWN", labels: str = "yes-no"
@@ -73,7 +86,11 @@ class StageJudge:
             a=a,
             b=b,
         )
-        return meaning.get(choose_uncut(self._model, prompt, list(meaning)) or "")
+        if self._stand_in:
+            count_call(self.model.count_tokens(prompt))
+            right = task.oracle.decision
+            return right if self._stand_in(case, kept) else OTHER_ACTION[right]
+        return meaning.get(choose_uncut(self.model, prompt, list(meaning)) or "")
 
 
 def _short_record(sentence: str, rule: Rule) -> str:

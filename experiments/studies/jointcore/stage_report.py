@@ -1,11 +1,12 @@
 """The summaries of the model stage, the stress test and the transfer study, as tables."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from jc_envs.experiments.results.terminal import print_table
+from jc_envs._util.terminal import echo, print_table, visible
 
-from .stage_summary import FEWEST_TO_COMPARE
+from .stage_summary import COUNTS, FEWEST_TO_COMPARE
 
 Summary = Mapping[str, Any]
 
@@ -15,11 +16,58 @@ PUBLISHED = (
     ("Mistral-Small-3.1-24B, NF4", "84.7", "66.0 / 64.4", "40.3 / 29.6", "9.56 / 16"),
     ("Llama-3.3-70B, NF4", "99.3", "70.6 / 71.3", "58.3 / 55.1", "10.87 / 16"),
 )
-_COUNTS = ("queries", "calls")
 
 
 def print_study(summary: Summary) -> None:
     """Print what `ModelStage.run`, `stress` or `transfer` returned."""
+    if "dry_run" in summary:
+        _print_costs("To expect. Replies that are already cached are free", summary, "dry_run")
+        return
+    if summary["reused"]:
+        echo(f"{summary['reused']} tasks were reused from the folder.")
+    for cause, tasks in Counter(summary["missing"].values()).items():
+        echo(f"WARNING: {tasks} of the tasks are missing, and left out: {visible(cause)}")
+    (_print_ranges if summary["too_many_missing"] else _print_results)(summary)
+    _print_costs("Cost, with cached replies counted as if they were new", summary, "spent")
+
+
+def _print_costs(title: str, summary: Summary, key: str) -> None:
+    def cell(name: str, value: Any) -> str:
+        if isinstance(value, list):
+            return " to ".join(dict.fromkeys(cell(name, end) for end in value))
+        if name == "usd":
+            return "unknown" if value is None else f"${value:,.4f}"
+        return value if isinstance(value, str) else f"{value:,}"
+
+    costs = summary[key]
+    names = "tasks", "calls", "prompt_tokens", "reply_tokens", "cached_tokens", "thinking_tokens"
+    shown = [name for name in names if any(own.get(name) for own in costs.values())]
+    rows = (
+        [name.replace("_", " "), *(cell(name, own[name]) for own in costs.values())]
+        for name in (*shown, "usd", "price")
+    )
+    if shown:
+        print_table(title, ["", *(summary["settings"][role]["name"] for role in costs)], rows)
+
+
+def _print_ranges(summary: Summary) -> None:
+    methods = summary["all"]["methods"]
+    rows = (
+        [
+            _heading(name),
+            *(
+                " to ".join(f"{100 * end:.1f}" for end in m[name]["range"])
+                for m in methods.values()
+            ),
+        ]
+        for name in next(iter(methods.values()))
+        if name not in COUNTS
+    )
+    title = "Too many are missing to rank the methods. From all of those lost to all won"
+    print_table(title, ["", *methods], rows)
+
+
+def _print_results(summary: Summary) -> None:
     settings = summary["settings"]
     judges = [role for role in ("model", "judge") if role in summary]
     for role in judges:
@@ -40,22 +88,22 @@ def print_study(summary: Summary) -> None:
 
 
 def _print_judge(name: str, figures: Summary, tasks: int) -> None:
-    print(
+    echo(
         f"{name}, on {tasks} tasks: right on the full memory in "
         f"{100 * figures['accuracy']['mean']:.1f}%. The empty memory gives the same decision in "
         f"{100 * figures['empty_suffices']['mean']:.1f}%."
     )
     if figures["ignores_records"]:
-        print("WARNING: it ignores the records in most tasks. There, any search looks perfect.")
+        echo("WARNING: it ignores the records in most tasks. There, any search looks perfect.")
     if figures["unreadable"]:
-        print(f"WARNING: in {figures['unreadable']} tasks it gave no label. They count as failed.")
-    print()
+        echo(f"WARNING: in {figures['unreadable']} tasks it gave no label. They count as failed.")
+    echo()
 
 
 def _print_group(title: str, group: Summary, without: str = "") -> None:
     methods = group["methods"]
     if not methods:
-        print("No task needs memory, so this run says nothing about the searches.\n")
+        echo("No task needs memory, so this run says nothing about the searches.\n")
         return
     measures = [measure for measure in next(iter(methods.values())) if measure != without]
     rows = (
@@ -67,7 +115,7 @@ def _print_group(title: str, group: Summary, without: str = "") -> None:
 
 def _print_tests(group: Summary) -> None:
     if 0 < group["tasks"] < FEWEST_TO_COMPARE:
-        print(f"That is too few to compare the searches, which takes {FEWEST_TO_COMPARE}.\n")
+        echo(f"That is too few to compare the searches, which takes {FEWEST_TO_COMPARE}.\n")
     if not (tests := group["comparisons"]):
         return
     rows = [
@@ -84,7 +132,7 @@ def _print_tests(group: Summary) -> None:
     if rows:
         print_table(title, ["methods", "measure", "difference", "p"], rows)
     else:
-        print(f"{title}.\n")
+        echo(f"{title}.\n")
 
 
 def _print_interfaces(summary: Summary) -> None:
@@ -106,18 +154,18 @@ def _print_interfaces(summary: Summary) -> None:
     fallback = summary["fallback"]
     if fallback["used"]:
         pairs = "; ".join(map(" and ".join, fallback["disputed"]))
-        print(f"Direct and letter labels rank these differently: {pairs}.")
-        print("So the full memory is kept: retention 100%, saving 0%.")
+        echo(f"Direct and letter labels rank these differently: {pairs}.")
+        echo("So the full memory is kept: retention 100%, saving 0%.")
     else:
-        print("Direct and letter labels rank the methods alike, so the selected sets stand.")
+        echo("Direct and letter labels rank the methods alike, so the selected sets stand.")
 
 
 def _heading(measure: str) -> str:
-    return measure if measure in _COUNTS else f"{measure} %"
+    return measure if measure in COUNTS else f"{measure} %"
 
 
 def _estimate(measure: str, figure: Summary, sign: str = "") -> str:
-    scale, digits = (1, 2) if measure in _COUNTS else (100, 1)
+    scale, digits = (1, 2) if measure in COUNTS else (100, 1)
     values = figure["mean"], *(figure["interval"] or ())
     mean, *interval = (f"{scale * value:{sign}.{digits}f}" for value in values)
     return f"{mean} ({', '.join(interval)})" if interval else mean

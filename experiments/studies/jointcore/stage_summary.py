@@ -7,6 +7,8 @@ from .stage_statistics import Outcomes, compare_methods, estimate, estimates
 from .stage_store import Row
 
 FEWEST_TO_COMPARE = 30
+MOST_MISSING = 0.1
+COUNTS = ("queries", "calls")
 TESTED = ("behavioural", "exact", "minimum", "saving", "queries", "calls")
 
 
@@ -59,3 +61,17 @@ def summarise_model_stage(rows: list[Row]) -> dict[str, Any]:
         "needs_memory": group(list(filter(needs_memory, rows)), measures, TESTED),
         "all": group(rows, measures, TESTED),
     }
+
+
+def with_missing(summary: dict[str, Any], missing: Mapping[str, str]) -> dict[str, Any]:
+    """Add the missing tasks. Past `MOST_MISSING`, shares get a range, and nothing is tested."""
+    done = summary["all"]["tasks"]
+    total = done + len(missing)
+    too_many = len(missing) > MOST_MISSING * total
+    if too_many:
+        summary["all"]["comparisons"] = summary["needs_memory"]["comparisons"] = []
+        for measures in summary["all"]["methods"].values():
+            for name in measures.keys() - COUNTS:
+                lost = measures[name]["mean"] * done / total
+                measures[name]["range"] = [lost, lost + len(missing) / total]
+    return summary | {"missing": dict(missing), "too_many_missing": too_many}

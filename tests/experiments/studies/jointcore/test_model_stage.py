@@ -5,14 +5,16 @@ from collections import Counter
 import pytest
 from mock_server import Answer, MockServer
 from stage_reader import condition_holds, read_logically
+from typer.testing import CliRunner
 
 from jc_envs import ModelUnavailableError, UsageError
+from jc_envs._util.resuming import claim
 from jc_envs.agents import load_model
 from jc_envs.experiments import ModelStage
-from jc_envs.experiments.running.folder import claim
 from jc_envs.experiments.studies.jointcore.stage_report import print_study
 from jc_envs.experiments.studies.jointcore.stage_statistics import compare_methods, estimate
 from jc_envs.experiments.studies.jointcore.stage_tasks import stage_tasks
+from jc_envs.scripts.main import app
 
 FAST = ["jointcore", "gallop"]
 
@@ -44,6 +46,7 @@ def test_any_number_of_tasks_is_balanced(count):
     assert {task.id[-2:] for task in tasks[:108]} == {"b0"}
 
 
+@pytest.mark.slow
 def test_short_prompts_state_every_task_truly(server, model):
     summary = ModelStage(model, ["oracle"]).run(108)
     assert summary["model"]["accuracy"]["mean"] == 1
@@ -52,6 +55,7 @@ def test_short_prompts_state_every_task_truly(server, model):
     assert max(map(model.count_tokens, server.prompts)) <= 768
 
 
+@pytest.mark.slow
 def test_a_logical_judge_gives_the_exact_stages_result(model, capsys):
     summary = ModelStage(model, ["one-by-one", "gallop", "top-k"]).run(30)
     group = summary["needs_memory"]
@@ -119,7 +123,8 @@ def test_a_folder_is_guarded(model, tmp_path):
         stage.stress(1, out)
     with claim(out), pytest.raises(UsageError, match="Another process"):
         stage.run(1, out)
-    for content, message in (('{"format": 2}', "newer"), ("{", "damaged")):
+    flipped = (out / "study.json").read_text().replace('"exact": true', '"exact": false', 1)
+    for content, message in (('{"format": 2}', "newer"), ("{", "damaged"), (flipped, "checksum")):
         (out / "study.json").write_text(content)
         with pytest.raises(UsageError, match=message):
             stage.run(1, out)
@@ -200,6 +205,7 @@ def test_statistics_match_values_worked_out_by_hand():
     assert estimate([1.0])["interval"] is None
 
 
+@pytest.mark.slow
 def test_the_commands_stop_at_the_call_limit_and_go_on(cli, server, tmp_path):
     shared = "--model", "openai:m", "--base-url", server.url, "--cache-dir", "c", "--tasks", 2
     stopped = cli("reproduce", "model", *shared, "--max-calls", 30, code=75)
@@ -227,3 +233,89 @@ def test_bad_arguments_are_refused_before_any_call(server, model, study, message
     with pytest.raises(UsageError, match=message):
         study(model)
     assert not server.requests
+
+
+def filtering(*numbers):
+    """A server that always filters the first prompt of these tasks."""
+    with MockServer("YES") as spy:
+        ModelStage(load_model("openai:m", base_url=spy.url, cache=False), ["full"]).run(20)
+    barred = {spy.prompts[2 * number] for number in numbers}
+    return lambda p: Answer("", "content_filter") if p in barred else read_logically(p)
+
+
+def test_a_task_that_is_always_filtered_is_missing_and_blocks_nothing(
+    server, model, tmp_path, capsys
+):
+    server.reply = filtering(3)
+    stage = ModelStage(model, ["top-k"])
+    summary = stage.run(10, tmp_path / "out")
+    [(task, cause)] = summary["missing"].items()
+    assert task == stage_tasks(4, 0)[3].id and "filter" in cause
+    assert summary["all"]["tasks"] == 9 and not summary["too_many_missing"]
+    print_study(summary)
+    assert cause in capsys.readouterr().out
+    server.reply = read_logically
+    summary = stage.run(10, tmp_path / "out")
+    assert (summary["missing"], summary["reused"], summary["all"]["tasks"]) == ({}, 9, 10)
+
+
+def test_many_missing_tasks_give_a_range_and_many_in_a_row_are_an_outage(server, model, tmp_path):
+    server.reply = filtering(*range(0, 20, 2))
+    arguments = [
+        "reproduce",
+        "model",
+        "-p",
+        "full",
+        "--tasks",
+        "20",
+        "--model",
+        "openai:m",
+        "--base-url",
+    ]
+    for _ in range(2):
+        done = CliRunner().invoke(app, [*arguments, server.url, "--out", str(tmp_path / "out")])
+        assert "Too many tasks are missing" in str(done.exception)
+        assert "50.0 to 100.0" in done.output and "interval" not in done.output
+    server.reply = filtering(*range(2, 10))
+    with pytest.raises(ModelUnavailableError):
+        ModelStage(model, ["full"], workers=2).run(20)
+
+
+def test_prompts_that_never_fit_are_named(server):
+    small = load_model("openai:m", base_url=server.url, context_size=100)
+    with pytest.raises(UsageError, match="--context-size"):
+        ModelStage(small).run(3)
+
+
+@pytest.mark.parametrize("reply", [read_logically, "YES", lambda p: ("YES", "NO")[len(p) % 2]])
+def test_a_dry_run_asks_nothing_and_brackets_the_cost(reply, server, tmp_path, capsys):
+    server.reply = reply
+    priced = load_model(
+        "openai:m", base_url=server.url, cache=False, price={"input": 2, "output": 8}
+    )
+    judge = load_model("openai:nameless", base_url=server.url, cache=False)
+    stage = ModelStage(priced, FAST)
+    print_study(ahead := stage.transfer(judge, 3, tmp_path / "out", dry_run=True))
+    assert not server.requests and not (tmp_path / "out").exists()
+    print_study(summary := stage.transfer(judge, 3))
+    own, other = summary["spent"]["model"], summary["spent"]["judge"]
+    assert [own["calls"], other["calls"]] == list(
+        Counter(r["model"] for r in server.requests).values()
+    )
+    assert own["usd"] == pytest.approx((2 * own["prompt_tokens"] + 8 * own["reply_tokens"]) / 1e6)
+    assert other["usd"] is None and ahead["dry_run"]["judge"]["calls"] == [12, 12]
+    for name in ("calls", "prompt_tokens", "reply_tokens", "usd"):
+        low, high = ahead["dry_run"]["model"][name]
+        assert 0 < low <= own[name] <= high
+    assert f"${own['usd']:.4f}" in capsys.readouterr().out
+
+
+def test_a_limit_in_dollars_stops_a_study_that_then_goes_on(server, tmp_path):
+    def stage(**limit):
+        options = {"cache_dir": tmp_path, "price": {"input": 1000}, **limit}
+        return ModelStage(load_model("openai:m", base_url=server.url, **options), FAST)
+
+    with pytest.raises(ModelUnavailableError, match="max-usd"):
+        stage(max_usd=1).run(2, tmp_path / "out")
+    assert 0 < len(server.requests) < 10
+    assert stage().run(2, tmp_path / "out")["spent"]["model"]["calls"] == len(server.requests)
