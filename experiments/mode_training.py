@@ -56,18 +56,23 @@ def train_mode(
     logs = outcome_logs(Path(from_run).expanduser()) if from_run is not None else []
     overrides = {"env": env_args or None, "demos": demos, "max_steps": max_steps, "rounds": 1}
     loaded = load_config(config, overrides).model_copy(update={"policies": {}})
+    if loaded.protocol != "frozen":
+        raise UsageError(
+            f"Training follows no protocol. Take {loaded.protocol!r} out of the settings."
+        )
     plan = make_plan(env_id, _MEMORY, loaded, model, actor)
-    memory = make_memory(_MEMORY, model=plan.model, settings=loaded.memory, seed=seed)
+    player, for_memory = plan.players[_MEMORY], plan.model and plan.model.synthesis
+    memory = make_memory(_MEMORY, model=for_memory, settings=loaded.memory, seed=seed)
     settings = {
         key: plan.settings[key] for key in plan.settings if key not in _ONLY_FOR_COMPARISONS
     }
     with closing(plan.make_env("train")) as env:
         shown = (demonstrate(env, job) for job in plan.samples.demonstration_jobs(seed))
-        memory.learn([transcript.episode for transcript in shown if transcript])
+        memory.learn([*plan.imported, *(transcript.episode for transcript in shown if transcript)])
         train_mode_policy(
             env,
             memory,
-            plan.players[_MEMORY].actor,
+            player.actor,
             Path(out).expanduser(),
             algorithm=algorithm,
             steps=steps,
@@ -80,6 +85,9 @@ def train_mode(
             settings=settings | portable(loaded.memory.model_dump()),
             show_progress=progress,
             tensorboard=tensorboard,
+            named=plan.request["named"],
+            budget=player.budget,
+            count_tokens=player.count_tokens,
         )
     return f"{_MEMORY}:{out}"
 

@@ -1,14 +1,11 @@
 """Training a mode policy with PPO or DQN, from few episodes.
 
-The policy is linear, since a few hundred rewards support no more. A memory grows during training,
-so weights alone cannot resume a run. Each episode goes into a journal, and a resumed run trains
-again from the start on the journal's episodes, which takes seconds.
+The policy is linear, since a few hundred rewards support no more.
 """
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,19 +15,16 @@ import numpy as np
 from jc_envs import Actor, Episode, Observation, UsageError
 from jc_envs._util.curves import curves
 from jc_envs._util.progress import progress
-from jc_envs._util.resuming import check_format, reading, refuse_changes, sealed, unsealed
 from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import require, unknown
 from jc_envs.pruning.policy_file import Array, Policy
-from jc_envs.wrappers.mode_selection import ModeSelection
 
 from ..memories import MODES, MemorySettings, StoredMemory
 from ..memories.learned_mode import FEATURES, KIND, mode_features
 from ..memories.modes import Outcome, OutcomeLog, priced
-from ..memories.shelves import EPISODE, slim
+from .journal import Journal, JournalledSelection
 from .ppo import finished_policy, layers_of, one_thread, short_seed, workplace
 
-JOURNAL_FORMAT = 1
 STEPS = 600
 MAX_STEPS = 1_000_000
 ALGORITHMS: Mapping[str, Mapping[str, Any]] = {
@@ -91,6 +85,8 @@ def train_mode_policy(
     settings: Mapping[str, Any] | None = None,
     show_progress: bool = True,
     tensorboard: str | Path | None = None,
+    named: Collection[str] | None = None,
+    **recalling: Any,
 ) -> Policy:
     """Train on `ModeSelection` and save at `out`, or return the policy there if it is the same.
 
@@ -101,6 +97,8 @@ def train_mode_policy(
         logs: Outcome logs to start from.
         settings: All else that alters the result, as JSON values.
         tensorboard: A folder for the curves of reward, success, tokens and modes.
+        named: The settings that the user gave. Any other that stored work predates is let pass.
+        recalling: The `budget` and `count_tokens` of `ModeSelection`.
     """
     if algorithm not in ALGORITHMS:
         raise unknown("algorithm", algorithm, ALGORITHMS)
@@ -123,9 +121,8 @@ def train_mode_policy(
     digest = stable_seed(repr(logs).replace(", tokens=0)", ")")) % 16**8
     start = f"{entries} outcomes, {digest:08x}" if entries else None
     training = json.loads(json.dumps({**(settings or {}), **own, "from": start}))
-    defaults = {key: value for key, value in MemorySettings() if key in training}
     if out.exists():
-        return finished_policy(out, KIND, training, defaults)
+        return finished_policy(out, KIND, training, named)
     baselines = require("stable_baselines3", "rl")
     arguments = dict(ALGORITHMS[algorithm])
     if algorithm == "ppo":
@@ -133,10 +130,10 @@ def train_mode_policy(
     else:
         arguments["buffer_size"] = entries + steps
     with workplace(out) as folder, one_thread():
-        journal = _Journal(folder / "episodes.jsonl", training, defaults)
+        journal = Journal(folder / "episodes.jsonl", training, named)
         model = getattr(baselines, algorithm.upper())(
             "MlpPolicy",
-            _JournalledSelection(env, memory, actor, round_size, journal, seed, tasks),
+            JournalledSelection(journal, seed, tasks, env, memory, actor, round_size, **recalling),
             gamma=0.0,
             # Without the decay, a few lucky episodes tie a mode to words that do not matter.
             policy_kwargs={"net_arch": [], "optimizer_kwargs": {"weight_decay": 3e-3}},
@@ -146,7 +143,7 @@ def train_mode_policy(
         )
         head = model.policy.action_net if algorithm == "ppo" else model.q_net.q_net[0]
         _initialise(model, head, Logged.read(logs, memory.settings))
-        _learn(model, steps, seed, len(journal.episodes), show_progress, tensorboard)
+        _learn(model, steps, seed, len(journal.entries), show_progress, tensorboard)
         policy = Policy(KIND, FEATURES, MODES, layers_of([head]), training)
         policy.save(out)
     return policy
@@ -209,72 +206,3 @@ def _initialise(model: Any, head: Any, logged: Logged) -> None:
         # These logits maximise the reward plus the entropy bonus.
         assign(head, advantages / model.ent_coef)
         assign(model.policy.value_net, value)
-
-
-class _Journal:
-    """A line with the settings, and then a line for each episode."""
-
-    def __init__(
-        self, path: Path, training: Mapping[str, Any], defaults: Mapping[str, Any]
-    ) -> None:
-        self._path = path
-        # What follows the last line break was cut off by a stop.
-        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-        self._ends = np.cumsum([0, *(len(line) + 1 for line in lines)]).tolist()
-        self.episodes: list[Episode] = []
-        if not lines:
-            self._write(0, {"format": JOURNAL_FORMAT, "training": training})
-            return
-        with reading(path):
-            header = unsealed(lines[0])
-            check_format(path, header["format"], JOURNAL_FORMAT)
-            refuse_changes({**defaults, **header["training"]}, training, path.parent)
-            self.episodes = [EPISODE.validate_python(unsealed(line)) for line in lines[1:]]
-
-    def put(self, number: int, episode: Episode) -> None:
-        """Record an episode in place of any from that number on."""
-        del self.episodes[number:]
-        stored = replace(slim(episode), recalled=episode.recalled)
-        self._write(1 + number, EPISODE.dump_python(stored))
-
-    def _write(self, line: int, value: Any) -> None:
-        with self._path.open("ab") as file:
-            file.truncate(self._ends[line])
-            written = file.write(json.dumps(sealed(value)).encode() + b"\n")
-        self._ends[line + 1 :] = [self._ends[line] + written]
-
-
-class _JournalledSelection(ModeSelection):
-    def __init__(
-        self,
-        env: gym.Env[Observation, str],
-        memory: StoredMemory,
-        actor: Actor,
-        round_size: int,
-        journal: _Journal,
-        seed: int,
-        tasks: Sequence[str],
-    ) -> None:
-        super().__init__(env, memory, actor, round_size)
-        self._journal = journal
-        self._seed = seed
-        self._tasks = tasks
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
-        if self._tasks:
-            options = {"task_id": self._tasks[self._written % len(self._tasks)]}
-        seed = stable_seed("mode task", self._seed, self._written)
-        return super().reset(seed=seed, options=options)
-
-    def _play(
-        self, observation: Observation, info: dict[str, Any], mode: str, seed: int
-    ) -> Episode:
-        # Another machine's arithmetic may choose another mode, and the rest is then played anew.
-        for known in self._journal.episodes[self._written : self._written + 1]:
-            if (known.task_id, known.mode) == (info["task_id"], mode):
-                return known
-        episode = super()._play(observation, info, mode, seed)
-        self._journal.put(self._written, episode)
-        return episode

@@ -8,7 +8,7 @@ import json
 import math
 import shutil
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -139,16 +139,18 @@ def stored_settings(out: Path, kind: str) -> Mapping[str, Any] | None:
 
 
 def finished_policy(
-    out: Path, kind: str, training: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+    out: Path, kind: str, training: Mapping[str, Any], named: Collection[str] | None = None
 ) -> Policy:
-    """The policy at `out`, if it was trained so. Settings that it lacks had their `defaults`."""
+    """The policy at `out`, if it was trained so. `named` is as for `refuse_changes`."""
     try:
         policy = load_policy(out, kind)
     except UsageError as error:
         raise UsageError(
             f"{out} exists, and is no {kind} policy that can be read. Choose another --out."
         ) from error
-    refuse_changes({**(defaults or {}), **policy.training}, training, out, "a policy")
+    # The first release also took a fingerprint of our own envs' code.
+    ours = {"env_source": None} if training.get("env_source") is None else {}
+    refuse_changes({**policy.training, **ours}, training, out, "a policy", named)
     return policy
 
 

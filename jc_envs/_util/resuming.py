@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -74,14 +74,30 @@ def differences(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str
 
 
 def refuse_changes(
-    stored: Mapping[str, Any], asked: Mapping[str, Any], place: Path, what: str = "a run"
+    stored: Mapping[str, Any],
+    asked: Mapping[str, Any],
+    place: Path,
+    what: str = "a run",
+    named: Collection[str] | None = None,
 ) -> None:
-    """Refuse to go on with work whose results the new settings would alter."""
+    """Refuse to go on with work whose results the new settings would alter.
+
+    With `named`, the settings that the user gave, any other that the work predates is let pass.
+    """
+    if named is not None:
+        asked = _without_new(asked, stored, named)
     if changed := differences(stored, asked):
         raise UsageError(
             f"{place} holds {what} with other settings: {'; '.join(changed)}. "
             "Go back to those, or choose another --out."
         )
+
+
+def _without_new(asked: Any, stored: Any, named: Collection[str]) -> Any:
+    if not (isinstance(asked, Mapping) and isinstance(stored, Mapping)):
+        return asked
+    kept = (key for key in asked if key in stored or key in named)
+    return {key: _without_new(asked[key], stored.get(key), named) for key in kept}
 
 
 def _leaves(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

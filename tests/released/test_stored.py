@@ -1,6 +1,7 @@
 """All that commit 877778d stored opens whole, and goes on to the same results."""
 
 import csv
+import itertools
 import json
 import shutil
 import sys
@@ -21,6 +22,7 @@ from jc_envs.pruning.policy_file import Policy, load_policy
 FIGURES = ("episodes", "success", "score", "steps", "model_calls", "memory_cost", "prompt_tokens")
 COLUMNS = ("policy", "seed", "phase", "round", "task_id", "success", "score", "steps", "mode")
 each_run = pytest.mark.parametrize("name", released.RUNS)
+each_model_free_run = pytest.mark.parametrize("name", ["pruners", "memories", "plug-ins"])
 
 
 @pytest.fixture(scope="module")
@@ -85,14 +87,21 @@ def test_a_finished_run_is_shown_as_stored(name, server):
 
 
 @pytest.mark.slow
-@each_run
+@each_model_free_run
 def test_a_stopped_run_ends_as_the_whole_one_did(name, server):
     assert run(name, f"stopped/{name}", server) == stored_figures(name)
     assert episodes(f"stopped/{name}") == episodes(f"runs/{name}")
+
+
+def test_a_stopped_run_with_a_model_is_not_mixed_with_todays_prompts(server):
+    before = Path("stopped/model/run.sqlite").read_bytes()
+    with pytest.raises(UsageError, match="gets a prompt that it did not get then"):
+        run("model", "stopped/model", server)
+    assert Path("stopped/model/run.sqlite").read_bytes() == before
     assert server.requests == []
 
 
-@pytest.mark.parametrize("name", ["pruners", "memories", "plug-ins"])
+@each_model_free_run
 def test_a_new_model_free_run_has_the_same_successes_and_costs(name, server):
     assert run(name, None, server) == stored_figures(name)
 
@@ -115,14 +124,25 @@ def test_a_run_is_reported(name):
         assert label in page
 
 
-@each_run
-def test_a_failure_gets_the_same_explanation(name, expected, server):
+@each_model_free_run
+def test_a_failure_gets_the_same_explanation(name, expected):
     before = expected["explanations"][name]
-    served = {"base_url": server.url} if name == "model" else {}
-    found = explain(f"runs/{name}", before["episode"], max_replays=24, progress=False, **served)
+    found = explain(f"runs/{name}", before["episode"], max_replays=24, progress=False)
     now = json.loads(found.to_json())
     for key in ("verdict", "task_id", "removals", "causes", "origins"):
         assert now[key] == before[key]
+
+
+def test_a_models_failure_is_explained_under_todays_prompt_if_it_repeats(expected, server):
+    before = expected["explanations"]["model"]
+    record = before["records"][0]
+    found = {}
+    for wrong, right in itertools.permutations(["EXECUTE", "HOLD"]):
+        server.reply = lambda prompt, w=wrong, r=right: w if record["text"] in prompt else r
+        own = {"base_url": server.url, "cache_dir": wrong, "progress": False}
+        explained = explain("runs/model", before["episode"], max_replays=24, **own)
+        found[explained.verdict] = explained.causes
+    assert found == {"explained": ((record["id"],),), "not-repeated": ()}
 
 
 def test_every_kind_of_memory_recalls_the_same_and_survives_another_save(expected, model):
@@ -135,7 +155,11 @@ def test_every_kind_of_memory_recalls_the_same_and_survives_another_save(expecte
             assert [origin.id for origin in memory.provenance()] == before["origins"], path
             assert list(memory.quarantined) == before["quarantined"], path
             recalled = memory.recall(Task(released.TASK)).records
-            assert [record.text for record in recalled] == before["recalled"], path
+            # A language model is now shown a trajectory in a shorter form.
+            lines = 1 if own_model else None
+            assert [record.text.split("\n")[:lines] for record in recalled] == [
+                text.split("\n")[:lines] for text in before["recalled"]
+            ], path
 
 
 def test_a_servers_replies_are_still_free(expected, model, server):

@@ -1,11 +1,13 @@
 import pytest
+from mock_server import MockServer
 
-from jc_envs import UsageError
+from jc_envs import ModelUnavailableError, UsageError
 from jc_envs.experiments import compare, train_mode
 
 SMALL = {"rounds": 2, "train_tasks": 10, "eval_tasks": 6, "seeds": 1, "progress": False}
 
 
+@pytest.mark.slow
 def test_a_policy_is_trained_from_a_run_and_then_compared(cli, tmp_path):
     compare("HiddenRule-v0", ["trajectory", "anti-persistence"], out=tmp_path / "run", **SMALL)
     command = ("train", "mode", "HiddenRule-v0", "--from", "run", "--steps", 20, "--demos", 6)
@@ -20,3 +22,20 @@ def test_a_run_with_no_outcome_log_is_named(tmp_path):
     compare("HiddenRule-v0", "trajectory", out=tmp_path, **SMALL)
     with pytest.raises(UsageError, match="holds no outcome log"):
         train_mode("HiddenRule-v0", tmp_path / "mode.zip", from_run=tmp_path)
+
+
+@pytest.mark.slow
+def test_a_training_with_a_model_goes_on_without_a_cache_and_pays_nothing_twice(tmp_path):
+    def train(out, **model):
+        config = {"model": {"base_url": server.url, "cache": False, **model}}
+        train_mode("HiddenRule-v0", tmp_path / out, steps=20, model="openai:m", config=config)
+
+    with MockServer("HOLD") as server:
+        train("whole.zip")
+        whole = len(server.requests)
+        with pytest.raises(ModelUnavailableError):
+            train("stopped.zip", max_calls=15)
+        train("stopped.zip")
+    # The episode that was cut short may have had its guidance.
+    assert len(server.requests) - 2 * whole in (0, 1)
+    assert (tmp_path / "stopped.zip").read_bytes() == (tmp_path / "whole.zip").read_bytes()
