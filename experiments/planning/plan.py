@@ -33,6 +33,7 @@ from .protocols import PROTOCOLS, Learn, Play, Stage
 from .samples import Samples, count_demos, hold_out, with_training
 from .task_lists import TaskList, read_task_list
 from .tasks import Env, EnvMaker
+from .trajectories import import_trajectories
 
 PRUNERS = (
     *("full", "random", "top-k", "leave-one-out", "one-by-one", "ddmin"),
@@ -135,6 +136,9 @@ def make_plan(
         )
         samples = with_training(draft.samples, source, pool if same_tasks else frozenset())
         draft = replace(draft, samples=samples)
+    imported = (
+        import_trajectories(config.trajectories, make_env, pool) if config.trajectories else None
+    )
     counter = TokenCounter(loaded) if loaded else rough_tokens
     players = {}
     for policy in chosen:
@@ -167,9 +171,14 @@ def make_plan(
         **config.model_dump(include={"rounds", "train_tasks", "batch_size", "eval_every"}),
         **_departures(draft, budget),
     }
+    if imported:
+        about["trajectories"] = imported.digest
     settings = about | _recorded(draft, given)
     request = _request(env_id, config, model, actor, chosen)
     about |= samples.about | facts | _remarks(config, listed)
+    if imported:
+        about["remarks"] = [*about.get("remarks", ()), imported.note]
+        draft = replace(draft, imported=tuple(imported.episodes))
     return replace(draft, players=players, settings=settings, about=about, request=request)
 
 
@@ -247,7 +256,6 @@ def _departures(plan: Plan, budget: int | None) -> dict[str, Any]:
         "train_env_args": config.train_env and _arguments(source),
         "judge": config.judge or None,
         "weights": (model and model.weights) or None,
-        "trajectories": config.trajectories and portable(config.trajectories, "file"),
     }
     if model and model.synthesis is not model:
         found["synthesis_model"] = model.synthesis.identity()

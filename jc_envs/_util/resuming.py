@@ -31,11 +31,19 @@ def claim(folder: Path) -> Iterator[None]:
 @contextmanager
 def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Report stored work that makes no sense as damaged. A library may add its `errors`."""
+    damage: tuple[type[Exception], ...] = (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        zlib.error,
+        *errors,
+    )
     try:
         yield
     except JcEnvsError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, zlib.error, *errors) as error:
+    except damage as error:
         raise UsageError(
             f"{path} is damaged ({' '.join(str(error).split()):.100}). Delete it or choose another "
             "--out to start again. A model's replies are still in its cache."
