@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from jc_envs._util.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from .audit.memory_audit import audit_memory
     from .audit.memory_pruning import prune_memory
     from .language.actor import ActorSettings, LanguageModelActor
     from .memories import MemorySettings, load_memory, make_memory
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from .model_free.rule_actor import RuleActor
     from .models import load_model
     from .retrieval import similarities
+    from .training.scorer import train_scorer
     from .training.selector import train_selector
     from .transcript import trajectory_text
 else:
@@ -24,11 +26,13 @@ else:
             "MemorySettings": ".memories",
             "ModelFreeSynthesizer": ".model_free",
             "RuleActor": ".model_free.rule_actor",
+            "audit_memory": ".audit.memory_audit",
             "load_memory": ".memories",
             "load_model": ".models",
             "make_memory": ".memories",
             "prune_memory": ".audit.memory_pruning",
             "similarities": ".retrieval",
+            "train_scorer": ".training.scorer",
             "train_selector": ".training.selector",
             "trajectory_text": ".transcript",
         },
@@ -41,11 +45,13 @@ __all__ = [
     "MemorySettings",
     "ModelFreeSynthesizer",
     "RuleActor",
+    "audit_memory",
     "load_memory",
     "load_model",
     "make_memory",
     "prune_memory",
     "similarities",
+    "train_scorer",
     "train_selector",
     "trajectory_text",
 ]

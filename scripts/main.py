@@ -20,7 +20,7 @@ EXIT_ERROR = 1
 EXIT_RESUMABLE = 75  # EX_TEMPFAIL
 
 SUBCOMMANDS = {
-    "": ("compare", "prune", "explain", "report", "data", "play", "list"),
+    "": ("compare", "audit", "prune", "explain", "report", "data", "play", "list"),
     "train": ("selector", "mode", "scorer"),
     "reproduce": (
         "exact",
@@ -33,7 +33,7 @@ SUBCOMMANDS = {
         "evidence",
     ),
 }
-RESUMABLE = ("compare", "train", "reproduce")
+RESUMABLE = ("compare", "audit", "train", "reproduce")
 
 
 class LazyGroup(TyperGroup):

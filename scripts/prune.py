@@ -1,91 +1,65 @@
 """`jc-envs prune`."""
 
-import csv
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from jc_envs import UsageError
-from jc_envs._util.files import write_text
-
-from .judge_options import Dtype, MaxQueries, ModelConfig, Prompts, model_settings
-from .model_options import BaseUrl, CacheDir, ContextSize, MaxCalls, ModelName, ModelRevision
+from . import judge_options as shared
+from .judge_options import option
+from .model_options import FOR_MEMORIES, ModelOptions, with_model_options
 
 
-def _option(metavar: str, summary: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=summary)
-
-
+@with_model_options(*FOR_MEMORIES)
 def command(
-    file: Annotated[Path, typer.Argument(help="JSON Lines, JSON, CSV, or one record a line.")],
-    question: Annotated[str, _option("TEXT", "What is to be decided.")] = "",
-    choices: Annotated[str, _option("A,B", "The answers that the model picks from.")] = "",
-    decide: Annotated[
-        str | None, _option("MODULE:FUNCTION", "Your own agent, in the model's place.")
-    ] = None,
+    file: shared.MemoryPath,
+    question: Annotated[str, option("TEXT", "What is to be decided.")] = "",
+    choices: Annotated[str, option("A,B", "The answers that the model picks from.")] = "",
+    decide: shared.Decide = None,
     expect: Annotated[
-        str | None, _option("X", "Find the smallest removal that gives the decision X.")
+        str | None, option("X", "Find the smallest removal that gives the decision X.")
     ] = None,
+    match: shared.Match = None,
+    grader: shared.Grader = None,
+    votes: shared.Votes = 1,
     pin: Annotated[
-        list[str] | None, _option("ID", "A record that stays in any case. Repeatable.")
+        list[str] | None, option("ID", "A record that stays in any case. Repeatable.")
     ] = None,
-    top_k: Annotated[int | None, _option("K", "Start from the K most relevant records.")] = None,
+    top_k: Annotated[int | None, option("K", "Start from the K most relevant records.")] = None,
     verify: Annotated[
         bool,
         typer.Option(
             "--verify", help="Judge the result under other maskings and labels, or keep everything."
         ),
     ] = False,
-    text_field: Annotated[
-        str | None, _option("NAME", "The field or column with the text, such as value.note.")
-    ] = None,
+    text_field: shared.TextField = None,
     relevance: Annotated[
         str | None,
-        _option(
+        option(
             "SOURCE",
             "score, order, lexical or sentence-transformers:NAME. "
             "Default: the file's scores, or else lexical.",
         ),
     ] = None,
-    method: Annotated[str, _option("NAME", "A pruning method.", "--method", "-p")] = "jointcore",
-    max_queries: MaxQueries = 256,
-    json_file: Annotated[
-        Path | None, _option("FILE", "Write the result as JSON too. With -, print it.", "--json")
-    ] = None,
-    model: ModelName = None,
-    base_url: BaseUrl = None,
-    model_revision: ModelRevision = None,
-    cache_dir: CacheDir = None,
-    max_calls: MaxCalls = None,
-    context_size: ContextSize = None,
-    dtype: Dtype = None,
-    config: ModelConfig = None,
-    prompts: Prompts = None,
+    method: Annotated[str, option("NAME", "A pruning method.", "--method", "-p")] = "jointcore",
+    max_queries: shared.MaxQueries = 256,
+    json_file: shared.JsonFile = None,
+    config: shared.ModelConfig = None,
+    prompts: shared.Prompts = None,
+    *,
+    model: ModelOptions,
 ) -> None:
     """Which of my memories does this decision rest on? The file is never changed."""
+    from jc_envs.agents.audit.cases import split_choices
+    from jc_envs.agents.audit.memory_audit import check_outputs
     from jc_envs.agents.audit.memory_pruning import prune_memory
 
-    file = file.expanduser()
-    if json_file and json_file.exists() and file.exists() and json_file.samefile(file):
-        raise UsageError(f"--json would overwrite the memory in {file}. Name another file.")
-    if json_file and json_file.is_dir():
-        raise UsageError(f"{json_file} is a folder. Give --json a file's name.")
-    settings = model_settings(
-        config,
-        base_url=base_url,
-        revision=model_revision,
-        cache_dir=cache_dir,
-        max_calls=max_calls,
-        context_size=context_size,
-        dtype=dtype,
-    )
+    check_outputs({"--json": shared.json_path(json_file)}, {"memory": file})
     report = prune_memory(
         file,
         question,
-        next(csv.reader([" ".join(choices.splitlines())], skipinitialspace=True)),
-        model=model,
-        model_settings=settings,
+        split_choices(choices),
+        model=model.spec,
+        model_settings=model.settings(config),
         decide=decide,
         expect=expect,
         pin=pin or (),
@@ -96,10 +70,8 @@ def command(
         method=method,
         max_queries=max_queries,
         prompts=prompts,
+        match=match,
+        grader=grader,
+        votes=votes,
     )
-    if json_file == Path("-"):
-        print(report.to_json(), end="")
-        return
-    print(report)
-    if json_file:
-        write_text(json_file, report.to_json())
+    shared.show(report, json_file)

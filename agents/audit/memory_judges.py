@@ -1,23 +1,28 @@
-"""Who decides when a person's memory is pruned: a model with our prompt, or their own agent."""
+"""Who decides on a person's memory, and who grades: a model, or their own function."""
 
 import asyncio
 import inspect
 import json
 import string
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from jc_envs import JcEnvsError, Record, UsageError
+from jc_envs._util.plugins import load_object
 from jc_envs.errors import unknown
 
-from ..language.judging import Template, choose_uncut
-from ..models import LanguageModel
+from ..language.judging import choose_uncut, uncut
+from ..models import LanguageModel, load_model
+from ..prompts import Template
+from .expectation import Grader
 
 PLAIN = "as given"
+ANSWER_TOKENS = 128
+MODEL_PREFIXES = ("hf:", "openai:")
 
 
 class Judge(Protocol):
@@ -45,7 +50,7 @@ class Judge(Protocol):
 
 
 class ModelJudge:
-    """A model that picks one of `choices`."""
+    """A model that picks one of `choices`, or with None answers in its own words."""
 
     labelings: tuple[str, ...] = (PLAIN, "reversed", "letters", "letters reversed")
 
@@ -53,12 +58,14 @@ class ModelJudge:
         self,
         model: LanguageModel,
         question: str,
-        choices: Sequence[str],
+        choices: Sequence[str] | None,
         prompts: str | Path | None,
     ) -> None:
-        self._choices = [] if isinstance(choices, str) else [choice.strip() for choice in choices]
+        self._choices = [] if isinstance(choices, str) else [each.strip() for each in choices or ()]
         count = len({choice.casefold() for choice in self._choices if choice})
-        if not 2 <= count == len(self._choices) <= len(string.ascii_uppercase):
+        if choices is None:
+            self.labelings = (PLAIN,)
+        elif not 2 <= count == len(self._choices) <= len(string.ascii_uppercase):
             raise UsageError(
                 f"The choices are {choices!r}. Give 2 to 26 different ones, as in --choices yes,no."
             )
@@ -69,14 +76,20 @@ class ModelJudge:
         self.exact_tokens = model.exact_tokens
 
     def decide(self, records: Sequence[Record], labeling: str, *, fresh: bool) -> str | None:
-        prompt, meaning = self._prompt([record.text for record in records], labeling)
+        prompt, meaning = self._prompt(list(map(_line, records)), labeling)
         model = self._model.uncached() if fresh else self._model
+        if not meaning:
+            return uncut(lambda: model.generate(prompt, max_tokens=ANSWER_TOKENS)).strip()
         return meaning.get(choose_uncut(model, prompt, list(meaning)) or "")
+
+    def prompt_tokens(self, texts: Sequence[str]) -> int:
+        # The start is enough to refuse a huge memory, which would take long to tokenize.
+        start = self._prompt(texts, PLAIN)[0][: 20 * self._model.context_size]
+        return self._model.count_tokens(start)
 
     def check_fit(self, texts: Sequence[str]) -> None:
         context = self._model.context_size
-        # The start is enough to refuse a huge memory, which would take long to tokenize.
-        if self._model.count_tokens(self._prompt(texts, PLAIN)[0][: 20 * context]) >= context:
+        if self.prompt_tokens(texts) >= context - (0 if self._choices else ANSWER_TOKENS):
             raise UsageError(
                 f"The {len(texts):,} records do not fit the model's context of {context:,} tokens, "
                 "and a cut prompt would mislead the search. Start from fewer with --top-k, or "
@@ -99,13 +112,13 @@ class ModelJudge:
         choices = self._choices[::-1] if labeling.endswith("reversed") else self._choices
         lettered = labeling.startswith("letters")
         meaning = dict(zip(string.ascii_uppercase if lettered else choices, choices, strict=False))
-        *others, last = meaning
+        *others, last = meaning or [""]
         key = "".join(f"{label}: {choice}\n" for label, choice in meaning.items() if lettered)
         prompt = self._template.fill(
             # Indenting keeps a record of several lines from passing for several records.
             records="\n".join("- " + text.replace("\n", "\n  ") for text in texts) or "(nothing)",
             question=self._question,
-            choices=f"{key}Answer {', '.join(others)} or {last}.",
+            choices=f"{key}Answer {', '.join(others)} or {last}." if last else "Answer briefly.",
         )
         return prompt, meaning
 
@@ -117,8 +130,6 @@ class AgentJudge:
     exact_tokens = False
 
     def __init__(self, function: Callable[..., Any], question: str) -> None:
-        if not callable(function):
-            raise UsageError(f"--decide is {function!r:.80}. Name a function, as module:function.")
         asks = inspect.signature(function).parameters.get("question")
         if asks and asks.default is asks.empty and not question:
             raise UsageError("Your function takes a question. Give it with --question.")
@@ -126,21 +137,11 @@ class AgentJudge:
         self._arguments = {"question": question} if asks and question else {}
 
     def decide(self, records: Sequence[Record], labeling: str, *, fresh: bool) -> str:
-        try:
-            decision = self._function(tuple(records), **self._arguments)
-            if inspect.iscoroutine(decision):
-                decision = asyncio.run(decision)
-        except JcEnvsError:
-            raise
-        except Exception as error:
-            _, *frames = traceback.extract_tb(error.__traceback__)
-            where = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
-            raise UsageError(
-                f"Your function raised {type(error).__name__}: {error}{where}. It is called as "
-                f"decide(records), here with {len(records)} records, each with .id and .text. "
-                "It must decide on any subset, also an empty one."
-            ) from error
-        return _as_text(decision)
+        usage = (
+            f"decide(records) or decide(records, question), here with {len(records)} records, "
+            "each with .id, .text and .original. It must decide on any subset, also an empty one"
+        )
+        return _as_text(call(self._function, usage, tuple(records), **self._arguments))
 
     def check_fit(self, texts: Sequence[str]) -> None:
         """The agent builds its own prompt."""
@@ -150,6 +151,79 @@ class AgentJudge:
 
     def as_decision(self, typed: Any) -> str:
         return _as_text(typed)
+
+
+def named_function(given: str | Callable[..., Any], flag: str) -> Callable[..., Any]:
+    function = load_object(given.removeprefix("py:")) if isinstance(given, str) else given
+    if not callable(function):
+        raise UsageError(f"{flag} is {function!r:.80}. Name a function, as module:function.")
+    return function  # type: ignore[no-any-return]
+
+
+def call(function: Callable[..., Any], usage: str, /, *arguments: Any, **named: Any) -> Any:
+    """Call a user's function, plain or async. `usage` says how, for when it fails."""
+    try:
+        result = function(*arguments, **named)
+        return asyncio.run(result) if inspect.iscoroutine(result) else result
+    except JcEnvsError:
+        raise
+    # An exit with the function's own code could pass for the audit's verdict.
+    except (Exception, SystemExit) as error:
+        _, *frames = traceback.extract_tb(error.__traceback__)
+        where = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
+        threads = " If it cannot run in threads, add --workers 1." * ("thread" in str(error))
+        raise UsageError(
+            f"Your function raised {type(error).__name__}: {error}{where}. "
+            f"It is called as {usage}.{threads}"
+        ) from error
+
+
+def is_model(grader: object) -> bool:
+    named = isinstance(grader, str) and grader.startswith(MODEL_PREFIXES)
+    return named or isinstance(grader, LanguageModel)
+
+
+def load_models(
+    model: str | LanguageModel | None, grader: object, settings: Mapping[str, Any]
+) -> tuple[LanguageModel | None, LanguageModel | None]:
+    """The deciding model and the grading one. The settings are for those given by name."""
+    given: list[Any] = [model, grader if is_model(grader) else None]
+    loaded = {name: load_model(name, **settings) for name in set(given) if isinstance(name, str)}
+    if settings and not loaded:
+        raise UsageError(
+            f"The model's settings ({', '.join(settings)}) need a model's name. "
+            "Add --model, or leave them out."
+        )
+    return loaded.get(given[0], given[0]), loaded.get(given[1], given[1])
+
+
+def model_grader(model: LanguageModel, prompts: str | Path | None) -> Grader:
+    template = Template("answer_judge", ("question", "answers", "answer"), prompts)
+
+    def grade(answer: str, reference: str, question: str) -> bool:
+        prompt = template.fill(question=question, answers=reference, answer=answer)
+        return choose_uncut(model, prompt, ("no", "yes")) == "yes"
+
+    return grade
+
+
+def function_grader(function: Callable[..., Any]) -> Grader:
+    asks = "question" in inspect.signature(function).parameters
+
+    def grade(answer: str, reference: str, question: str) -> bool:
+        usage = "grade(answer, reference) or grade(answer, reference, question), all of them text"
+        verdict = call(function, usage, answer, reference, **{"question": question} if asks else {})
+        # Any text would count as true, also "no".
+        if verdict not in (True, False):
+            raise UsageError(f"Your grader returned {verdict!r:.80}. Return True or False.")
+        return bool(verdict)
+
+    return grade
+
+
+def _line(record: Record) -> str:
+    label = getattr(record, "label", "")
+    return f"{label}: {record.text}" if label else record.text
 
 
 def _as_text(decision: Any) -> str:

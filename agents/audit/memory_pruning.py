@@ -1,27 +1,33 @@
 """Which of a person's memories a decision rests on."""
 
+import functools
 import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from jc_envs import Record, UsageError
-from jc_envs._util.plugins import load_object
-from jc_envs.pruning.selection import Method, check_limits, prune, resolve_method
+from jc_envs.pruning.selection import Method, check_limits, resolve_method
 from jc_envs.usage import metered
 
-from ..models import LanguageModel, load_model
+from ..models import LanguageModel
 from ..retrieval import ENCODER_PREFIX, similarities
-from .memory_file import Entry, read_entries
-from .memory_judges import PLAIN, AgentJudge, Judge, ModelJudge
-from .memory_report import Check, MemoryReport, total_cost
-from .removal import smallest_removal
+from .expectation import Expectation, Grader, default_form
+from .memory_file import Entry, MemoryFile, StoredRecord
+from .memory_judges import (
+    AgentJudge,
+    Judge,
+    ModelJudge,
+    function_grader,
+    load_models,
+    model_grader,
+    named_function,
+)
+from .memory_report import Check, MemoryReport
+from .one_decision import OneDecision
+from .voting import check_votes
 
 __all__ = ["Check", "MemoryReport", "prune_memory"]
-
-DELETED = "deleted"
-MASKINGS = (DELETED, "UNKNOWN", "PENDING")
 
 
 def prune_memory(
@@ -41,18 +47,22 @@ def prune_memory(
     method: str | Method = "jointcore",
     max_queries: int = 256,
     prompts: str | Path | None = None,
+    match: str | None = None,
+    grader: str | LanguageModel | Callable[..., Any] | None = None,
+    votes: int = 1,
 ) -> MemoryReport:
     """Find a few records of a memory file that give the same decision as all of them.
 
     Args:
-        path: JSON Lines, JSON, CSV, or one record a line. It is only read.
+        path: A store's export, a chat log, a table, Markdown, or one record a line. Only read.
         question: What is to be decided.
         choices: The answers that `model` picks from.
         model: ``"hf:NAME"``, ``"openai:NAME"`` or what `load_model` returns.
         model_settings: Arguments of `load_model`, for a `model` that is given by name.
         decide: Your agent in the model's place: ``decide(records)`` or its ``"module:function"``.
             It returns a string or JSON data, and gets `question` if it has such a parameter.
-        expect: Find the smallest removal that gives this decision instead.
+        expect: Find the smallest removal that gives this decision instead. It may also name its
+            form, as in ``{"contains": "Paris"}``.
         pin: The ids of records that stay whatever the search finds.
         top_k: Start from this many of the most relevant records, best first, and the pinned ones.
         verify: Judge the result under other maskings and labels, and keep all if it changes.
@@ -62,7 +72,11 @@ def prune_memory(
         method: As for `jc_envs.wrappers.prune`.
         max_queries: The most subsets that the search may try.
         prompts: A folder whose ``memory_question.txt`` replaces ours.
+        match: The form of a plain `expect`, as for `audit_memory`.
+        grader: Who compares a decision with `expect`, as for `audit_memory`.
+        votes: Above 1, decisions are voted on, and so many new ones must confirm a removal.
     """
+    check_votes(votes)
     check_limits(max_queries, 0)
     search = resolve_method(method)
     if search == "oracle":
@@ -70,27 +84,36 @@ def prune_memory(
     if top_k is not None and top_k < 1:
         raise UsageError(f"--top-k is {top_k}. Give 1 or more.")
     question = question.strip()
-    entries = read_entries(Path(path).expanduser(), text_field)
+    memory = MemoryFile(Path(path).expanduser(), text_field)
+    entries = memory.entries
     pinned = _pinned_ids(pin, entries)
     source, scores = _relevance(entries, question, relevance)
+    goal = _goal(expect, match, grader is not None)
     # Loading a model takes seconds, so a bad file is refused first.
-    if isinstance(model, str):
-        model = load_model(model, **model_settings or {})
-    elif model_settings:
-        raise UsageError(
-            "The model's settings need a model's name. Add --model, or leave them out."
-        )
-    judge = _make_judge(model, decide, question, choices, prompts)
-    expected = None if expect is None else judge.as_decision(expect)
+    model, grading = load_models(model, grader, model_settings or {})
+    judge = _make_judge(model, decide, question, choices or (None if goal else ()), prompts)
+    grade: Grader | None = grading and model_grader(grading, prompts)
+    if grader is not None and not (grading or isinstance(grader, LanguageModel)):
+        grade = function_grader(named_function(grader, "--grader"))
+    expected = str(goal) if goal else None if expect is None else judge.as_decision(expect)
     records = _starting_memory(entries, scores, top_k, pinned, judge)
 
-    asker = _Asker(judge, records, pinned)
+    @functools.cache
+    def outcome(decision: str | None) -> str | None:
+        """Decisions that meet the goal are alike in any wording, and so are those that miss it."""
+        if goal is None or decision is None:
+            return decision
+        # An agent's decision may itself be an object with the one key "contains".
+        literal = decide is not None and decision == judge.as_decision(expect)
+        return expected if literal or goal.met_by(decision, question, grade) else "another answer"
+
+    asker = OneDecision(judge, records, pinned, outcome, votes)
     with metered("selection") as meter:
         decision = asker.steady_decision()
         without_memory = asker.ask(())
         wanted = decision if expected is None else expected
         if expected is None:
-            kept, complete = asker.fewest_kept(decision, search, max_queries)
+            kept, complete = asker.fewest_kept(decision, search, max_queries, question)
         else:
             kept, complete = asker.fewest_removed(expected, max_queries)
         checks = asker.checks(kept, wanted, verify) if kept != records else ()
@@ -100,13 +123,16 @@ def prune_memory(
     warnings = {
         "the decision is the same with no memory. Either it needs none of these records, or they "
         "are being ignored; try a question whose answer only a record gives.": (
-            decision == without_memory
+            outcome(decision) == outcome(without_memory)
         ),
         "the search stopped at --max-queries. A higher limit may find a better result.": (
-            not complete
+            not complete and not asker.unsure
+        ),
+        f"unsure. Removing {asker.unsure} seemed to work, and new votes did not confirm it.": (
+            asker.unsure
         ),
         "some replies named no choice, and counted as another decision.": None in asker.seen,
-        f"the decisions seen were {asker.seen[:8]}.": wanted not in asker.seen,
+        f"the decisions seen were {asker.seen[:8]}.": wanted not in map(outcome, asker.seen),
         "the file has no scores, so --top-k did not use your retriever's ranking. "
         "If the file is in its order, add --relevance order.": (
             top_k is not None and relevance is None and source == "lexical"
@@ -123,7 +149,7 @@ def prune_memory(
         expected=expected,
         records=records,
         kept=kept,
-        found=asker.ask(kept) == wanted,
+        found=asker.gives(kept, wanted),
         pinned=pinned,
         complete=complete,
         checks=checks,
@@ -134,106 +160,27 @@ def prune_memory(
         search_cost=asker.cost,
         search_tokens=tokens or None,
         notes=tuple(note for note, applies in warnings.items() if applies),
+        read_as=memory.read_as,
     )
 
 
-@dataclass
-class _Asker:
-    """Asks the judge once about each view of the memory, and counts what that costs."""
-
-    judge: Judge
-    records: tuple[Record, ...]
-    pinned: Collection[str]
-    calls: int = 0
-    cost: float = 0.0
-
-    def __post_init__(self) -> None:
-        self._answers: dict[tuple[tuple[Record, ...], str], str | None] = {}
-        self._free = [record for record in self.records if record.id not in self.pinned]
-
-    @property
-    def seen(self) -> list[str | None]:
-        """The different decisions so far."""
-        return list(dict.fromkeys(self._answers.values()))
-
-    def ask(
-        self, shown: tuple[Record, ...], labeling: str = PLAIN, *, fresh: bool = False
-    ) -> str | None:
-        if fresh or (shown, labeling) not in self._answers:
-            self._answers[shown, labeling] = self.judge.decide(shown, labeling, fresh=fresh)
-            self.calls += 1
-            self.cost += total_cost(shown)
-        return self._answers[shown, labeling]
-
-    def steady_decision(self) -> str:
-        """The decision on the full memory, asked for twice past the cache."""
-        first, second = (self.ask(self.records, fresh=True) for _ in range(2))
-        if first is None or second is None:
-            raise UsageError(
-                "On the full memory, the model's reply named none of the choices. "
-                "Word the question so that one of --choices answers it."
-            )
-        if first != second:
-            raise UsageError(
-                f"The full memory gave {first!r:.200} and then {second!r:.200}. A search would "
-                "take that noise for the effect of a record. Set the temperature to 0, and leave "
-                "call ids, times and free text out of the decision."
-            )
-        return first
-
-    def fewest_kept(
-        self, decision: str, method: str | Method, max_queries: int
-    ) -> tuple[tuple[Record, ...], bool]:
-        if self.ask(self._with(())) == decision:
-            return self._with(()), True
-        found = prune(self._free, lambda kept: self.ask(self._with(kept)), method, max_queries)
-        return self._with(found.kept), not found.exhausted
-
-    def fewest_removed(self, expected: str, max_queries: int) -> tuple[tuple[Record, ...], bool]:
-        if self.ask(self.records) == expected:
-            return self.records, True
-        found = smallest_removal(
-            self._free, lambda removed: self.ask(self._without(removed)) == expected, max_queries
-        )
-        return self._without(found.records or ()), found.complete
-
-    def checks(self, kept: tuple[Record, ...], wanted: str, verify: bool) -> tuple[Check, ...]:
-        """Even without `verify`, a method that never tried its result must not get by."""
-        ways = [(masking, PLAIN) for masking in MASKINGS]
-        ways += [(DELETED, labeling) for labeling in self.judge.labelings[1:]]
-        if not verify:
-            ways = [] if self.ask(kept) == wanted else ways[:1]
-        checks: list[Check] = []
-        for masking, labeling in ways:
-            # The search has asked the first way already, so only a new reply can tell anything.
-            again = verify and not checks
-            decision = self.ask(self._masked(kept, masking), labeling, fresh=again)
-            checks.append(Check(masking, labeling, decision, decision == wanted))
-        return tuple(checks)
-
-    def _with(self, kept: Iterable[Record]) -> tuple[Record, ...]:
-        ids = {*self.pinned, *(record.id for record in kept)}
-        return tuple(record for record in self.records if record.id in ids)
-
-    def _without(self, removed: Iterable[Record]) -> tuple[Record, ...]:
-        ids = {record.id for record in removed}
-        return tuple(record for record in self.records if record.id not in ids)
-
-    def _masked(self, kept: tuple[Record, ...], masking: str) -> tuple[Record, ...]:
-        if masking == DELETED:
-            return kept
-        ids = {record.id for record in kept}
-        return tuple(
-            record if record.id in ids else Record(record.id, masking, 0, record.relevance)
-            for record in self.records
-        )
+def _goal(expect: Any, match: str | None, has_grader: bool) -> Expectation | None:
+    """What `expect` asks for, or None for a plain decision, which is met to the letter."""
+    if expect is None and (match or has_grader):
+        raise UsageError("--match and --grader say how --expect is met. Give --expect too.")
+    if expect is None or not (match or has_grader or Expectation.names_form(expect)):
+        return None
+    goal = Expectation.parse(expect, default_form(match, has_grader))
+    if goal.form == "reference" and not has_grader:
+        raise UsageError("--expect is a reference. Say who grades it, with --grader.")
+    return goal
 
 
 def _make_judge(
     model: LanguageModel | None,
     decide: str | Callable[..., Any] | None,
     question: str,
-    choices: Sequence[str],
+    choices: Sequence[str] | None,
     prompts: str | Path | None,
 ) -> Judge:
     if decide is None and model is not None:
@@ -245,8 +192,7 @@ def _make_judge(
         )
     if choices or prompts:
         raise UsageError("With --decide, your function asks. Leave out --choices and --prompts.")
-    function = load_object(decide.removeprefix("py:")) if isinstance(decide, str) else decide
-    return AgentJudge(function, question)
+    return AgentJudge(named_function(decide, "--decide"), question)
 
 
 def _pinned_ids(pin: Iterable[str], entries: Sequence[Entry]) -> tuple[str, ...]:
@@ -296,7 +242,7 @@ def _starting_memory(
         scored[top_k:] = [(entry, score) for entry, score in scored[top_k:] if entry.id in pinned]
     judge.check_fit([entry.text for entry, _ in scored])
     return tuple(
-        Record(e.id, e.text, judge.measure(e.text) if e.cost is None else e.cost, score)
+        StoredRecord(e, judge.measure(e.text) if e.cost is None else e.cost, score)
         for e, score in scored
     )
 

@@ -2,14 +2,13 @@
 
 import json
 import math
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 
 from jc_envs import Record
+from jc_envs._util.terminal import visible
 
 FORMAT = 1
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +43,7 @@ class MemoryReport:
         search_cost: The cost of the records that those calls showed.
         search_tokens: Their prompt and reply tokens, or None if no model of ours counted them.
         notes: What a reader should know before relying on the result.
+        read_as: The shape that the file was taken for.
     """
 
     decision: str
@@ -62,6 +62,7 @@ class MemoryReport:
     search_cost: float
     search_tokens: int | None
     notes: tuple[str, ...]
+    read_as: str = ""
 
     @property
     def removed(self) -> tuple[Record, ...]:
@@ -86,13 +87,10 @@ class MemoryReport:
             "saving": self.saving,
             "needs_memory": self.needs_memory,
         }
-        return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+        return json.dumps(content, indent=1) + "\n"
 
     def __str__(self) -> str:
-        # A record's escape codes must not reach the terminal.
-        return "\n".join(
-            _CONTROL.sub(lambda found: ascii(found[0])[1:-1], line) for line in self._lines()
-        )
+        return "\n".join(map(visible, self._lines()))
 
     def _lines(self) -> Iterator[str]:
         yield f"Decision with all {len(self.records)} records: {self.decision}"
@@ -108,6 +106,7 @@ class MemoryReport:
             spent = f"{self.search_tokens:,} tokens"
         yield f"The search cost: {spent}, in {self.calls} calls"
         yield f"Relevance: {self.relevance}"
+        yield f"Read as: {self.read_as}"
         for check in self.checks:
             yield (
                 f"Check {'passed' if check.passed else 'FAILED'}: dropped records "

@@ -50,7 +50,7 @@ def smallest_removal(
 
     complete = False
     with contextlib.suppress(BudgetSpent):
-        start = next(filter(test, _guesses(len(ranked))), None)
+        start = next(filter(test, likely_removals(len(ranked))), None)
         if start is not None:
             prune(
                 [ranked[number] for number in sorted(start)],
@@ -73,7 +73,7 @@ def _by_size(count: int, largest: int) -> Iterator[_Places]:
                 yield frozenset((*others, last))
 
 
-def _guesses(count: int) -> Iterator[_Places]:
+def likely_removals(count: int) -> Iterator[_Places]:
     """Every removal in the end, with four kinds of likely ones taking turns."""
     everything = frozenset(range(count))
     few_removed = _by_size(count, count)

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jc_envs import UsageError
-from jc_envs.agents.audit.memory_file import MAX_BYTES, MAX_RECORDS, Entry, read_entries
+from jc_envs.agents.audit.memory_file import Entry, MemoryFile
+from jc_envs.agents.audit.shapes.rows import MAX_BYTES, MAX_RECORDS
 
 CLEAN = [Entry("a", "Zoë likes tea, not coffee.", 0.9), Entry("b", "客户住在北京; 三楼", 0.25)]
 ROWS = [{"id": entry.id, "text": entry.text, "score": entry.score} for entry in CLEAN]
@@ -25,7 +26,7 @@ def read(tmp_path):
     def write_and_read(name, content, text_field=None):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_entries(path, text_field)
+        return MemoryFile(path, text_field).entries
 
     return write_and_read
 
@@ -100,10 +101,15 @@ def test_half_an_emoji_is_replaced(read):
         ("m.jsonl", LINES + "{'text': 'x'}", "not valid JSON.*line 3"),
         ("m.json", "[" * 100_000, "nested too deeply"),
         ("m.json", "[1]", "item 1 is 1"),
-        ("m.jsonl", '\n{"note": "x"}', r"line 2 has no text.*\['note'\].*--text-field"),
+        ("m.jsonl", '\n{"text": null}', r"line 2 has no text.*\['text'\].*--text-field"),
         ("m.jsonl", '{"text": "x", "content": "y"}', "text and content"),
         ("m.jsonl", LINES + LINES, "line 1 and line 3 share the id 'a'"),
-        ("m.csv", "id,note\n1,x\n", "'id,note'.*--text-field"),
+        ("m.csv", "1,tea\n2,milk\n", "no header row.*'1,tea'.*--text-field"),
+        ("m.csv", "Likes tea\nLikes milk\n", "no header row"),
+        ("m.json", '{"name": "Ann", "pets": [{"cat": 1}]}', "under 'pets', or its 2 keys"),
+        ("m.json", '{"ids": ["a"], "documents": []}', "differ in length"),
+        ("m.yaml", "- id: a\n  text: tea\n", "nested YAML"),
+        ("m.md", "- x\n" * 100_001, "more than 100,000 lines"),
         ("m.csv", "text,Text\nx,y\n", "two columns"),
         ("m.csv", "id,text\n1,tea, not coffee\n", "line 2 has more cells"),
         ("m.csv", 'id,text\n1,"open\n2,x\n', "line 2 is not valid CSV"),
@@ -130,4 +136,4 @@ def test_any_table_that_python_writes_is_read_back(tmp_path_factory, texts, deli
     path = tmp_path_factory.mktemp("table") / "m.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([("id", "text"), *enumerate(texts)])
-    assert [entry.text for entry in read_entries(path)] == texts
+    assert [entry.text for entry in MemoryFile(path).entries] == texts

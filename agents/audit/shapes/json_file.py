@@ -1,0 +1,183 @@
+"""JSON and JSON Lines: finding the records inside their wrappers, and writing the rest back."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from jc_envs.errors import UsageError
+
+from .chat import chat_rows, is_message
+from .fields import has_text
+from .rows import Row, Shape, fold, limited
+from .stores import chroma_rows, graph_rows, is_chroma, is_graph_item
+
+JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"')
+_LIST_FIELDS = ("results", "items", "memories", "memory", "records", "data")
+_MORE_LIST_FIELDS = ("messages", "input", "contents", "edges", "facts", "passages", "blocks")
+_NOT_SPACE = re.compile(r"\S")
+_INDENT = re.compile(r"[\r\n]([ \t]*)\S")
+
+_Path = tuple[Any, ...]
+
+
+class Value(NamedTuple):
+    """One of the JSON values in a file, with its line and its span in the text."""
+
+    data: Any
+    line: int
+    start: int
+    end: int
+
+
+def json_values(text: str) -> Iterator[Value]:
+    """One reader serves JSON and JSON Lines, since each is often saved under the other's name."""
+    decoder = json.JSONDecoder()
+    end = start = 0
+    line = 1
+    while found := _NOT_SPACE.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            data, end = decoder.raw_decode(text, start)
+        except ValueError as error:
+            raise UsageError(
+                f"it is not valid JSON ({error}). Mend that place, or write it with json.dump."
+            ) from None
+        yield Value(data, line, start, end)
+
+
+def read_json(text: str, text_field: str | None, *, by_line: bool) -> Shape:
+    values = limited(json_values(text))
+    finder = _Finder(text_field)
+    whole_file = len(values) == 1 and not by_line
+    rows = limited(
+        row
+        for number, value in enumerate(values)
+        for row in finder.rows(value.data, (number,), f"line {value.line}", whole_file)
+    )
+    if len({row.label for row in rows}) == 1:
+        rows = [replace(row, label="") for row in rows]
+    name = finder.name or ("JSON" if whole_file else "JSON Lines")
+    if rows and not text_field and all(is_message(row.value) for row in rows):
+        name, rows = "a chat log, by message", list(chat_rows(rows))
+    elif rows and not text_field and all(is_graph_item(row.value) for row in rows):
+        name, rows = "an MCP memory graph, by observation and relation", limited(graph_rows(rows))
+    return Shape(name, rows, lambda gone: _without(text, values, gone))
+
+
+@dataclass
+class _Finder:
+    text_field: str | None
+    name: str = ""
+
+    def rows(self, data: Any, path: _Path, place: str, is_wrapper: bool) -> Iterator[Row]:
+        """The records in `data`. An object that may be a record is one, unless `is_wrapper`."""
+        if is_chroma(data):
+            self.name = "a Chroma result"
+            yield from chroma_rows(data, path)
+        elif isinstance(data, list):
+            for number, item in enumerate(data):
+                yield from self.rows(item, (*path, number), f"item {number + 1}", False)
+        elif not isinstance(data, dict) or self._is_record(data):
+            # Letta keeps a deleted passage, and its agent never sees it.
+            if not (isinstance(data, dict) and data.get("is_deleted") is True):
+                yield Row(place, data, data, (path,))
+        elif keys := self._known_lists(data, is_wrapper):
+            for key in keys:
+                yield from self.rows(data[key], (*path, key), place, True)
+            if keys == ["messages"] and data.get("system") and not self.text_field:
+                system = {"role": "system", "content": data["system"]}
+                yield Row("its system prompt", system, system, ((*path, "system"),))
+        elif is_wrapper:
+            yield from self._keyed_rows(data, path)
+        else:
+            yield Row(place, data, data, (path,))
+
+    def _keyed_rows(self, data: dict[str, Any], path: _Path) -> Iterator[Row]:
+        """An object whose keys name lists of records, such as conversations, or else records."""
+        tables = [key for key, value in data.items() if _is_table(value)]
+        if keys := [key for key, value in data.items() if self._holds_records(value)]:
+            tables = keys
+        elif tables and any(value and key not in tables for key, value in data.items()):
+            raise UsageError(
+                f"its records may be the list under {tables[0]!r}, or its {len(data)} keys. "
+                'Save the records alone as a list, or put them under "records".'
+            )
+        for key in tables:
+            rows = self.rows(data[key], (*path, key), repr(key), True)
+            yield from (replace(row, label=row.label or key) for row in rows)
+        for key, value in () if tables else data.items():
+            named = isinstance(value, dict) and self._is_record(value)
+            shown = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
+            fields = {"id": key} | value if named else {"key": key, "value": shown}
+            yield Row(f"the key {key!r}", fields, {key: value}, ((*path, key),))
+
+    def _known_lists(self, data: dict[str, Any], is_wrapper: bool) -> list[str]:
+        lists = {fold(key): key for key, value in data.items() if isinstance(value, list)}
+        if "entities" in lists and "relations" in lists:
+            return [lists["entities"], lists["relations"]]
+        names = lists if len(data) == 1 else (*_LIST_FIELDS, *_MORE_LIST_FIELDS)
+        for key in (lists[name] for name in names if name in lists):
+            # An order's "items" are a part of one record.
+            ours = fold(key) in ("results", "memories", "memory", "records") or len(data) == 1
+            if ours or self._holds_records(data[key]):
+                return [key]
+            if is_wrapper and fold(key) in _LIST_FIELDS:
+                return [key]
+        return []
+
+    def _is_record(self, data: Any) -> bool:
+        return has_text(data, self.text_field) or is_message(data) or is_graph_item(data)
+
+    def _holds_records(self, data: Any) -> bool:
+        if isinstance(data, list):
+            return bool(data) and (self._is_record(data[0]) or self._holds_records(data[0]))
+        if not isinstance(data, dict) or self._is_record(data):
+            return False
+        keyed = bool(data) and all(map(self._is_record, data.values()))
+        return keyed or is_chroma(data) or any(map(self._holds_records, data.values()))
+
+
+def _is_table(data: Any) -> bool:
+    return isinstance(data, list) and bool(data) and isinstance(data[0], dict)
+
+
+def _without(text: str, values: list[Value], rows: Collection[Row]) -> str:
+    """The text less these rows. A value that loses nothing keeps its very bytes."""
+    paths = defaultdict(list)
+    for row in rows:
+        for number, *path in row.spots:
+            paths[number].append(path)
+    pieces, done = [], 0
+    for number in sorted(paths):
+        _, _, start, end = values[number]
+        pieces.append(text[done:start])
+        if [] in paths[number]:
+            done = values[number + 1].start if number + 1 < len(values) else len(text)
+        else:
+            pieces.append(_rewritten(text[start:end], paths[number]))
+            done = end
+    return "".join(pieces) + text[done:]
+
+
+def _rewritten(source: str, paths: list[list[Any]]) -> str:
+    # Parsed anew, since a user's function may have changed the objects that it was given.
+    data = json.loads(source)
+    for *outer, last in sorted(paths, reverse=True):
+        holder = data
+        for key in outer:
+            holder = holder[key]
+        del holder[last]
+    indent = _INDENT.search(source)
+    written = json.dumps(
+        data,
+        ensure_ascii=source.isascii(),
+        indent=indent[1] if indent else None,
+        separators=None if indent or '": ' in source else (",", ":"),
+    )
+    # Half of an emoji goes back as the escape that it came from.
+    written = written.encode(errors="backslashreplace").decode()
+    return written.replace("\n", "\r\n") if "\r\n" in source else written

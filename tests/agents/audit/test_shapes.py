@@ -1,0 +1,209 @@
+import json
+import pickle
+import random
+from pathlib import Path
+
+import pytest
+from langchain_core import messages as langchain
+from markdown_it import MarkdownIt
+from openai.types.chat import ChatCompletionMessageParam
+from pydantic import TypeAdapter
+
+from jc_envs.agents import audit_memory, prune_memory
+from jc_envs.agents.audit.memory_file import MemoryFile
+
+EXPORTS = (
+    *("mem0_get_all.json", "langgraph_store.json", "letta_passages.json", "mcp_memory.jsonl"),
+    *("openai_chat.json", "openai_request.json", "anthropic_messages.json", "chroma_get.json"),
+    *("llamaindex_chat_store.json", "graphiti_facts.json", "AGENTS.md", "preferences.csv"),
+    "supplier_quotes.csv",
+)
+
+
+@pytest.fixture
+def memory(tmp_path):
+    def write(name, content, text_field=None):
+        text = content if isinstance(content, str) else json.dumps(content)
+        (tmp_path / name).write_bytes(text.encode())
+        return MemoryFile(tmp_path / name, text_field)
+
+    return write
+
+
+def texts(entries):
+    return [entry.text for entry in entries]
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_real_exports_are_read_whole_and_written_back(reference, tmp_path, name):
+    path = reference / "exports" / name
+    expected = json.loads(path.with_name("expected.json").read_text())[name]
+    read = texts(prune_memory(path, decide=len, max_queries=0).records)
+    counts = expected["records"]
+    assert len(read) in (counts if isinstance(counts, list) else [counts])
+    for parts in expected["together"]:
+        assert any(all(part in text for part in parts) for text in read)
+    for first, second in expected["apart"]:
+        assert {(first in text, second in text) for text in read} - {(False, False)} == {
+            (True, False),
+            (False, True),
+        }
+
+    audit_memory(
+        path, [{"question": "q", "expect": "a"}], decide=lambda _: "a", out=tmp_path / name
+    )
+    assert (tmp_path / name).read_bytes() == path.read_bytes()
+
+    file, chance = MemoryFile(path), random.Random(0)
+    for _ in range(30):
+        gone = {entry.id for entry in file.entries if chance.random() < 0.5}
+        kept = [entry for entry in file.entries if entry.id not in gone]
+        again = file.reread(file.text_without(gone))
+        assert [(e.text, e.original) for e in again] == [(e.text, e.original) for e in kept]
+
+
+def test_openai_takes_a_cleaned_log_and_no_result_loses_its_call(reference):
+    file = MemoryFile(reference / "exports" / "openai_chat.json")
+    for entry in file.entries:
+        log = json.loads(file.text_without({entry.id}))
+        assert len(TypeAdapter(list[ChatCompletionMessageParam]).validate_python(log)) < 7
+        calls = [call["id"] for message in log for call in message.get("tool_calls", ())]
+        assert calls == [message["tool_call_id"] for message in log if message["role"] == "tool"]
+
+
+def test_langchain_loads_its_cleaned_messages(memory):
+    call = {"name": "find", "args": {"n": 1}, "id": "c"}
+    log = [
+        langchain.HumanMessage("Hello"),
+        langchain.AIMessage("", tool_calls=[call]),
+        langchain.ToolMessage("found", tool_call_id="c"),
+        langchain.AIMessage("Done"),
+    ]
+    file = memory("m.json", langchain.messages_to_dict(log))
+    assert texts(file.entries) == ["Hello", 'find({"n": 1})\nfound', "Done"]
+    assert (
+        langchain.messages_from_dict(json.loads(file.text_without({file.entries[1].id})))
+        == log[::3]
+    )
+
+
+def say(role, content):
+    return {"role": role, "content": content}
+
+
+EDGE = {"uuid": "u", "name": "IS", "fact": "tea"}
+ANN = {"name": "Ann", "entityType": "person", "observations": ["tea", "milk"]}
+KNOWS = {"from": "Ann", "to": "Bo", "relationType": "knows"}
+CALLS = [{"type": "function_call", "call_id": c, "name": c, "arguments": "{}"} for c in "ab"]
+OUTPUTS = [{"type": "function_call_output", "call_id": c, "output": c * 2} for c in "ab"]
+QUERY = {"ids": [["a", "b"], ["a"]], "documents": [["x", "y"], ["x"]], "distances": [[1, 2], [3]]}
+PICTURE = [{"type": "image_url", "image_url": {"url": "data:"}}, {"type": "text", "text": "hi"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "read", "less_the_first"),
+    [
+        ({"results": [{"id": "p", "content": "x"}], "n": 1}, {"p": "x"}, {"results": [], "n": 1}),
+        ([{"passage": {"id": "p", "text": "x"}, "score": 1}], {"p": "x"}, []),
+        (
+            [{"text": "x", "is_deleted": True}, {"text": "y"}],
+            {"1": "y"},
+            [{"text": "x", "is_deleted": True}],
+        ),
+        ([{"items": [EDGE], "next": 2}], {"u": "tea"}, [{"items": [], "next": 2}]),
+        (
+            {"edges": [EDGE | {"invalid_at": "May"}], "nodes": [{"name": "n"}]},
+            {"u": "tea (no longer true since May)"},
+            {"edges": [], "nodes": [{"name": "n"}]},
+        ),
+        (
+            {"entities": [ANN], "relations": [KNOWS]},
+            {"Ann/1": "Ann (person): tea", "Ann/2": "Ann (person): milk"}
+            | {"Ann knows Bo": "Ann knows Bo"},
+            {"entities": [ANN | {"observations": ["milk"]}], "relations": [KNOWS]},
+        ),
+        (
+            QUERY,
+            {"a": "x", "b": "y"},
+            {"ids": [["b"], []], "documents": [["y"], []], "distances": [[2], []]},
+        ),
+        (
+            {"model": "m", "input": CALLS + OUTPUTS},
+            {"1": "a({})\naa", "2": "b({})\nbb"},
+            {"model": "m", "input": [CALLS[1], OUTPUTS[1]]},
+        ),
+        (
+            {"system": "Be brief", "messages": [say("user", PICTURE)]},
+            {"1": "[image_url]\nhi", "2": "Be brief"},
+            {"system": "Be brief", "messages": []},
+        ),
+        (
+            {"store": {"a": [say("user", "x")], "b": [say("user", "y")]}, "class_name": "S"},
+            {"1": "x", "2": "y"},
+            {"store": {"a": [], "b": [say("user", "y")]}, "class_name": "S"},
+        ),
+        ({"a": {"text": "x"}, "b": {"text": "y"}}, {"a": "x", "b": "y"}, {"b": {"text": "y"}}),
+        ({"news": False, "size": 41}, {"news": "news: false", "size": "size: 41"}, {"size": 41}),
+        (
+            [{"order": 7, "items": ["pan"], "cost": "$9"}],
+            {"1": 'order: 7; items: ["pan"]; cost: $9'},
+            [],
+        ),
+        (
+            [
+                {
+                    "namespace": ["u"],
+                    "key": "k",
+                    "value": {"content": {"content": "x", "when": "May"}, "kind": "M"},
+                }
+            ],
+            {"k": "x (when: May)"},
+            [],
+        ),
+    ],
+)
+def test_the_libraries_other_shapes(memory, content, read, less_the_first):
+    file = memory("m.json", content)
+    assert {entry.id: entry.text for entry in file.entries} == read
+    assert json.loads(file.text_without({file.entries[0].id})) == less_the_first
+
+
+def test_a_business_tables_cost_and_score_are_its_own(memory):
+    table = 'Memory;;;\r\n\r\nItem;Value;Cost;Score\r\n"RAM\r\nkit";memory;1.500;A\r\nfan;;2;B\r\n'
+    file = memory("m.csv", "\ufeff" + table)
+    assert texts(file.entries) == [
+        "Item: RAM\nkit; Value: memory; Cost: 1.500; Score: A",
+        "Item: fan; Cost: 2; Score: B",
+    ]
+    assert (
+        file.text_without({"1"}) == "\ufeffMemory;;;\r\n\r\nItem;Value;Cost;Score\r\nfan;;2;B\r\n"
+    )
+    for entry in (*file.entries, *memory("m.csv", table, "item").entries):
+        assert (entry.cost, entry.score) == (None, None)
+
+
+def test_markdown_keeps_its_structure(memory):
+    page = "---\nname: x\n---\n# T\n\n1. a\n   - b\n   - c\n2. d\n\nEnd.\n\n"
+    page += "| k | v |\n|-|-|\n| 1 | 2 |\n"
+    file = memory("m.md", page)
+    assert texts(file.entries) == [
+        *("T: a\nb", "T: a\nc", "T: d", "T: End."),
+        "T: | k | v |\n|-|-|\n| 1 | 2 |",
+    ]
+    assert file.text_without({"1"}) == page.replace("   - b\n", "")
+    html = MarkdownIt().render(file.text_without({"1", "2", "5"}))
+    assert html.endswith('<ol start="2">\n<li>d</li>\n</ol>\n<p>End.</p>\n')
+
+
+def test_a_function_gets_the_original_and_cannot_spoil_the_cleaned_file(tmp_path):
+    rows = [{"id": id, "text": id, "metadata": {"old": id == "b"}} for id in "ab"]
+    (path := tmp_path / "m.json").write_text(json.dumps(rows, indent=2))
+
+    def decide(records):
+        for record in records:
+            record.original["seen"] = True
+        return any(pickle.loads(pickle.dumps(r)).original["metadata"]["old"] for r in records)
+
+    audit_memory(path, [{"question": "q", "expect": False}], decide=decide, out=tmp_path / "o")
+    assert Path(tmp_path / "o").read_text() == json.dumps(rows[:1], indent=2)
+    assert [record.id for record in prune_memory(path, decide=decide).kept] == ["b"]
