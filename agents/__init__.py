@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .model_free.rule_actor import RuleActor
     from .models import load_model
     from .retrieval import similarities
+    from .training.export import save_policy
     from .training.scorer import train_scorer
     from .training.selector import train_selector
     from .transcript import trajectory_text
@@ -31,6 +32,7 @@ else:
             "load_model": ".models",
             "make_memory": ".memories",
             "prune_memory": ".audit.memory_pruning",
+            "save_policy": ".training.export",
             "similarities": ".retrieval",
             "train_scorer": ".training.scorer",
             "train_selector": ".training.selector",
@@ -50,6 +52,7 @@ __all__ = [
     "load_model",
     "make_memory",
     "prune_memory",
+    "save_policy",
     "similarities",
     "train_scorer",
     "train_selector",

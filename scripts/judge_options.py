@@ -17,14 +17,6 @@ ModelConfig = Annotated[
         rich_help_panel="Model",
     ),
 ]
-Dtype = Annotated[
-    str | None,
-    typer.Option(
-        metavar="TYPE",
-        help="A local model's number type: float32, bfloat16 or float16.",
-        rich_help_panel="Model",
-    ),
-]
 Prompts = Annotated[
     Path | None,
     typer.Option(
@@ -74,13 +66,3 @@ def show(result: Any, json_file: Path | None) -> None:
     echo(result)
     if json_file:
         write_text(json_file.expanduser(), result.to_json())
-
-
-def model_settings(config: Path | None, **options: Any) -> dict[str, Any]:
-    """The file's settings for `load_model`, and over them each option that was given."""
-    given = {name: value for name, value in options.items() if value is not None}
-    if config is None:
-        return given
-    from jc_envs.experiments.planning.config import load_config
-
-    return load_config(config, {}).model.model_dump(exclude_unset=True) | given

@@ -21,7 +21,8 @@ from .memory_judges import PLAIN, Judge, ModelJudge
 
 View = tuple[StoredRecord, ...]
 """The records that the agent is shown, in order."""
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Asker:

@@ -109,7 +109,8 @@ class Investigation:
             self._found.needed = _ids(r for r in likely if not passes_without([r]))
             return
         for record in spare:
-            gone, found = [record], (record,)
+            gone = [record]
+            found: View = (record,)
             while found:
                 self._found.redundant += _ids(found)
                 others = core(gone) if passes_without(gone) else ()

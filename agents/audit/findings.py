@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from jc_envs._util.terminal import visible
 
 FORMAT = 1
-ROLES = ("harmful", "mixed", "needed", "redundant", "unused")
 _LISTED, _WIDTH = 20, 200
 
 Role = Literal["harmful", "mixed", "needed", "redundant", "unused"]
@@ -202,7 +201,7 @@ class Audit:
         noise = "not measured" if self.noise is None else f"{self.noise:.1%} of repeated answers"
         return [
             f"Read as: {self.read_as}",
-            "Roles: " + ", ".join(f"{counts[role]:,} {role}" for role in ROLES),
+            "Roles: " + ", ".join(f"{counts[role]:,} {role}" for role in get_args(Role)),
             f"Noise: {noise}",
             f"Cost: {cost}",
         ]

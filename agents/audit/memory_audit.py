@@ -23,10 +23,9 @@ from .memory_judges import (
     AgentJudge,
     Judge,
     ModelJudge,
-    function_grader,
     is_model,
     load_models,
-    model_grader,
+    make_grader,
 )
 from .store import Store
 from .voting import check_votes
@@ -138,9 +137,7 @@ def audit_memory(  # type: ignore[misc]
     agent, grading = models = load_models(model, grader, settings)
     journal = Journal(folder, agent_version)
     judges = _judges(asked, agent or journal.load(decide or "", "--decide"), prompts)
-    grade = grading and model_grader(grading, prompts)
-    if grader is not None and not (grading or isinstance(grader, LanguageModel)):
-        grade = function_grader(journal.load(grader, "--grader"))
+    grade = make_grader(grader, grading, prompts, journal.load)
     search = None if retrieve is None else journal.load(retrieve, "--retrieve")
     store = Store(memory.entries, search, top_k, relevance or "lexical")
     for case, judge in judges.items() if agent else ():

@@ -197,7 +197,19 @@ def load_models(
     return loaded.get(given[0], given[0]), loaded.get(given[1], given[1])
 
 
-def model_grader(model: LanguageModel, prompts: str | Path | None) -> Grader:
+def make_grader(
+    given: Any,
+    model: LanguageModel | None,
+    prompts: str | Path | None,
+    load: Callable[[Any, str], Callable[..., Any]] = named_function,
+) -> Grader | None:
+    """The grader that was `given`: `model` if `load_models` found one, or else a function."""
+    if model:
+        return _model_grader(model, prompts)
+    return None if given is None else _function_grader(load(given, "--grader"))
+
+
+def _model_grader(model: LanguageModel, prompts: str | Path | None) -> Grader:
     template = Template("answer_judge", ("question", "answers", "answer"), prompts)
 
     def grade(answer: str, reference: str, question: str) -> bool:
@@ -207,7 +219,7 @@ def model_grader(model: LanguageModel, prompts: str | Path | None) -> Grader:
     return grade
 
 
-def function_grader(function: Callable[..., Any]) -> Grader:
+def _function_grader(function: Callable[..., Any]) -> Grader:
     asks = "question" in inspect.signature(function).parameters
 
     def grade(answer: str, reference: str, question: str) -> bool:

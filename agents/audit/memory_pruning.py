@@ -12,15 +12,14 @@ from jc_envs.usage import metered
 
 from ..models import LanguageModel
 from ..retrieval import ENCODER_PREFIX, similarities
-from .expectation import Expectation, Grader, default_form
+from .expectation import Expectation, default_form
 from .memory_file import Entry, MemoryFile, StoredRecord
 from .memory_judges import (
     AgentJudge,
     Judge,
     ModelJudge,
-    function_grader,
     load_models,
-    model_grader,
+    make_grader,
     named_function,
 )
 from .memory_report import Check, MemoryReport
@@ -92,9 +91,7 @@ def prune_memory(
     # Loading a model takes seconds, so a bad file is refused first.
     model, grading = load_models(model, grader, model_settings or {})
     judge = _make_judge(model, decide, question, choices or (None if goal else ()), prompts)
-    grade: Grader | None = grading and model_grader(grading, prompts)
-    if grader is not None and not (grading or isinstance(grader, LanguageModel)):
-        grade = function_grader(named_function(grader, "--grader"))
+    grade = make_grader(grader, grading, prompts)
     expected = str(goal) if goal else None if expect is None else judge.as_decision(expect)
     records = _starting_memory(entries, scores, top_k, pinned, judge)
 
