@@ -33,6 +33,7 @@ _SETTINGS = {
     "eval_tasks": _size("The most held-out tasks to play."),
     "rounds": _size("Rounds of training."),
     "train_tasks": _size("Training tasks per round."),
+    "train_pool": _size("Draw all training tasks from so many. Default: the whole split."),
     "demos": _size("Demonstrations that a memory starts from."),
     "max_steps": _size("The step limit. Default: the env's own."),
     "memory_budget": _option(

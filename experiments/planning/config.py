@@ -39,6 +39,7 @@ class Config(Settings):
     demos: int | None = Field(default=None, ge=0, le=100_000)
     rounds: int = Field(default=10, ge=0, le=100_000)
     train_tasks: int = Field(default=30, ge=1, le=1_000_000)
+    train_pool: int | None = Field(default=None, ge=1)
     eval_tasks: int = Field(default=200, ge=1)
     eval_split: Literal["dev", "test", "all"] = "test"
     eval_every: int | None = Field(default=None, ge=1)

@@ -249,6 +249,7 @@ def _departures(plan: Plan, budget: int | None) -> dict[str, Any]:
     config, model, source = plan.config, plan.model, plan.make_training_env
     found = {
         "memory_budget": budget,
+        "train_pool": config.train_pool,
         "protocol": None if config.protocol == "frozen" else config.protocol,
         "group_size": config.group_size if config.protocol in ("replay", "repair") else None,
         "flipped_share": config.flipped_share if config.protocol == "repair" else None,

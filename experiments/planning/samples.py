@@ -123,13 +123,16 @@ def count_demos(config: Config, env: Env) -> int:
 
 
 def with_training(samples: Samples, make_env: EnvMaker, never: frozenset[str]) -> Samples:
-    """Add the training split, less the tasks in `never`."""
+    """Add the training split, less the tasks in `never`, or a pool from it that all seeds share."""
     with closing(make_env("train")) as env:
         ids = hook(env, "task_ids")
         usable = [task for task in ids if task not in never]
         own_mix = "balanced" if hook(env, "balances_types") else "benchmark"
         balanced = (samples.config.task_mix or own_mix) == "balanced"
         groups = _by_type(env, usable) if balanced else {"": usable}
+    if pool := samples.config.train_pool:
+        chosen = set(balanced_sample(groups, pool, "pool"))
+        groups = {kind: own for kind, ids in groups.items() if (own := sorted(chosen & set(ids)))}
     if not usable:
         raise UsageError(
             f"{make_env.spec.id} has no training task that is not also held out, so a memory has "

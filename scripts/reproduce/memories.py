@@ -27,14 +27,22 @@ def command(
 ) -> None:
     """Compare the memories under the Anti-Persistence paper's protocol.
 
-    Ten rounds, three seeds, and 134, 100 and 60 held-out tasks. A model adds the baselines.
+    Ten rounds of 50 tasks from a pool, three seeds, and 134, 100 and 60 held-out tasks after
+    every round. A model adds the baselines.
     """
     from jc_envs.experiments.comparison import run_plan
     from jc_envs.experiments.estimating import estimate
-    from jc_envs.experiments.studies.anti_persistence.memories import plan_memories
+    from jc_envs.experiments.studies.anti_persistence.memories import (
+        beside_the_paper,
+        plan_memories,
+    )
 
-    plans = plan_memories(benchmarks or (), policy or (), run.config, run.overrides, run.model)
+    plans = plan_memories(
+        benchmarks or (), policy or (), run.config, run.overrides, run.model, run.actor, out
+    )
     for plan in plans:
         echo(str(estimate(plan)))
     if not run.dry_run:
-        refuse_incomplete([run_plan(p, out / p.about["env"], run.running) for p in plans])
+        summaries = [run_plan(plan, out / plan.about["env"], run.running) for plan in plans]
+        echo(beside_the_paper(summaries))
+        refuse_incomplete(summaries)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from alfworld_games import write_games
@@ -32,10 +33,12 @@ def test_reproduce_memories_gives_the_calls_to_expect_and_keeps_within_them(cli,
     sizes = "--rounds", 1, "--train-tasks", 6, "--seeds", 1, "--max-steps", 20
     data = f"--env-arg=data_dir={write_games(tmp_path / 'games')}"
     printed = cli("reproduce", "memories", "alfworld", data, *sizes).stdout
-    assert printed.startswith("ALFWorld-v0: 84 episodes of at most 20 steps. Expect up to 1,680")
+    assert printed.startswith("ALFWorld-v0: 132 episodes of at most 20 steps. Expect 132 to ")
     folder = tmp_path / "runs" / "memories" / "ALFWorld-v0"
-    assert len((folder / "episodes.csv").read_text().splitlines()) == 1 + 84
-    assert len(json.loads((folder / "summary.json").read_text())["policies"]) == 5
+    assert len((folder / "episodes.csv").read_text().splitlines()) == 1 + 132
+    summary = json.loads((folder / "summary.json").read_text())
+    assert (len(summary["policies"]), summary["seeds"]) == (5, [42])
+    assert re.search(r"paper: Llama-4-Scout +41.6 +42.7 +33.3 +54.7", printed)
 
 
 @pytest.mark.parametrize(

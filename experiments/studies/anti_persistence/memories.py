@@ -1,20 +1,60 @@
 """The Anti-Persistence paper's comparison of memories, on its three benchmarks."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from jc_envs._util.terminal import format_table
 from jc_envs.errors import unknown
 from jc_envs.experiments.planning.config import ConfigSource, load_config
 from jc_envs.experiments.planning.plan import MEMORIES, Plan, make_plan
+from jc_envs.experiments.results.model import Summary
+from jc_envs.experiments.results.wording import number
+from jc_envs.experiments.running.store import FILE_NAME, open_run
 from jc_envs.webshop.sources import find_sources
 
-# name: env id, held-out tasks
+
+class Benchmark(NamedTuple):
+    """`published` is success in % for each backbone, in the order of `MEMORIES` after ``none``."""
+
+    env_id: str
+    held_out: int
+    pool: int
+    published: tuple[tuple[float, ...], ...]
+
+
+BACKBONES = ("Llama-4-Scout", "Qwen3-Coder-Next", "Gemma-4-31B-it")
 BENCHMARKS = {
-    "alfworld": ("ALFWorld-v0", 134),
-    "webshop": ("WebShop-v0", 100),
-    "scienceworld": ("ScienceWorld-v0", 60),
+    "alfworld": Benchmark(
+        "ALFWorld-v0",
+        134,
+        180,
+        ((41.6, 42.7, 33.3, 54.7), (84.4, 84.7, 81.9, 96.0), (96.0, 92.7, 95.3, 97.3)),
+    ),
+    "webshop": Benchmark(
+        "WebShop-v0",
+        100,
+        200,
+        ((45.3, 37.3, 35.3, 46.3), (50.7, 38.3, 47.0, 54.0), (48.0, 45.3, 51.3, 53.3)),
+    ),
+    "scienceworld": Benchmark(
+        "ScienceWorld-v0",
+        60,
+        150,
+        ((20.0, 18.9, 7.2, 30.6), (43.8, 34.0, 36.3, 52.6), (51.7, 46.7, 56.3, 54.1)),
+    ),
 }
 BASELINES = ("react", "retry", "reflexion", "expel", "autorefine")
+PROTOCOL: dict[str, Any] = {
+    "train_tasks": 50,
+    "batch_size": 1,
+    "max_steps": 50,
+    "eval_every": 1,
+    "first_seed": 42,
+    # The paper retrieves five trajectories. How they divide is ours.
+    "memory": {"successes": 4, "failures": 1, "log_entries": 10},
+}
+MODEL_FREE_BUDGET = 4000
 
 
 def plan_memories(
@@ -23,6 +63,8 @@ def plan_memories(
     config: ConfigSource,
     overrides: Mapping[str, Any],
     model: Any,
+    actor: Any,
+    out: Path,
 ) -> list[Plan]:
     """One plan for each benchmark. Ten rounds and three seeds are the defaults of every run."""
     plans = []
@@ -30,16 +72,46 @@ def plan_memories(
         key = name.lower().removesuffix("-v0")
         if key not in BENCHMARKS:
             raise unknown("benchmark", name, BENCHMARKS)
-        env_id, held_out = BENCHMARKS[key]
-        settings = load_config(config, overrides)
-        if "eval_tasks" not in settings.model_fields_set:
-            settings = settings.model_copy(update={"eval_tasks": held_out})
-        if key == "webshop" and "goals" not in settings.env and _has_full_catalogue(settings.env):
-            settings = settings.model_copy(update={"env": {**settings.env, "goals": "human"}})
+        benchmark, given = BENCHMARKS[key], load_config(config, overrides)
+        defaults: dict[str, Any] = {"eval_tasks": benchmark.held_out}
+        if not _begun_with_compares_defaults(out / benchmark.env_id):
+            defaults |= PROTOCOL | {"train_pool": benchmark.pool}
+            defaults |= {} if model and not actor else {"memory_budget": MODEL_FREE_BUDGET}
+        if key == "webshop" and _has_full_catalogue(given.env):
+            defaults["env"] = {"goals": "human"}
+        settings = load_config(defaults, given.model_dump(exclude_unset=True))
         chosen = policies or (*MEMORIES, *(BASELINES if model else ()))
-        plans.append(make_plan(env_id, chosen, settings, model))
+        plans.append(make_plan(benchmark.env_id, chosen, settings, model, actor))
         model = plans[-1].model  # One limit on calls covers them all.
     return plans
+
+
+def beside_the_paper(summaries: Sequence[Summary]) -> str:
+    """Our success beside the paper's, by benchmark."""
+    rows = []
+    for summary in summaries:
+        about = summary.about
+        [benchmark] = (own for own in BENCHMARKS.values() if own.env_id == about.env)
+        ours = (summary.policies.get(label) for label in MEMORIES[1:])
+        actor = about.model["name"] if about.model else about.actor
+        rows.append(
+            [about.env, f"here: {actor}", *(number("success", p and p.success) for p in ours)]
+        )
+        for backbone, cells in zip(BACKBONES, benchmark.published, strict=True):
+            rows.append(["", f"paper: {backbone}", *(f"{cell:.1f}" for cell in cells)])
+    return (
+        f"\nSuccess in %, beside the paper's\n{format_table(['', '', *MEMORIES[1:]], rows, left=2)}\n"
+        "The paper's cells come from readers' notes on it. Its models, prompts and task samples "
+        "are not ours, so none of them is a target."
+    )
+
+
+def _begun_with_compares_defaults(folder: Path) -> bool:
+    """As the first release ran this study. Such a run goes on as it began."""
+    if not (folder / FILE_NAME).is_file():
+        return False
+    with open_run(folder, write=True) as store:
+        return "train_pool" not in (store.meta("about") or ["train_pool"])
 
 
 def _has_full_catalogue(env_args: Mapping[str, Any]) -> bool:
