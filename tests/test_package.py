@@ -13,6 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 LAYERS = ["jc_envs", "wrappers", "agents", "experiments", "scripts"]
+STAGES = ["planning", "running", "results", "report"]
 HEAVY = {"torch", "transformers", "stable_baselines3", "openai", "ray", "spacy", "scienceworld"}
 
 
@@ -45,6 +46,23 @@ def test_a_layer_imports_only_from_those_above_it(layer):
     found = imported_parts(ROOT / layer, "jc_envs") & set(LAYERS)
     assert found <= set(LAYERS[: LAYERS.index(layer) + 1])
     assert found or layer in LAYERS[:2]
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_stage_of_the_experiments_imports_only_from_earlier_ones(stage):
+    found = imported_parts(ROOT / "experiments" / stage, "jc_envs.experiments")
+    assert stage in found
+    assert found <= set(STAGES[: STAGES.index(stage) + 1])
+
+
+@pytest.mark.slow
+def test_pyright_resolves_the_subpackages_in_a_checkout():
+    checked = "examples/my_memory.py", "examples/ask_a_model.py", "scripts/compare.py"
+    command = [sys.executable, "-m", "pyright", "--outputjson", "--pythonpath", sys.executable]
+    done = subprocess.run([*command, *checked], cwd=ROOT, capture_output=True, text=True)
+    report = json.loads(done.stdout)
+    assert report["summary"]["filesAnalyzed"] == len(checked)
+    assert [found for found in report["generalDiagnostics"] if "mport" in found["message"]] == []
 
 
 @pytest.mark.parametrize("package", ["", ".wrappers", ".agents", ".experiments"])

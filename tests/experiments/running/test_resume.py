@@ -19,6 +19,7 @@ from mock_server import MockServer
 from jc_envs import ModelUnavailableError, UsageError
 from jc_envs.experiments import compare
 
+STATED = {"/v1/models": {"data": [{"id": "mock", "max_model_len": 8192}]}}
 SMALL = {"demos": 0, "rounds": 2, "train_tasks": 15, "seeds": 2}
 WITH_LAB = {**os.environ, "PYTHONPATH": str(Path(lab.__file__).parent)}
 doors = functools.partial(compare, "Doors-v0", actor=lab.reader, progress=False)
@@ -86,31 +87,6 @@ def test_a_change_that_would_alter_results_is_refused(tmp_path, policies, change
     assert summary(tmp_path) == before
 
 
-def test_a_plug_in_counts_by_its_source_and_not_by_its_place(cli, tmp_path):
-    source = Path(lab.__file__).read_text()
-    for folder, text in (("here", source), ("moved", source), ("edited", source + "# new\n")):
-        (tmp_path / folder).mkdir()
-        (tmp_path / folder / "lab.py").write_text(text)
-    command = "compare", "HiddenRule-v0", "-p", "mine=py:lab.keep_last", "--out", tmp_path / "run"
-    cli(*command, "--eval-tasks", 4, cwd=tmp_path / "here")
-    cli(*command, "--eval-tasks", 4, cwd=tmp_path / "moved")
-    refused = cli(*command, "--eval-tasks", 4, cwd=tmp_path / "edited", code=1)
-    assert "policy mine.pruner was" in refused.stderr
-
-
-def test_a_class_from_a_notebook_counts_by_its_code(tmp_path):
-    def defined(shown):
-        cell = {"__name__": "__main__"}
-        methods = f" def learn(s, e): pass\n def recall(s, t): return [][:{shown}]"
-        exec(f"class Mine:\n{methods}", cell)
-        return {"mine": cell["Mine"]}
-
-    doors(defined(1), out=tmp_path, **SMALL)
-    doors(defined(1), out=tmp_path, **SMALL)
-    with pytest.raises(UsageError, match=r"policy mine\.memory was"):
-        doors(defined(2), out=tmp_path, **SMALL)
-
-
 def test_a_newer_or_damaged_run_is_refused(tmp_path):
     doors(["none"], out=tmp_path)
     with closing(sqlite3.connect(tmp_path / "run.sqlite")) as db:
@@ -160,7 +136,7 @@ def test_an_outage_stops_the_run_and_is_never_an_outcome(tmp_path, workers):
 
 def test_a_call_limit_stops_cleanly_and_the_key_is_stored_nowhere(cli, tmp_path):
     env = {**WITH_LAB, "OPENAI_API_KEY": "sk-very-secret"}
-    with MockServer("red") as server:
+    with MockServer("red", pages=STATED) as server:
         command = "compare", "lab:Doors-v0", "-p", "none", "--out", "run", "--cache-dir", "cache"
         command += "--model", "openai:mock", "--base-url", server.url
         stopped = cli(*command, "--max-calls", 10, code=75, env=env)

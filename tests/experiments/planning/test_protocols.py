@@ -1,0 +1,181 @@
+import functools
+import itertools
+import json
+
+import lab
+import pytest
+
+from jc_envs import Record, UsageError
+from jc_envs.experiments import compare
+from jc_envs.experiments.running.store import open_run
+
+SMALL = {"demos": 0, "rounds": 2, "train_tasks": 6, "seeds": 2, "group_size": 5}
+doors = functools.partial(compare, "Doors-v0", actor=lab.reader, progress=False, **SMALL)
+PROTOCOLS = {
+    **{name: {"protocol": name} for name in ("frozen", "online", "transfer", "replay", "repair")},
+    "elsewhere": {"protocol": "transfer", "train_env_args": {"greeting": "Hi."}},
+}
+each_protocol = pytest.mark.parametrize("protocol", PROTOCOLS.values(), ids=PROTOCOLS)
+
+
+class Cheat:
+    """Tells which tasks it has heard the outcome of."""
+
+    def __init__(self):
+        self.heard = []
+
+    def learn(self, episodes):
+        self.heard += [episode.task_id for episode in episodes]
+
+    log_outcomes = learn
+
+    def recall(self, task):
+        return [Record("heard", " ".join(self.heard))]
+
+
+def played(folder, label, phase):
+    with open_run(folder) as store:
+        return [
+            (row, store.transcript(label, row.seed, row.id)) for row in store.rows(label, phase)
+        ]
+
+
+@each_protocol
+def test_no_memory_hears_a_tasks_outcome_before_it_is_scored(tmp_path, protocol):
+    doors({"cheat": Cheat}, out=tmp_path, **protocol)
+    scored = played(tmp_path, "cheat", "test") + played(tmp_path, "cheat", "ahead")
+    assert sum(row.phase == "test" for row, _ in scored) == 24
+    assert any(stored.offered[0].text for _, stored in scored)
+    assert not any(row.task_id in stored.offered[0].text for row, stored in scored)
+
+
+@each_protocol
+def test_a_protocol_is_the_same_after_stops_and_for_any_workers(tmp_path, protocol):
+    decisions = itertools.count(1)
+
+    def reader(*asked):
+        if next(decisions) in (9, 40, 75):
+            raise KeyboardInterrupt
+        return lab.reader(*asked)
+
+    policies = {"notes": lab.Notes, "bandit": "anti-persistence"}
+    doors(policies, out=tmp_path / "whole", workers=4, executor="threads", **protocol)
+    for _ in range(3):
+        with pytest.raises(KeyboardInterrupt):
+            doors(policies, out=tmp_path / "stopped", actor=reader, **protocol)
+    doors(policies, out=tmp_path / "stopped", actor=reader, **protocol)
+    whole, stopped = (
+        (tmp_path / name / "summary.json").read_text() for name in ("whole", "stopped")
+    )
+    assert whole == stopped
+
+
+def test_online_each_seed_orders_the_stream_and_learns_along_it(tmp_path):
+    doors({"none": "none", "cheat": Cheat}, out=tmp_path, protocol="online")
+    rows = played(tmp_path, "cheat", "test")
+    streams = [[row.task_id for row, _ in rows if row.seed == seed] for seed in (0, 1)]
+    assert streams[0] != streams[1] and sorted(streams[0]) == sorted(streams[1])
+    for row, stored in rows:
+        assert set(stored.offered[0].text.split()) == set(streams[row.seed][: row.round - 1])
+    order = {(row.seed, row.task_id): row.round for row, _ in played(tmp_path, "none", "test")}
+    assert order == {(row.seed, row.task_id): row.round for row, _ in rows}
+
+
+def test_replay_finds_what_a_memory_forgets():
+    class Goldfish(lab.Notes):
+        def learn(self, episodes):
+            self.doors = {} if episodes[0].round == 5 else self.doors
+            super().learn([episode for episode in episodes if episode.demonstration])
+
+    steady, forgetful = doors({"steady": lab.Notes, "fish": Goldfish}, protocol="replay", demos=3)
+    assert (
+        steady["protocol"]["forgetting"]["mean"] == 0 < forgetful["protocol"]["forgetting"]["mean"]
+    )
+
+
+def test_repair_teaches_flipped_outcomes_and_then_true_ones(tmp_path):
+    told = []
+
+    class Listener(lab.Notes):
+        def learn(self, episodes):
+            told.extend((episode.id, episode.success, episode.score) for episode in episodes)
+
+    doors({"p": Listener}, out=tmp_path, protocol="repair", seeds=1, flipped_share=0.5)
+    rows = {row.id: row for phase in ("test", "relearn") for row, _ in played(tmp_path, "p", phase)}
+    lies = [id for id, success, _ in told if success != rows[id].success]
+    assert len(told) == 24 and all(success == score for _, success, score in told)
+    assert len(lies) == 6 and all(
+        rows[id].phase == "test" and rows[id].figures["flipped"] for id in lies
+    )
+
+
+def test_transfer_learns_in_one_env_and_is_measured_against_no_memory(tmp_path):
+    none, notes = doors({"notes": lab.Notes}, out=tmp_path, demos=3, **PROTOCOLS["elsewhere"])
+    assert notes["protocol"]["gain"]["mean"] == pytest.approx(1 - none["success"])
+    for phase, greeting in (("train", "Hi."), ("test", "Hello.")):
+        assert {s.episode.steps[0].observation for _, s in played(tmp_path, "notes", phase)} == {
+            greeting
+        }
+
+
+def test_a_task_is_named_to_a_memory_in_training_only():
+    told = set()
+
+    class Curious(lab.Notes):
+        def recall(self, task):
+            told.add((task.training, task.id and task.id[:5], bool(task.type)))
+            return []
+
+    doors({"p": Curious})
+    assert told == {(True, "train", True), (False, None, False)}
+
+
+def test_a_saved_memory_scores_as_it_did_in_its_run(tmp_path):
+    sizes = {"eval_tasks": 30, "seeds": 1, "progress": False}
+    for name in ("joint", "anti-persistence"):
+        [first] = compare("HiddenRule-v0", [name], out=tmp_path / name, rounds=2, **sizes)
+        saved = f"again=saved:{tmp_path / name / 'memories' / name}-seed0.json"
+        [again] = compare("HiddenRule-v0", [saved], rounds=0, **sizes)
+        for figure in ("success", "memory_cost", "model_calls"):
+            assert again[figure] == first[figure]
+
+
+def test_a_conversation_is_taken_in_once_and_then_recalled_from_alone(tmp_path):
+    facts = [{"id": f"f{n}", "text": f"Box {n} holds item{n}."} for n in range(5)]
+    questions = (
+        {"question": f"What does box {n} hold?", "answer": f"item{n}", "documents": facts}
+        for n in range(5)
+    )
+    (file := tmp_path / "questions.jsonl").write_text("\n".join(map(json.dumps, questions)))
+    taken = []
+
+    class Shelf(Cheat):
+        def ingest(self, records):
+            taken.append([record.text for record in records])
+            self.records = records
+
+        def recall(self, task):
+            return [record for record in self.records if task.text[14:16] in record.text]
+
+    def last_word(observation, history, seed):
+        [record] = observation["memory"]
+        return record.text.split()[-1]
+
+    [row] = compare(str(file), {"p": Shelf}, actor=last_word, eval_split="all", seeds=1)
+    assert (row["episodes"], row["success"]) == (5, 1)
+    assert taken == [[fact["text"] for fact in facts]]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"protocol": "onlin"}, "Did you mean 'online'"),
+        ({"train_env": "HiddenRule-v0"}, "--protocol transfer"),
+        ({"protocol": "online", "eval_every": 1}, "--eval-every"),
+        ({"eval_split": "all"}, "policies that do not train"),
+        ({"judge": True}, "--judge"),
+    ],
+)
+def test_what_does_not_fit_together_is_refused(settings, message):
+    with pytest.raises(UsageError, match=message):
+        doors(["trajectory"], **settings)
