@@ -9,7 +9,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,8 @@ def words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
-def _terms(text: str) -> dict[str, float]:
+@functools.lru_cache(maxsize=2048)
+def _terms(text: str) -> Mapping[str, float]:
     """Words and pairs of neighbouring words, with dampened counts."""
     found = words(text)
     counts = Counter([*found, *map(" ".join, itertools.pairwise(found))])

@@ -22,7 +22,7 @@ class MemRLSettings(PublishedSettings):
         value_weight: The weight of z(Q). That of z(similarity) is the rest.
         learning_rate: α in Q ← Q + α(r − Q).
         threshold: δ, the least similarity of a candidate. By default that of the top 20% of the
-            pairs of stored tasks.
+            pairs of stored tasks, once there are more tasks than `candidates`.
         similarity_mean: The mean in z(similarity). By default that of those pairs.
         similarity_sd: Its standard deviation, likewise.
     """
@@ -122,7 +122,8 @@ class MemRL(PublishedMemory):
         for task in tasks:
             index.add(task)
         pairs = [s for n, task in enumerate(tasks) for s in index.similarities(task)[:n].tolist()]
-        if pairs:
+        if len(tasks) > self.settings.candidates:
             self.state.threshold = float(np.quantile(pairs, 0.8))
+        if pairs:
             self.state.similarity_mean = float(np.mean(pairs))
             self.state.similarity_sd = float(np.std(pairs).round(12)) or 1.0

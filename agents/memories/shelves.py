@@ -5,6 +5,7 @@ import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,12 +58,20 @@ class Match(NamedTuple):
     """A retrieved trajectory."""
 
     position: int
-    episode: Episode
+    packed: bytes
     similarity: float
 
+    @property
+    def episode(self) -> Episode:
+        return unpack(self.packed)
+
     def record(self, length: int | None = None) -> Record:
-        text = trajectory_text(self.episode, length)
-        return Record(self.episode.id, text, relevance=self.similarity)
+        return Record(self.episode.id, _text(self.packed, length), relevance=self.similarity)
+
+
+@lru_cache(maxsize=1024)
+def _text(packed: bytes, length: int | None) -> str:
+    return trajectory_text(unpack(packed), length)
 
 
 def slim(episode: Episode) -> Episode:
@@ -112,7 +121,7 @@ class Trajectories(Shelf):
             rank |= np.asarray(self._tie_breaks)[places]
             top = _reaching_top(rank, count)
             places = places[top[np.argsort(-rank[top])]]
-            return [Match(p, self.episode(p), float(found[p])) for p in places.tolist()]
+            return [Match(p, self.packed[p], float(found[p])) for p in places.tolist()]
 
         return best(self._won, successes), best(self._lost, failures)
 
@@ -125,6 +134,7 @@ def _reaching_top(values: NDArray[Any], count: int) -> NDArray[np.intp]:
     return np.flatnonzero(values >= max(least, 0))
 
 
+@lru_cache(maxsize=1024)
 def unpack(packed: bytes) -> Episode:
     return EPISODE.validate_python(json.loads(zlib.decompress(packed)))
 

@@ -170,7 +170,7 @@ def test_memrl_weighs_similarity_against_value(sd, best):
 
 
 def test_memrl_writes_one_note_an_episode_and_takes_the_top_fifth_of_pairs_as_near():
-    memory = made("memrl", "Do so.", "Not so.", "Hm.")
+    memory = made("memrl", "Do so.", "Not so.", "Hm.", candidates=2)
     memory.learn([episode("a"), episode("b", f"{MUG} now", False), episode("c", EGG)])
     assert [text.splitlines()[0] for text in texts(memory)] == [
         "Script: Do so.",
