@@ -88,6 +88,8 @@ class OutcomeLog(Shelf):
         """From the task's neighbours, with wᵢ = similarityᵢ · γ^ageᵢ."""
         similarity = self.similarities(task)
         near = np.flatnonzero(similarity >= self.settings.similarity_threshold)
+        if most := self.settings.log_entries:
+            near = near[np.argsort(similarity[near].round(9), kind="stable")[-most:]]
         return self._weigh(near, similarity[near])
 
     def evidence_overall(self) -> Evidence:

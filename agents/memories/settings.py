@@ -24,6 +24,8 @@ class MemorySettings(Settings):
             `trajectory_text`. 0 shows it whole. By default 2,000 with a language model, else 0.
         similarity_threshold: The least similarity at which two tasks are neighbours, in the
             outcome log and in a group that is abstracted together.
+        log_entries: The most neighbours in the outcome log that decide a mode: the most similar,
+            and of those the newest. The paper takes 10. By default all count.
         keep_guidance: Whether anti-persistence stores its guidance, as an ablation.
         outcome: The y of the reward clip(y − λκ, −1, 1).
         cost_weight: λ, the price of one unit of κ.
@@ -54,6 +56,7 @@ class MemorySettings(Settings):
     abstractions: int = Field(default=6, ge=0)
     trajectory_length: int | None = Field(default=None, ge=0)
     similarity_threshold: float = Field(default=0.2, ge=0, le=1)
+    log_entries: int | None = Field(default=None, ge=1)
     keep_guidance: bool = False
     outcome: Literal["success", "score"] = "success"
     cost_weight: float = Field(default=0.05, ge=0)

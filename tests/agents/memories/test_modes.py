@@ -67,6 +67,12 @@ def test_similarity_and_its_threshold(threshold, rival, best):
     assert set(choices(memory, training=False)) == {best}
 
 
+@pytest.mark.parametrize(("most", "best"), [(1, "imitation"), (2, "none"), (4, "strategic")])
+def test_the_most_similar_and_then_the_newest_log_entries_count(most, best):
+    entries = [("corrective", 0), ("none", 0.8), ("imitation", 0.5), ("strategic", 1, "a c")]
+    assert set(choices(logged(entries, log_entries=most), training=False)) == {best}
+
+
 def test_modes_without_support_are_tried_in_training_only():
     memory = logged([("none", 0), ("imitation", 1), ("strategic", 1, "x y")])
     assert set(choices(memory)) == {"strategic", "corrective"}

@@ -142,11 +142,9 @@ def test_a_saved_memory_scores_as_it_did_in_its_run(tmp_path):
 
 def test_a_conversation_is_taken_in_once_and_then_recalled_from_alone(tmp_path):
     facts = [{"id": f"f{n}", "text": f"Box {n} holds item{n}."} for n in range(5)]
-    questions = (
-        {"question": f"What does box {n} hold?", "answer": f"item{n}", "documents": facts}
-        for n in range(5)
-    )
-    (file := tmp_path / "questions.jsonl").write_text("\n".join(map(json.dumps, questions)))
+    questions = [{"question": f"What does box {n} hold?", "answer": f"item{n}"} for n in range(5)]
+    lines = map(json.dumps, facts + questions)
+    (file := tmp_path / "questions.jsonl").write_text("\n".join(lines))
     taken = []
 
     class Shelf(Cheat):
