@@ -17,6 +17,7 @@ class Placebo(StoredMemory):
     """For each record that ``trajectory`` would show, another task's with the same outcome.
 
     It is drawn from those within 15% of that record's length, or else is the closest in length.
+    The records that ``trajectory`` shows are drawn only when no other is left.
     """
 
     name = "placebo"
@@ -29,7 +30,8 @@ class Placebo(StoredMemory):
     def recall(self, task: Task) -> Recall:
         stored, settings = self._trajectories, self.settings
         won, lost = stored.nearest(task.text, settings.successes, settings.failures)
-        taken = {match.position for match in (*won, *lost)}
+        relevant = {match.position for match in (*won, *lost)}
+        taken: set[int] = set()
         chance = random.Random(stable_seed("placebo", self.seed, task.seed, task.text))
         records = []
         for match in (*won, *lost):
@@ -40,7 +42,7 @@ class Placebo(StoredMemory):
                 if other_success == success and text != task.text and place not in taken
                 if stored.ids[place] not in self._hidden
             }
-            if gaps:
+            if gaps := {place: gap for place, gap in gaps.items() if place not in relevant} or gaps:
                 widest = max(SAME_SIZE * length, min(gaps.values()))
                 taken.add(place := chance.choice([p for p, gap in gaps.items() if gap <= widest]))
                 text = trajectory_text(stored.episode(place), self._length)

@@ -99,8 +99,9 @@ def beside_the_paper(summaries: Sequence[Summary]) -> str:
         )
         for backbone, cells in zip(BACKBONES, benchmark.published, strict=True):
             rows.append(["", f"paper: {backbone}", *(f"{cell:.1f}" for cell in cells)])
+    table = format_table(["", "", *MEMORIES[1:]], rows, left=2)
     return (
-        f"\nSuccess in %, beside the paper's\n{format_table(['', '', *MEMORIES[1:]], rows, left=2)}\n"
+        f"\nSuccess in %, beside the paper's\n{table}\n"
         "The paper's cells come from readers' notes on it. Its models, prompts and task samples "
         "are not ours, so none of them is a target."
     )

@@ -200,6 +200,15 @@ def test_the_cheatsheet_can_be_written_before_a_task_and_carried_on():
     assert "of egg" in fallback and "Outcome" not in fallback
 
 
+@pytest.mark.parametrize("count", [3, 6, 8])
+def test_a_small_placebo_still_shows_as_many_records_as_trajectory(count):
+    stored = [episode(f"e{n}", f"task {n}") for n in range(count)]
+    real, placebo = make_memory("trajectory"), make_memory("placebo")
+    real.learn(stored), placebo.learn(stored)
+    true, fake = ({r.id for r in own.recall(Task("task")).records} for own in (real, placebo))
+    assert len(fake) == len(true) and len(true | fake) == count
+
+
 def test_the_placebo_has_the_size_and_outcomes_of_trajectory_but_other_tasks():
     stored = [
         episode(f"e{n:02}", f"task {n % 12:02}", success=n % 3 > 0, steps=2 + n % 5 * 4)
