@@ -23,6 +23,7 @@ from .planning.policies import Policy
 from .planning.protocols import Ingest, Learn, Play
 from .planning.tasks import FALLBACK_STEP_LIMIT, Env
 from .running.playing import Table
+from .running.preflight import CHECKED_TASKS
 
 SAMPLED_TASKS = 6
 MARGINS = 0.5, 1.5
@@ -30,17 +31,8 @@ MARGINS = 0.5, 1.5
 RECORDS_RECALLED = 12
 WRITING_CALLS = 2
 """The most that a built-in memory makes, as a rule, to recall for a task or to learn from one."""
-_ASK_NO_READER = {
-    "full",
-    "empty",
-    "random",
-    "top-k",
-    "oracle",
-    "bm25",
-    "dense",
-    "rerank",
-    "distilled",
-}
+_ASK_NO_READER = {"full", "empty", "random", "top-k", "oracle"}
+_ASK_NO_READER |= {"bm25", "dense", "rerank", "distilled"}
 
 
 @dataclass
@@ -82,10 +74,14 @@ class Estimate:
         if low.usd is None or high.usd is None:
             text += ". No price is known for dollars: give yours with --price IN,OUT."
         else:
-            text += f", or ${low.usd:,.4f} to ${high.usd:,.2f} ({plan.model.price.text})."
+            text += f", or {_dollars(low.usd)} to {_dollars(high.usd)} ({plan.model.price.text})."
         if plan.about["actor"].startswith("py:"):
             text += " Your actor's prompts are taken to be like ours."
         return f"{text} What is cached or stored costs nothing again."
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.{2 if amount >= 0.1 else 5}f}"
 
 
 def estimate(plan: Plan) -> Estimate:
@@ -97,6 +93,9 @@ def estimate(plan: Plan) -> Estimate:
         }
         for policy in plan.policies:
             _add_policy(found, policy, trials[policy.abilities.thoughts], env)
+    if plan.model:
+        first = trials[plan.policies[0].abilities.thoughts]
+        found.high.add(plan.model, CHECKED_TASKS, MARGINS[1] * first.first_prompt, first.reply)
     return found
 
 
@@ -119,7 +118,7 @@ def _add_policy(found: Estimate, policy: Policy, trial: "_Trial", env: Env) -> N
     )
     found.low.episodes += first
     found.high.episodes += tries
-    hides = policy.pruner or abilities.ingest
+    hides = policy.pruner not in (None, "full") or abilities.ingest
     found.low.add(
         model, first, MARGINS[0] * (trial.bare_prompt if hides else trial.first_prompt), 1
     )
