@@ -60,6 +60,7 @@ def compare(
     workers: int = 1,
     executor: str = "auto",
     ray_address: str | None = None,
+    tensorboard: str | Path | None = None,
     progress: bool = True,
     **settings: Any,
 ) -> list[dict[str, Any]]:
@@ -85,12 +86,14 @@ def compare(
         workers: Episodes played at once. It never changes a result.
         executor: ``"auto"``, ``"threads"``, ``"processes"`` or ``"ray"``.
         ray_address: A running Ray cluster. By default a local one is started.
+        tensorboard: A folder to write curves to while the run goes.
         progress: Whether to show progress on standard error.
         **settings: Any top-level setting, such as `demos`, `rounds`, `eval_tasks`, `seeds`,
             `protocol` or `memory_budget`, or the model's `base_url`, `cache_dir`, `max_calls` and
             `max_usd`.
     """
-    running = Running(workers, executor, ray_address, progress=progress, files=bool(out))
+    board = Path(tensorboard) if tensorboard else None
+    running = Running(workers, executor, ray_address, board, progress, files=bool(out))
     for_model = {
         k: settings.pop(k, None) for k in ("base_url", "cache_dir", "max_calls", "max_usd")
     }

@@ -285,9 +285,11 @@ def _facts(env: Env, config: Config, model: LanguageModel | None) -> dict[str, A
     facts = {"headline": hook(env, "headline"), "max_missing": config.max_missing}
     if isinstance(env.unwrapped, EvidenceEnv):
         facts["cost_unit"] = "tokens"
-    return facts | (
-        {"price": {"source": model.price.source, "text": model.price.text}} if model else {}
-    )
+    if model:
+        text, writing = model.price.text, model.synthesis.price.text
+        text += f"; for synthesis, {writing}" * (writing != text)
+        facts["price"] = {"source": model.price.source, "text": text}
+    return facts
 
 
 def _remarks(config: Config, listed: TaskList | None) -> dict[str, Any]:
