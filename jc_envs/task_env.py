@@ -114,6 +114,10 @@ class TaskEnv(gym.Env[Observation, str], ABC):
         """Figures from the ground truth about the records that a decision was made from."""
         return {}
 
+    def text_cost(self, text: str) -> float:
+        """A text's cost in this env's unit. A recalled record with the default cost gets it."""
+        return len(text)
+
     def translate(self, action: str) -> str:
         """The same action in this env's grammar, where the benchmark has had another."""
         return action

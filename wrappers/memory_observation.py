@@ -10,6 +10,7 @@ from jc_envs import Episode, Memory, Observation, Recall, Record, Task, UsageErr
 from jc_envs._util.seeding import stable_seed
 from jc_envs.abilities import Abilities
 from jc_envs.records import RecalledRecord
+from jc_envs.task_env import hook
 from jc_envs.usage import metered
 
 from .deciders import episode_seed, step_taken
@@ -54,15 +55,20 @@ def recall(memory: Memory, task: Task) -> Recall:
 
 
 def within_budget(
-    records: Sequence[Record], budget: int | None, count_tokens: Callable[[str], int]
+    env: gym.Env[Observation, str],
+    records: Sequence[Record],
+    budget: int | None,
+    count_tokens: Callable[[str], int],
 ) -> dict[Record, int]:
     """Each record, in the order given, for which there is still room, with its tokens."""
     kept: dict[Record, int] = {}
-    used = 0
+    used, text_cost = 0, hook(env, "text_cost")
     for record in records:
         tokens = count_tokens(record.text)
         if budget is None or used + tokens <= budget:
-            kept[RecalledRecord(record.id, record.text, record.cost, record.relevance)] = tokens
+            # Characters must not be added to the tokens of an env's own records.
+            cost = text_cost(record.text) if record.cost == len(record.text) else record.cost
+            kept[RecalledRecord(record.id, record.text, cost, record.relevance)] = tokens
             used += tokens
     return kept
 
@@ -140,7 +146,7 @@ class MemoryObservation(
     def _recall(self) -> dict[str, Any]:
         with metered("synthesis") as meter:
             found = recall(self.memory, self._task)
-        fitting = within_budget(found.records, self.budget, self._count_tokens)
+        fitting = within_budget(self, found.records, self.budget, self._count_tokens)
         self._recalled = tuple(fitting)
         self._ids = {record.id: tokens for record, tokens in fitting.items()}
         return {

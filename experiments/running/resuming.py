@@ -182,7 +182,8 @@ class Checker:
         replies = dict(stored.replies or {})
         with metered("synthesis", repetition=job.repetition, replies=replies, offline=True):
             found = self.offline(_place(row), recall, memory, task)
-        offered = tuple(within_budget(found.records, player.budget, player.count_tokens))
+        env = self._worker.env(job.split)
+        offered = tuple(within_budget(env, found.records, player.budget, player.count_tokens))
         then = [("the mode", row.mode), *recall_course(stored.offered)]
         if difference := departure(then, [("the mode", found.mode), *recall_course(offered)]):
             self.refuse(_place(row), difference)

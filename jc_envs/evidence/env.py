@@ -9,7 +9,7 @@ from ..errors import UsageError, unknown
 from ..records import Record
 from ..task_env import Scene, TaskEnv
 from .benchmarks import BENCHMARKS, wrong_gold
-from .questions import Question
+from .questions import Question, count_tokens
 from .scoring import (
     ADVERSARIAL,
     OPEN_DOMAIN,
@@ -123,6 +123,10 @@ class EvidenceEnv(TaskEnv):
             return None
         gold = frozenset().union(*self.question.evidence)
         return [record for record in self.question.passages.records if record.id in gold]
+
+    def text_cost(self, text: str) -> float:
+        """Its words and punctuation marks, as for the env's own records."""
+        return count_tokens(text)
 
     def measure_memory(self, shown: Sequence[Record]) -> Mapping[str, float]:
         """``evidence_recall`` and ``evidence_precision``, given only where ``has_evidence`` is 1.

@@ -15,6 +15,11 @@ _TENTHS = ("train",) * 3 + ("dev",) + ("test",) * 6
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 
 
+def count_tokens(text: str) -> int:
+    """Words and punctuation marks, a count that needs no tokenizer."""
+    return len(_TOKEN.findall(text))
+
+
 @dataclass(frozen=True, eq=False)
 class Passages:
     """Texts by id, in order. `name` is given where several questions share them."""
@@ -24,10 +29,7 @@ class Passages:
 
     @cached_property
     def records(self) -> tuple[Record, ...]:
-        """Each costs its words and punctuation marks, a count that needs no tokenizer."""
-        return tuple(
-            Passage(id, text, len(_TOKEN.findall(text))) for id, text in self.texts.items()
-        )
+        return tuple(Passage(id, text, count_tokens(text)) for id, text in self.texts.items())
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@ from collections import Counter
 import gymnasium as gym
 import lab
 import pytest
+from evidence_files import unpacked
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -118,3 +119,20 @@ def test_a_step_works_after_a_failed_and_then_a_good_reset():
         env.reset(options={"task_id": "no such task"})
     env.reset(seed=0)
     assert env.step("HOLD")[2]
+
+
+def test_recalled_records_cost_tokens_where_the_envs_own_do(reference, tmp_path):
+    class Quoting(Fixed):
+        trains = False
+
+        def __init__(self):
+            self.records = [Record("m0", "Three long words."), Record("m1", "priced", cost=100)]
+
+        def learn(self, episodes):
+            pass
+
+    sizes = {"env_args": {"data_dir": str(unpacked(reference))}, "eval_tasks": 2, "demos": 0}
+    for seeds in (1, 2):
+        policies = {"bare": "none", "quoting": Quoting}
+        bare, row = compare("HotpotQA-v0", policies, out=tmp_path, seeds=seeds, **sizes)
+        assert row["memory_cost"] - bare["memory_cost"] == pytest.approx(4 + 100)
