@@ -101,10 +101,10 @@
   function memory(episode, shown, hidden, before) {
     const [visible, pruned] = [shared[shown][0], shared[hidden][0]];
     if (!visible && !pruned) return null;
-    const title = `Memory: ${counted(visible, "record")} shown${pruned ? `, ${count(pruned)} pruned` : ""}`;
+    const title = `Memory: ${counted(visible, "record")} shown${pruned ? `, ${count(pruned)} left out` : ""}`;
     return folded(title + (visible && shown === before ? ", as before" : ""), () => [
       ...listed(shown, (item) => record(episode, item)),
-      pruned && folded("Pruned, and so not shown", () => listed(hidden, (item) => {
+      pruned && folded("Left out by the pruner, the budget or the context", () => listed(hidden, (item) => {
         const element = record(episode, item);
         element.classList.add("pruned");
         return element;

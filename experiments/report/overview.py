@@ -2,7 +2,6 @@
 
 import logging
 import re
-import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,7 +12,7 @@ from jc_envs.errors import unknown
 
 from ..results.merging import merge
 from ..results.model import Summary
-from ..results.summary import summarize_runs
+from ..results.summary import summarize
 from ..results.wording import METRICS
 from ..running.store import FILE_NAME as RUN_FILE
 from ..running.store import RunStore, open_run
@@ -23,7 +22,7 @@ from .run_page import FILE_NAME, write_report
 _SUFFIXES = {".txt": "terminal", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
 _RUN_FILES = (RUN_FILE, "summary.json", "episodes.csv", FILE_NAME)
 # Damaged bytes can be anything, such as a name that is no longer a key.
-_UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, zlib.error)
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 _log = logging.getLogger(__name__)
 
 
@@ -149,6 +148,6 @@ def _refresh(store: RunStore, summary: Summary | None) -> None:
     if page.exists() and page.stat().st_mtime >= (store.folder / RUN_FILE).stat().st_mtime:
         return
     try:
-        _log.info("Wrote %s", write_report(store, summary or summarize_runs([store])))
+        _log.info("Wrote %s", write_report(store, summary or summarize([store])))
     except OSError as error:
         _log.warning("Could not write %s: %s.", page, error.strerror)

@@ -7,7 +7,7 @@ from jc_envs._util.terminal import echo
 
 from ..results.model import Summary
 from ..results.spreadsheet import episode_rows, write_csv
-from ..results.summary import summarize_runs
+from ..results.summary import summarize
 from ..results.terminal import print_summary
 from ..running.store import RunStore
 
@@ -19,7 +19,7 @@ def publish(store: RunStore, *, files: bool = True, show: bool = False) -> Summa
         files: Whether to write `episodes.csv` and `report.html` too.
         show: Whether to print the results, which comes before the slower drawing of the page.
     """
-    summary = summarize_runs([store])
+    summary = summarize([store])
     text = json.dumps(summary.to_dict(), indent=1, allow_nan=False)
     write_text(store.folder / "summary.json", text + "\n")
     if show:

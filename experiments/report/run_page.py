@@ -10,7 +10,7 @@ from jc_envs._util.files import write_text
 
 from ..results.conditions import describe
 from ..results.model import Summary
-from ..results.summary import summarize_runs
+from ..results.summary import summarize
 from ..running.store import RunStore
 from .episodes import episode_section
 from .page import Section, Table, page_text, render
@@ -28,7 +28,7 @@ def write_report(store: RunStore, summary: Summary | Mapping[str, Any]) -> Path:
 
     The content of a ``summary.json`` lacks some of what the page shows, and is worked out anew.
     """
-    summary = summary if isinstance(summary, Summary) else summarize_runs([store])
+    summary = summary if isinstance(summary, Summary) else summarize([store])
     order = list(summary.policies)
     sections = [
         *result_sections(summary, order),

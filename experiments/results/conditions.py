@@ -23,8 +23,8 @@ def describe(summary: Summary) -> str:
     details = _pairs({**about.env_args, **about.data})
     model = f"model {_pairs(about.model)}" if about.model else ""
     parts = [", ".join(filter(None, [_actor(about), model]))]
-    if other := about.synthesis_model:
-        parts.append(f"synthesis by {other if isinstance(other, str) else _pairs(other)}")
+    if about.synthesis_model:
+        parts.append(f"synthesis by {_pairs(about.synthesis_model)}")
     if about.protocol != "frozen":
         source = f" from {about.train_env}" if about.train_env else ""
         parts.append(f"{about.protocol} protocol{source}")

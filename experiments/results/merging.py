@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jc_envs import Origin
+from jc_envs._util.resuming import differences
 
 from ..planning.identity import comparable
-from ..running.folder import differences
 from ..running.store import Crash, Phase, Row, RunStore
 from ..running.transcript import Transcript
 from .conditions import player
 from .model import About, Summary
-from .summary import summarize_runs
+from .summary import summarize
 
 # What tells one block of a paper's table from another. The budget follows the model's context.
 _OF_THE_PLAYER = (
@@ -68,6 +68,12 @@ class _Part(RunStore):
 
     def learning_counts(self, policy: str, seed: int) -> list[dict[str, float]]:
         return super().learning_counts(self.stored[policy], seed)
+
+    def learning_seconds(self, policy: str, seed: int) -> float:
+        return super().learning_seconds(self.stored[policy], seed)
+
+    def memory_facts(self, policy: str, seed: int) -> dict[str, Any]:
+        return super().memory_facts(self.stored[policy], seed)
 
     def transcript(self, policy: str, seed: int, episode_id: str) -> Transcript | None:
         return super().transcript(self.stored[policy], seed, episode_id)
@@ -162,7 +168,7 @@ def _pooled(
     for (label, seed), own in holders.items():
         _furthest(own, label, seed).seeds[label].append(seed)
     parts = [part for part in parts if part.seeds]
-    summary = summarize_runs(parts)
+    summary = summarize(parts)
     versions = {own.get("jc-envs", "") for part in parts for own in part.meta("versions")}
     notes = summary.notes
     repeats: dict[str, list[str]] = defaultdict(list)

@@ -37,12 +37,12 @@ class About(_Part):
     max_missing: float = 0.1
     memory_budget: int | None = None
     cost_unit: str | None = None
-    price: str | dict[str, Any] | None = None
-    synthesis_model: str | dict[str, Any] | None = None
+    price: dict[str, str] | None = None
+    synthesis_model: dict[str, Any] | None = None
     task_mix: str | None = None
     type_shares: dict[str, tuple[float, float]] = {}
     task_list: str | None = None
-    left_out: int | list[str] | None = None
+    left_out: int = 0
     train_env: str | None = None
     remarks: list[str] = []
 

@@ -127,8 +127,7 @@ def _run_notes(summary: Summary) -> Iterator[str]:
             f"{shares[kind][1]:.0%}, so its score is not that of the whole split."
         )
     if about.left_out:
-        count = about.left_out if isinstance(about.left_out, int) else len(about.left_out)
-        yield f"Left out of training, as they are on the task list: {counted(count, 'task')}."
+        yield f"Left out of training, as they are held out: {counted(about.left_out, 'task')}."
     yield from about.remarks
     for policy in policies:
         yield from caveats(policy.pruner or "")
@@ -138,17 +137,18 @@ def _run_notes(summary: Summary) -> Iterator[str]:
 
 def _model_notes(summary: Summary) -> Iterator[str]:
     policies, price = summary.played.values(), summary.about.price
-    source = price.get("text") if isinstance(price, dict) else price
-    if any(policy.usd is not None for policy in policies):
-        yield f"Price: {source or 'not recorded'}. Replies from the cache count as if paid."
-    elif policies:
-        yield "No price is known for the model, so there are no dollars."
+    if price and any(policy.usd is not None for policy in policies):
+        yield f"Dollars are at {price['text']}. Replies from the cache count as if paid."
+    else:
+        yield "No price is known, so there are no dollars."
     events = {name for policy in policies for name in policy.events | policy.training_events}
-    if summary.about.actor == "language model" and "price" in summary.about.model_fields_set:
-        held = "enforced_actions" in events
-        yield f"Replies were {'' if held else 'not '}held to the listed actions."
+    if "enforced_actions" in events:
+        but = ", though not all" * ("unenforced_actions" in events)
+        yield f"Replies were held to the listed actions{but}."
+    elif price and summary.about.actor == "language model" and summary.about.headline == "success":
+        yield "Replies were not held to listed actions."
     if fields := sorted(n.removeprefix(_LEFT_OUT) for n in events if n.startswith(_LEFT_OUT)):
-        yield f"The server does not take {listed(fields)}, so requests went without."
+        yield f"Left out of requests, or sent in another form for this server: {listed(fields)}."
 
 
 def _policy_notes(policy: PolicyResult, summary: Summary) -> Iterator[str]:

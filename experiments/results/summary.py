@@ -34,9 +34,9 @@ from .outcomes import (
     spending,
     sums,
     table,
+    totals,
     unnamed,
 )
-from .outcomes import totals as totals
 from .protocols import protocol_measures, stream_curve
 from .statistics import estimate_mean, estimate_rate
 from .verdict import judge
@@ -53,11 +53,7 @@ Fields = dict[str, Any]
 """Some of the keyword arguments of a `PolicyResult`."""
 
 
-def summarize(stores: Sequence[RunStore]) -> dict[str, Any]:
-    return summarize_runs(stores).to_dict()
-
-
-def summarize_runs(stores: Sequence[RunStore]) -> Summary:
+def summarize(stores: Sequence[RunStore]) -> Summary:
     """The summary of one run, or of runs that differ only in their policies and seeds."""
     about = About.model_validate(stores[0].meta("about"))
     seeds = sorted({s for store in stores for own in store.meta("seeds").values() for s in own})
@@ -225,11 +221,11 @@ class _Policy:
         return found
 
     def _memory_facts(self) -> Fields:
-        if self.identity.get("memory") in (None, "none") or not hasattr(RunStore, "memory_facts"):
+        if self.identity.get("memory") in (None, "none"):
             return {}
         facts = [store.memory_facts(self.label, seed) for store, seed in self.streams]
         own = [fact.get("figures", {}) for fact in facts]
-        seconds = (store.learning_seconds(self.label, seed) for store, seed in self.streams)
+        seconds = (store.learning_seconds(self.label, seed) or None for store, seed in self.streams)
         found = MemoryFacts(
             judges_itself=bool(self.identity.get("judges_itself")),
             items=_average(fact.get("items") for fact in facts),

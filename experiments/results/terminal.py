@@ -20,9 +20,8 @@ _COSTS = {
 }
 
 
-def print_summary(summary: Summary | dict[str, object], crashes: object = ()) -> None:
+def print_summary(summary: Summary) -> None:
     """The verdict and any warnings, then the tables, the notes and the first errors."""
-    summary = Summary.model_validate(summary)
     warnings = [f"WARNING: {warning}" for warning in summary.warnings]
     for paragraph in (summary.verdict.text, *warnings, describe(summary)):
         echo(f"\n{visible(paragraph)}")

@@ -144,7 +144,9 @@ def _doubts(summary: Summary, tied: Sequence[str]) -> Iterator[str]:
         yield f"the actor is model-free{knows}, so this is no evidence about language models"
     if not tied:
         return
-    if (seeds := min(len(own.by_seed) for own in policies)) < FEW_SEEDS:
+    # Another seed would put the same records and the same question to the same reader.
+    seedless = all(own.answer_f1 is not None and not own.remembers for own in policies)
+    if (seeds := min(len(own.by_seed) for own in policies)) < FEW_SEEDS and not seedless:
         untested = any(test.p is None for test in summary.comparisons)
         yield f"only {counted(seeds, 'seed')}" + ", so memories cannot be told apart" * untested
     if missing := sum(own.missing for own in policies):

@@ -61,7 +61,7 @@ def ablations(setup: Setup, sweeps: Sequence[str] = ()) -> Study:
     folder = setup.folder("ablations", plan)
 
     def run() -> Findings:
-        summary = Summary.model_validate(setup.run(plan, folder))
+        summary = setup.run(plan, folder)
         with open_run(folder) as store:
             return _findings(store, summary)
 

@@ -33,7 +33,7 @@ def error_reproduction(setup: Setup, memories: Sequence[str], exposure: Exposure
     folder = setup.folder("error-reproduction", plan)
 
     def run() -> Findings:
-        summary = Summary.model_validate(setup.run(plan, folder))
+        summary = setup.run(plan, folder)
         setup.run(unplanted, folder / CONTROL, files=False)
         with open_run(folder) as store, open_run(folder / CONTROL) as control:
             return _findings(plan, exposure, store, control, summary)

@@ -53,8 +53,8 @@ def stored(folder):
 def test_a_job_array_merges_into_what_one_run_gives(runs):
     assert merged(*sorted((runs / "array").iterdir())).summary.to_dict() == stored(runs / "whole")
     for format in FORMATS:
-        whole = tabulate_runs(runs / "whole", format=format)
-        assert tabulate_runs(runs / "array", format=format) == whole
+        array, whole = (tabulate_runs(runs / own, format=format) for own in ("array", "whole"))
+        assert array == whole
 
 
 def test_the_csv_has_the_summarys_numbers(runs):

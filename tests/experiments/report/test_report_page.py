@@ -122,7 +122,7 @@ def test_two_policies_side_by_side_on_one_task(visit, run):
     assert other == failed.replace("none", ODD)
     assert shlex.split(page.inner_text(".pane code")) == ["jc-envs", "explain", "RUN", failed]
     assert page.locator(".differs").count() == 2
-    assert page.get_by_text("Memory: 1 record shown, 3 pruned").count() == 1
+    assert page.get_by_text("Memory: 1 record shown, 3 left out").count() == 1
     left, right = (pane.bounding_box() for pane in page.locator(".pane").all())
     assert left["y"] == right["y"]
 
