@@ -32,32 +32,37 @@ def frontier_blocks(summary: Summary, order: Sequence[str]) -> Iterator[str | Pl
 
 
 def learning_blocks(summary: Summary, order: Sequence[str]) -> Iterator[str | Plot]:
-    def plot(title: str, lines: dict[str, list[Point]], x_label: str) -> Plot:
-        return line_plot(title, lines, x_label, "Success", percent=True, order=order)
+    name, complete = summary.about.headline, summary.complete
 
-    complete = summary.complete
-    if streams := {label: _points(own.stream) for label, own in complete.items() if own.stream}:
-        title = "Cumulative success in the stream, with 95% intervals"
+    def plot(title: str, lines: dict[str, list[Point]], x_label: str) -> Plot:
+        percent = name == "success"
+        return line_plot(title, lines, x_label, _axis(summary), percent=percent, order=order)
+
+    def points(curve: Sequence[CurvePoint]) -> list[Point]:
+        return [Point(at.round, getattr(at, name), getattr(at, f"{name}_ci")) for at in curve]
+
+    if streams := {label: points(own.stream) for label, own in complete.items() if own.stream}:
+        title = f"Cumulative {name} in the stream, with 95% intervals"
         yield plot(title, streams, "Tasks played, each scored before it is learned")
-    if curves := {label: _points(own.curve) for label, own in complete.items() if own.curve}:
+    if curves := {label: points(own.curve) for label, own in complete.items() if own.curve}:
         # A policy that plays no rounds has the same result after each of them.
-        last = max(point.x for points in curves.values() for point in points)
+        last = max(point.x for own in curves.values() for point in own)
         curves |= {
-            label: [Point(x, own.success or 0, own.success_ci) for x in (0, last)]
+            label: [Point(x, own.figure(name) or 0, own.interval(name)) for x in (0, last)]
             for label, own in complete.items()
             if not own.rounds
         }
-        yield plot("Held-out success, with 95% intervals", curves, "Rounds learned")
+        yield plot(f"Held-out {name}, with 95% intervals", curves, "Rounds learned")
     if rounds := {
-        label: [Point(at.round, at.success) for at in own.rounds]
+        label: [Point(at.round, getattr(at, name)) for at in own.rounds]
         for label, own in summary.policies.items()
         if own.rounds
     }:
-        yield plot("Training success, on each round's own tasks", rounds, "Round")
+        yield plot(f"Training {name}, on each round's own tasks", rounds, "Round")
         hint = " --eval-every N adds a curve on the held-out tasks." * (not curves)
         yield (
             "Training tasks change from round to round, and a memory may explore on them, so "
-            f"training success is no held-out result.{hint}"
+            f"their {name} is no held-out result.{hint}"
         )
 
 
@@ -89,7 +94,3 @@ def sweep_plots(summary: Summary, order: Sequence[str]) -> Iterator[Plot]:
 
 def _axis(summary: Summary) -> str:
     return heading(summary, summary.about.headline).removesuffix(" %")
-
-
-def _points(curve: Sequence[CurvePoint]) -> list[Point]:
-    return [Point(at.round, at.success, at.success_ci) for at in curve]

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 from jc_envs._util.terminal import aligned, format_table, visible
 
@@ -27,6 +27,7 @@ from .run_page import error_blocks
 Drawn = TypeVar("Drawn")
 
 _PARTIAL = "(partial)"
+_FLOAT_LINES, _NOTE_WIDTH = 40, 90
 _LATEX = str.maketrans(
     {letter: "\\" + letter for letter in "&%$#_{}"}
     | {
@@ -62,11 +63,16 @@ class _Figure(NamedTuple):
 
 @dataclass(frozen=True)
 class Overview:
-    """What every format shows. With no `metrics`, each benchmark has its headline."""
+    """What every format shows. With no `metrics`, each benchmark has its headline.
+
+    Attributes:
+        stream: Where the terminal's table goes, if that may have to spell out some letters.
+    """
 
     benchmarks: Sequence[Benchmark]
     metrics: Sequence[str]
     notes: Sequence[str]
+    stream: TextIO | None = None
 
     @cached_property
     def columns(self) -> dict[tuple[str, str], str]:
@@ -116,14 +122,25 @@ class Overview:
         return [f"{b.title}: " * several + b.summary.verdict.text for b in self.benchmarks]
 
     def warnings(self) -> list[str]:
-        return [f"{b.title}: {note}" for b in self.benchmarks for note in b.summary.warnings]
+        return self._shared(lambda summary: summary.warnings)
 
     def remarks(self) -> list[str]:
-        remarks = list(self.notes)
+        conditions = (
+            own.title + describe(own.summary).removeprefix(own.summary.about.env)
+            for own in self.benchmarks
+        )
+        return [*self.notes, *conditions, *self._shared(lambda summary: summary.remarks)]
+
+    def _shared(self, notes: Callable[[Summary], list[str]]) -> list[str]:
+        """Each note once. One that holds for only some benchmarks names them."""
+        titles = defaultdict(list)
         for own in self.benchmarks:
-            remarks.append(own.title + describe(own.summary).removeprefix(own.summary.about.env))
-            remarks += [f"{own.title}: {note}" for note in own.summary.remarks]
-        return remarks
+            for note in notes(own.summary):
+                titles[note].append(own.title)
+        return [
+            f"{'; '.join(own)}: " * (len(own) < len(self.benchmarks)) + note
+            for note, own in titles.items()
+        ]
 
 
 def _ranks(summary: Summary, name: str) -> dict[str, str]:
@@ -164,7 +181,7 @@ def _terminal(overview: Overview) -> str:
     rows = ([label, *cells] if cells else [f"{label}:"] for label, cells in found)
     opening = [*overview.verdicts(), *(f"WARNING: {note}" for note in overview.warnings())]
     closing = [overview.key("*", "="), *overview.remarks()]
-    table = format_table(header, rows)
+    table = format_table(header, rows, stream=overview.stream)
     return _lines(
         [
             *(line for own in opening for line in (visible(own), "")),
@@ -207,17 +224,25 @@ def _latex(overview: Overview) -> str:
         block = rf"\midrule \multicolumn{{{width}}}{{l}}{{\emph{{{escape(label)}}}}} \\"
         body.append(next(lines) if cells else block)
     notes = overview.key("Bold", "underlining"), *overview.warnings(), *overview.remarks()
+    small = [
+        r"{\par\smallskip\raggedright\footnotesize",
+        *(escape(n) + r"\par" for n in notes),
+        "}",
+    ]
+    # A float cannot break across pages, and loses what does not fit on one.
+    fits = len(found) + sum(1 + len(note) // _NOTE_WIDTH for note in notes) <= _FLOAT_LINES
     return _lines(
         [
-            r"% Needs \usepackage{booktabs}.",
+            r"% Needs \usepackage{booktabs}. With graphicx, a wide table shrinks to fit.",
+            "% Letters outside the Latin script need XeLaTeX or LuaLaTeX.",
             r"\begin{table}",
             r"\centering",
             r"\caption{Memory policies by benchmark.}",
+            r"\providecommand{\resizebox}[3]{#3}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}",
-            *(*body, r"\bottomrule", r"\end{tabular}"),
-            r"\par\smallskip\raggedright\footnotesize",
-            *(escape(text) + r"\par" for text in notes),
-            r"\end{table}",
+            *(*body, r"\bottomrule", r"\end{tabular}", "}"),
+            *([*small, r"\end{table}"] if fits else [r"\end{table}", *small]),
         ]
     )
 

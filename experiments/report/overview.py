@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -60,8 +61,19 @@ def tabulate_runs(
     if file and file.name in _RUN_FILES and file.with_name(RUN_FILE).exists():
         raise UsageError(f"{file} belongs to a run. Give --out another name.")
     folders = _find([runs] if isinstance(runs, (str, Path)) else runs)
+
+    def table(folders: list[Path], notes: list[str]) -> str:
+        with ExitStack() as opened:
+            stores = [opened.enter_context(open_run(folder)) for folder in folders]
+            benchmarks, differences = merge(stores)
+            stream = None if file else sys.stdout
+            text = FORMATS[format](Overview(benchmarks, names, notes + differences, stream))
+            for store in stores:
+                _refresh(store, benchmarks[0].summary if len(stores) == 1 else None)
+        return text
+
     try:
-        text = _table(folders, format, names, [])
+        text = table(folders, [])
     except _UNREADABLE:
         # Only now is it worth reading all of each run, to find those that are at fault.
         faults = {folder: fault for folder in folders if (fault := _fault(folder))}
@@ -72,20 +84,10 @@ def tabulate_runs(
         notes = [f"Left out: {fault}" for fault in faults.values()]
         for note in notes:
             _log.warning("%s", note)
-        text = _table([own for own in folders if own not in faults], format, names, notes)
+        text = table([own for own in folders if own not in faults], notes)
     if file:
         # Without the mark, Excel reads UTF-8 in the local code page.
         write_text(file, "\ufeff" * (format == "csv" and not text.isascii()) + text)
-    return text
-
-
-def _table(folders: list[Path], format: str, metrics: list[str], notes: list[str]) -> str:
-    with ExitStack() as opened:
-        stores = [opened.enter_context(open_run(folder)) for folder in folders]
-        benchmarks, differences = merge(stores)
-        text = FORMATS[format](Overview(benchmarks, metrics, notes + differences))
-        for store in stores:
-            _refresh(store, benchmarks[0].summary if len(stores) == 1 else None)
     return text
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .model import Comparison, Interval
 from .outcomes import Values
-from .statistics import Estimate, holm, paired_test
+from .statistics import Estimate, estimate_mean, estimate_rate, holm, paired_test
 
 QUALITIES = ("success", "score")
 COMPARED = (*QUALITIES, "model_calls", "memory_cost")
@@ -53,6 +53,16 @@ def corrected(p_values: Sequence[float | None]) -> list[float | None]:
     """Holm's correction over those that there are."""
     known = iter(holm([p for p in p_values if p is not None]))
     return [None if p is None else next(known) for p in p_values]
+
+
+def interval(name: str, values: Values) -> Interval | None:
+    """The 95% interval of a figure's mean, within what that figure can be."""
+    if name == "success":
+        return estimate_rate(values).interval
+    estimate = estimate_mean(values)
+    if name == "score":
+        return bounded(estimate, 0.0)
+    return estimate.interval and (max(estimate.interval[0], 0.0), estimate.interval[1])
 
 
 def bounded(estimate: Estimate, lowest: float) -> Interval | None:

@@ -21,10 +21,10 @@ def describe(summary: Summary) -> str:
     about = summary.about
     memories = {(own.memory or "none").partition(":")[0] for own in summary.policies.values()}
     details = _pairs({**about.env_args, **about.data})
-    model = f"model {_pairs(about.model)}" if about.model else ""
+    model = f"model {_model(about.model)}" if about.model else ""
     parts = [", ".join(filter(None, [_actor(about), model]))]
     if about.synthesis_model:
-        parts.append(f"synthesis by {_pairs(about.synthesis_model)}")
+        parts.append(f"synthesis by {_model(about.synthesis_model)}")
     if about.protocol != "frozen":
         source = f" from {about.train_env}" if about.train_env else ""
         parts.append(f"{about.protocol} protocol{source}")
@@ -48,8 +48,7 @@ def describe(summary: Summary) -> str:
 def player(about: About) -> str:
     """Who acted, in a word or two."""
     names = [] if about.actor == "language model" else [about.actor]
-    model = about.model or {}
-    return ", ".join([*names, *([str(model.get("name") or _pairs(model))] if model else [])])
+    return ", ".join([*names, *([about.model["name"]] if about.model else [])])
 
 
 def subject(about: About) -> str:
@@ -79,6 +78,11 @@ def _tasks(about: About) -> str:
     mix = _MIXES.get(about.task_mix or "") if sampled else None
     tasks = f"{about.eval_tasks:,} of {about.split_tasks:,} {about.eval_split} tasks"
     return f"{tasks}, {mix}" if mix else tasks
+
+
+def _model(identity: dict[str, Any]) -> str:
+    details = _pairs({key: value for key, value in identity.items() if value and key != "name"})
+    return str(identity["name"]) + f" ({details})" * bool(details)
 
 
 def _pairs(values: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Which runs may be pooled. Those of a job array are, and those with other settings never."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ from .summary import summarize
 # What tells one block of a paper's table from another. The budget follows the model's context.
 _OF_THE_PLAYER = (
     *("actor", "actor_source", "actor_settings", "model", "model_settings"),
-    *("synthesis_model", "price", "memory_budget"),
+    *("weights", "synthesis_model", "memory_budget"),
 )
 
 
@@ -42,6 +43,10 @@ class _Group:
     settings: dict[str, Any]
     player: str
     stores: list[RunStore] = field(default_factory=list)
+
+    @property
+    def of_the_task(self) -> dict[str, Any]:
+        return {key: value for key, value in self.settings.items() if key not in _OF_THE_PLAYER}
 
 
 class _Part(RunStore):
@@ -106,7 +111,7 @@ def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
                 pooled = _pooled(group.stores, identities)
                 benchmarks.append(Benchmark(name, group.player, title, *pooled))
             if number > 1:
-                changes = "; ".join(_changes(columns[0][0].settings, column[0].settings))
+                changes = "; ".join(_why_apart(columns[0], column))
                 notes.append(f"{name} is not comparable with {env} [1]. From [1] to it, {changes}.")
     for label, (first, *others) in identities.items():
         notes += [
@@ -122,11 +127,7 @@ def _columns(groups: Sequence[_Group]) -> dict[str, list[list[_Group]]]:
     """For each env, the groups that differ only in who played."""
 
     def fits(group: _Group, other: _Group) -> bool:
-        old, new = (
-            {key: value for key, value in own.settings.items() if key not in _OF_THE_PLAYER}
-            for own in (group, other)
-        )
-        return group.player != other.player and not _changes(old, new)
+        return group.player != other.player and not _changes(group.of_the_task, other.of_the_task)
 
     found: dict[str, list[list[_Group]]] = defaultdict(list)
     for group in groups:
@@ -136,6 +137,15 @@ def _columns(groups: Sequence[_Group]) -> dict[str, list[list[_Group]]]:
             columns.append(column := [])
         column.append(group)
     return found
+
+
+def _why_apart(first: list[_Group], second: list[_Group]) -> list[str]:
+    """Between different players, their own settings are no reason."""
+    pairs = list(itertools.product(first, second))
+    for old, new in pairs:
+        if old.player == new.player:
+            return _changes(old.settings, new.settings)
+    return next(filter(None, (_changes(old.of_the_task, new.of_the_task) for old, new in pairs)))
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
@@ -169,7 +179,6 @@ def _pooled(
         _furthest(own, label, seed).seeds[label].append(seed)
     parts = [part for part in parts if part.seeds]
     summary = summarize(parts)
-    versions = {own.get("jc-envs", "") for part in parts for own in part.meta("versions")}
     notes = summary.notes
     repeats: dict[str, list[str]] = defaultdict(list)
     for label in dict.fromkeys(label for (label, _), own in holders.items() if len(own) > 1):
@@ -183,8 +192,6 @@ def _pooled(
     for label in summary.policies:
         if len(seeds := [seed for name, seed in holders if name == label]) < len(summary.seeds):
             notes.append(f"{label}: only {_seeds(seeds)}.")
-    if len(versions) > 1:
-        notes.append(f"Played with different versions of jc-envs: {', '.join(sorted(versions))}.")
     return summary, parts
 
 

@@ -93,15 +93,21 @@ class Round(_Part):
     round: int
     episodes: int
     success: float
+    score: float
     modes: dict[str, float]
 
 
 class CurvePoint(_Part):
-    """Held-out success after a round, or cumulative success at a place in the stream."""
+    """The held-out result after a round, or the cumulative one at a place in the stream.
+
+    It has a score where that is the benchmark's headline.
+    """
 
     round: int
     success: float
     success_ci: Interval | None
+    score: float | None = None
+    score_ci: Interval | None = None
 
 
 class Measure(_Part):
@@ -123,7 +129,7 @@ class MemoryFacts(_Part):
 
 
 class PolicyResult(Means):
-    """One policy. docs/reports.md says what each figure means."""
+    """One policy. Its figures are means per held-out task, unless the name says per seed."""
 
     memory: str | None
     pruner: str | None

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from jc_envs import __version__
 from jc_envs.pruning import caveats
 
 from ..running.store import RunStore
@@ -22,7 +23,12 @@ _EVENTS = {
     "shortened_prompts": "prompts with old observations shortened",
     "wrong_verdicts": "outcomes that the memory judged wrongly",
     "unread_verdicts": "outcomes on which the memory's judge gave no verdict",
+    "unparsed_actions": "replies with no action",
+    "unparsed_judgements": "answers on which the judge gave no verdict",
+    "exhausted_searches": "searches that ran out of queries",
+    "follow_up_calls": "second calls to get an action",
 }
+_SAID_FOR_THE_RUN = ("enforced_actions", "unenforced_actions", _LEFT_OUT)
 
 
 def write_warnings(summary: Summary) -> list[str]:
@@ -36,6 +42,12 @@ def write_notes(summary: Summary, stores: Sequence[RunStore]) -> list[str]:
         for seed in sorted({seed for own in store.meta("seeds").values() for seed in own}):
             if unsolved := sum(found is None for found in store.demonstrations(seed).values()):
                 notes.append(f"Seed {seed}: the env gave no demonstration for {unsolved} tasks.")
+    releases = {own.get("jc-envs", "") for store in stores for own in store.meta("versions") or ()}
+    if releases - {__version__}:
+        notes.append(
+            f"Played with jc-envs {listed(sorted(releases))}, and shown as stored. The intervals "
+            f"and tests are those of {__version__}."
+        )
     notes += _by_policy(summary, lambda policy: _policy_notes(policy, summary))
     return list(dict.fromkeys(notes))
 
@@ -93,7 +105,7 @@ def _warnings(policy: PolicyResult, about: About) -> Iterator[str]:
     if cuts := [counted(n, noun) for event, noun in _CUTS.items() if (n := _times(policy, event))]:
         yield (
             f"{' and '.join(cuts)} had to be cut to fit the context. Raise --context-size, or "
-            "lower --memory-budget."
+            "show less memory, with --memory-budget or a pruner."
         )
     if _times(policy, "prompts_cut_by_server"):
         yield (
@@ -131,6 +143,8 @@ def _run_notes(summary: Summary) -> Iterator[str]:
     yield from about.remarks
     for policy in policies:
         yield from caveats(policy.pruner or "")
+    if about.cost_unit == "tokens":
+        yield "A token of memory is a word or a punctuation mark, whatever the model's tokenizer."
     if about.model:
         yield from _model_notes(summary)
 
@@ -176,20 +190,17 @@ def _policy_notes(policy: PolicyResult, summary: Summary) -> Iterator[str]:
     if policy.pruner_training_tokens is not None and policy.episodes:
         yield _payback(policy, policy.pruner_training_tokens, summary)
     if summary.about.model and policy.invalid_actions and policy.steps:
-        yield (
-            f"{policy.invalid_actions / policy.steps:.1%} of actions were invalid, and "
-            f"{unread_share(policy):.1%} of replies held no action."
-        )
+        yield f"{policy.invalid_actions / policy.steps:.1%} of actions were invalid."
     for events, when in (
         (policy.events, "on the held-out tasks"),
         (policy.training_events, "in training"),
     ):
         if counts := [
-            f"{times:,} {_EVENTS.get(name, name.replace('_', ' '))}"
+            f"{_EVENTS.get(name, name.replace('_', ' '))} ({times:,})"
             for name, times in events.items()
-            if name != "enforced_actions" and not name.startswith(_LEFT_OUT)
+            if not name.startswith(_SAID_FOR_THE_RUN)
         ]:
-            yield f"{when}, {', '.join(counts)}."
+            yield f"{when} there were {listed(counts, len(counts))}."
 
 
 def _payback(policy: PolicyResult, training: float, summary: Summary) -> str:

@@ -2,27 +2,39 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from .comparisons import bounded
+from .comparisons import bounded, interval
 from .model import CurvePoint, Measure
 from .outcomes import Outcome, Values, table
-from .statistics import estimate_mean, estimate_rate
+from .statistics import estimate_mean, paired_test
 
 Phases = Mapping[str, Sequence[Outcome]]
 MOST_PLACES = 200
 
 
-def stream_curve(held_out: Sequence[Outcome], seeds: list[int], tasks: int) -> list[CurvePoint]:
-    """Cumulative success along the stream. At its end that is the policy's success."""
-    wins = table(held_out, "success", seeds, tasks)
+def curve_point(at: int, tables: Mapping[str, Values]) -> CurvePoint:
+    """From a table of success, and perhaps one of score."""
+    fields: dict[str, Any] = {}
+    for name, values in tables.items():
+        fields[name], fields[f"{name}_ci"] = float(np.nanmean(values)), interval(name, values)
+    return CurvePoint(round=at, **fields)
+
+
+def stream_curve(
+    held_out: Sequence[Outcome], tables: Mapping[str, Values], seeds: list[int], tasks: int
+) -> list[CurvePoint]:
+    """The cumulative means of `tables` along the stream. At its end they are the policy's."""
     turns = [Outcome(outcome.first, {"place": outcome.first.round}) for outcome in held_out]
     places = table(turns, "place", seeds, tasks)
     known = np.unique(places[np.isfinite(places)])
     drawn = np.unique(known[np.linspace(0, len(known) - 1, MOST_PLACES).round().astype(int)])
-    rates = {int(at): estimate_rate(np.where(places <= at, wins, np.nan)) for at in drawn}
-    return [CurvePoint(round=at, success=r.mean, success_ci=r.interval) for at, r in rates.items()]
+    return [
+        curve_point(int(at), {n: np.where(places <= at, own, np.nan) for n, own in tables.items()})
+        for at in drawn
+    ]
 
 
 def protocol_measures(
@@ -40,20 +52,21 @@ def protocol_measures(
     first, plain = scores(phases["test"]), scores(baseline)
     misled, repaired = scores(phases["misled"]), scores(phases["repaired"])
     flipped = sum(scores(phases[own], "flipped") > 0 for own in ("test", "misled", "repaired"))
+    # A difference is tested as in the table of pairs, so that the two never disagree.
     tables = {
-        "gain": (first - plain, -1.0),
-        "forward_transfer": (scores(phases["ahead"]) - plain, -1.0),
-        "forgetting": (_forgetting(phases["replay"], first, seeds), 0.0),
-        "misled": (misled, 0.0),
-        "repaired": (repaired, 0.0),
-        "repair": (repaired - misled, -1.0),
-        "repair_on_flipped": (np.where(flipped, repaired - misled, np.nan), -1.0),
+        "gain": (first, plain),
+        "forward_transfer": (scores(phases["ahead"]), plain),
+        "forgetting": (_forgetting(phases["replay"], first, seeds), None),
+        "misled": (misled, None),
+        "repaired": (repaired, None),
+        "repair": (repaired, misled),
+        "repair_on_flipped": (np.where(flipped, repaired, np.nan), misled),
     }
     found = {}
-    for name, (values, lowest) in tables.items():
-        if episodes := int(np.isfinite(values).sum()):
-            estimate = estimate_mean(values)
-            ci = bounded(estimate, lowest)
+    for name, (values, less) in tables.items():
+        if episodes := int(np.isfinite(values if less is None else values - less).sum()):
+            estimate = estimate_mean(values) if less is None else paired_test(values, less)
+            ci = bounded(estimate, 0.0 if less is None else -1.0)
             found[name] = Measure(mean=estimate.mean, ci=ci, episodes=episodes)
     return found
 

@@ -8,12 +8,10 @@ from typing import Any
 from jc_envs.usage import PURPOSES
 
 from ..running.store import Row, RunStore
-from .comparisons import COMPARED, QUALITIES, bounded, compare_pairs
+from .comparisons import COMPARED, QUALITIES, compare_pairs, interval
 from .model import (
     FORMAT,
     About,
-    CurvePoint,
-    Interval,
     Means,
     MemoryFacts,
     PolicyResult,
@@ -26,6 +24,7 @@ from .outcomes import (
     JUDGE,
     MEASURED,
     Outcome,
+    Values,
     as_learning,
     dollars,
     mean,
@@ -37,8 +36,7 @@ from .outcomes import (
     totals,
     unnamed,
 )
-from .protocols import protocol_measures, stream_curve
-from .statistics import estimate_mean, estimate_rate
+from .protocols import curve_point, protocol_measures, stream_curve
 from .verdict import judge
 
 MEANS = (
@@ -91,6 +89,7 @@ class _Policy:
         self.shape = seeds, about.eval_tasks
         self.identity = stores[0].meta("policies")[label]
         self.streams = [(store, seed) for store in stores for seed in store.meta("seeds")[label]]
+        self.expected = about.eval_tasks * len(self.streams)
         self.crashes = [crash for store in stores for crash in store.crashes(label)]
         rows: dict[str, list[Row]] = defaultdict(list)
         for store in stores:
@@ -104,7 +103,13 @@ class _Policy:
 
     @property
     def is_baseline(self) -> bool:
-        return self.identity.get("memory") in (None, "none") and not self.identity.get("pruner")
+        plain = self.identity.get("memory") in (None, "none") and not self.identity.get("pruner")
+        return plain and not self.lacks_too_many
+
+    @property
+    def lacks_too_many(self) -> bool:
+        missing = self.expected - len(self.held_out)
+        return missing / self.expected > self.about.max_missing or not self.held_out
 
     def result(self, baseline: "_Policy | None") -> PolicyResult:
         details = self._details()
@@ -120,25 +125,20 @@ class _Policy:
         )
 
     def _headline(self) -> Fields:
-        played, expected = len(self.held_out), self.about.eval_tasks * len(self.streams)
+        played, expected = len(self.held_out), self.expected
         found: Fields = {"episodes": played, "missing": expected - played}
         found |= {name: mean(self.held_out, name) for name in (*QUALITIES, *MEANS)}
-        found |= {f"{name}_ci": self._interval(name) if played else None for name in COMPARED}
-        if (expected - played) / expected > self.about.max_missing or not played:
+        found |= {
+            f"{name}_ci": interval(name, own) if played else None
+            for name, own in self.tables.items()
+        }
+        if self.lacks_too_many:
             # Episodes do not go missing at random, so the mean of the rest can be anything.
             for name in QUALITIES:
                 earned = (found[name] or 0.0) * played
                 found[f"{name}_range"] = earned / expected, (earned + found["missing"]) / expected
                 found[name] = found[f"{name}_ci"] = None
         return found
-
-    def _interval(self, name: str) -> Interval | None:
-        if name == "success":
-            return estimate_rate(self.tables[name]).interval
-        estimate = estimate_mean(self.tables[name])
-        if name == "score":
-            return bounded(estimate, 0.0)
-        return estimate.interval and (max(estimate.interval[0], 0.0), estimate.interval[1])
 
     def _details(self) -> Fields:
         held_out = self.held_out
@@ -187,7 +187,6 @@ class _Policy:
         curve = _grouped(self.phases["curve"], lambda outcome: outcome.first.round)
         if curve and self.held_out:
             curve[self.held_out[0].first.round] = self.held_out
-        rates = {at: estimate_rate(table(own, "success", *self.shape)) for at, own in curve.items()}
         return {
             "training_calls_per_seed": whole["model_calls"] / count,
             "learning_calls_per_seed": learning["model_calls"] / count,
@@ -201,23 +200,24 @@ class _Policy:
                     round=at,
                     episodes=len(own),
                     success=mean(own, "success") or 0.0,
+                    score=mean(own, "score") or 0.0,
                     modes=mode_shares(own),
                 )
                 for at, own in rounds.items()
             ],
-            "curve": [
-                CurvePoint(round=at, success=rates[at].mean, success_ci=rates[at].interval)
-                for at in sorted(rates)
-            ],
+            "curve": [curve_point(at, self._plotted(curve[at])) for at in sorted(curve)],
         }
 
+    def _plotted(self, found: Sequence[Outcome]) -> dict[str, Values]:
+        return {name: table(found, name, *self.shape) for name in ("success", self.about.headline)}
+
     def _protocol(self, baseline: "_Policy | None") -> Fields:
-        if self.about.protocol == "frozen" or not self.held_out:
+        if self.about.protocol == "frozen" or self.lacks_too_many:
             return {}
         plain = baseline.held_out if baseline and baseline is not self else []
         found: Fields = {"protocol": protocol_measures(self.phases, plain, *self.shape)}
         if self.about.protocol != "repair" and not self.about.train_env:
-            found["stream"] = stream_curve(self.held_out, *self.shape)
+            found["stream"] = stream_curve(self.held_out, self._plotted(self.held_out), *self.shape)
         return found
 
     def _memory_facts(self) -> Fields:

@@ -153,18 +153,20 @@ def measures_table(summary: Summary) -> Table:
 def sweep_table(summary: Summary) -> Table:
     name, sweep = summary.about.headline, summary.sweep
     keys, points = (sweep.keys, sweep.points) if sweep else ([], [])
+    # A point is chosen by its score.
+    names = list(dict.fromkeys([name, *["score"] * any(p.score != p.success for p in points)]))
     rows: list[list[str | Cell]] = [
         [
             *(point.policy, *(str(point.values.get(key, ABSENT)) for key in keys)),
             *(
                 Cell(number(n, getattr(point, n)), span(n, getattr(point, f"{n}_ci")))
-                for n in dict.fromkeys([name, "score"])
+                for n in names
             ),
-            Cell("chosen" * point.chosen, strong=True),
+            Cell("chosen" * (point.chosen and bool(point.values)), strong=True),
         ]
         for point in points
     ]
-    header = ["Policy", *keys, *(heading(summary, n) for n in dict.fromkeys([name, "score"])), ""]
+    header = ["Policy", *keys, *(heading(summary, n) for n in names), ""]
     return Table(header, rows, "The sweep, on dev: no held-out result", 1 + len(keys))
 
 

@@ -1,7 +1,6 @@
 """A run's summary in the terminal."""
 
-from jc_envs._util.terminal import echo, visible
-from jc_envs._util.terminal import print_table as print_table
+from jc_envs._util.terminal import echo, print_table, visible
 
 from . import tables
 from .conditions import describe

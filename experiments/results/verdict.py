@@ -1,6 +1,7 @@
 """The answer of a run: who won, who cannot be told from the winner, and what weakens that."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from .conditions import knows_the_rules, ranks_nothing
 from .model import Summary, Verdict
@@ -13,7 +14,7 @@ CEILING, FLOOR = 0.95, 0.05
 
 def judge(summary: Summary) -> Verdict:
     tied = leaders(summary, summary.about.headline)
-    sentences = [*_ranking(summary, tied), *_costs(summary, tied)] if tied else [_unranked(summary)]
+    sentences = list(_ranking(summary, tied)) if tied else [_unranked(summary)]
     if doubts := list(_doubts(summary, tied)):
         sentences.append(f"What weakens this: {'; '.join(doubts)}.")
     return Verdict(
@@ -24,19 +25,19 @@ def judge(summary: Summary) -> Verdict:
     )
 
 
-def leaders(summary: Summary, quality: str) -> list[str]:
+def leaders(summary: Summary, quality: str, among: Sequence[str] = ()) -> list[str]:
     """The best policy, then those that cannot be told from it. None if episodes are lacking."""
     if summary.incomplete:
         return []
-    by_cost = sorted(summary.policies, key=lambda label: _expense(summary, label, "model_calls"))
+    labels = among or list(summary.policies)
+    by_cost = sorted(labels, key=lambda label: _expense(summary, label, "model_calls"))
     best = max(by_cost, key=lambda label: _rounded(summary, label, quality))
-    behind = {
-        label
+    beaten = {
+        (test.policy, test.baseline) if test.difference > 0 else (test.baseline, test.policy)
         for test in summary.comparisons
-        if test.metric == quality and test.significant and best in (test.policy, test.baseline)
-        for label in (test.policy, test.baseline)
+        if test.metric == quality and test.significant
     }
-    return [best, *(label for label in summary.policies if label not in {best, *behind})]
+    return [best, *(label for label in labels if label != best and (best, label) not in beaten)]
 
 
 def main_cost(summary: Summary) -> str:
@@ -55,8 +56,7 @@ def frontier(summary: Summary) -> list[str]:
     cost, quality = main_cost(summary), summary.about.headline
     at = {
         label: (_rounded(summary, label, cost), -_rounded(summary, label, quality))
-        for label, policy in summary.complete.items()
-        if policy.pruner != "oracle"
+        for label in _usable(summary, summary.complete)
     }
     return [
         label
@@ -79,58 +79,75 @@ def _cheapest(summary: Summary, labels: Sequence[str], name: str) -> str:
     return min(labels, key=lambda label: _expense(summary, label, name))
 
 
-def _quality(summary: Summary, label: str) -> str:
+def _usable(summary: Summary, labels: Iterable[str]) -> list[str]:
+    return [label for label in labels if summary.policies[label].pruner != "oracle"]
+
+
+def _headline(summary: Summary, label: str) -> str:
     name = summary.about.headline
-    value = figure(summary.policies[label], name)
-    if name == "success":
-        return f"{value}% success"
-    return f"{'an F1' if scores_f1(summary) else 'a score'} of {value}"
+    return figure(summary.policies[label], name) + "%" * (name == "success")
+
+
+def _quality(summary: Summary, label: str) -> str:
+    if summary.about.headline == "success":
+        return f"{_headline(summary, label)} success"
+    return f"{'an F1' if scores_f1(summary) else 'a score'} of {_headline(summary, label)}"
 
 
 def _ranking(summary: Summary, tied: list[str]) -> Iterator[str]:
-    best, *others = tied
-    name = summary.about.headline
+    best, usable = tied[0], _usable(summary, summary.policies)
     if ranks_nothing(summary.about):
         yield "This run ranks nothing: WebShop's model-free actor hardly uses its memory."
     if len(summary.policies) == 1:
         yield f"{best}, the only policy, has {_quality(summary, best)}."
-    elif not others:
-        yield f"{best} wins with {_quality(summary, best)}, significantly ahead of all others."
     else:
-        equal = [
-            own for own in tied if _rounded(summary, own, name) == _rounded(summary, best, name)
-        ]
-        behind = [own for own in others if own not in equal]
-        lead = f"{listed(equal)} lead{'s' * (len(equal) == 1)} with {_quality(summary, best)}"
-        told = f", but {listed(behind)} cannot be told from {best}" if behind else ""
-        yield f"No clear winner: {lead}{told}."
+        yield "No clear winner: " * (len(tied) > 1) + _lead(summary, tied)
+    if len(usable) > 1 and not _usable(summary, tied):
+        tied = leaders(summary, summary.about.headline, usable)
+        yield f"Without the oracle, {_lead(summary, tied)}"
+    yield from _costs(summary, tied)
+
+
+def _lead(summary: Summary, tied: list[str]) -> str:
+    best, name = tied[0], summary.about.headline
+    if len(tied) == 1:
+        return f"{best} wins with {_quality(summary, best)}, significantly ahead of all others."
+    values = {label: _rounded(summary, label, name) for label in tied}
+    equal = [label for label in tied if values[label] == values[best]]
+    behind = [
+        f"{label} ({_headline(summary, label)})"
+        for label in sorted(tied, key=lambda label: -values[label])[len(equal) :]
+    ]
+    lead, them = ("leads", "it") if len(equal) == 1 else ("lead", "them")
+    told = f", but {listed(behind)} cannot be told from {them}" if behind else ""
+    return f"{listed(equal)} {lead} with {_quality(summary, best)}{told}."
 
 
 def _costs(summary: Summary, tied: list[str]) -> Iterator[str]:
-    usable = [label for label in tied if summary.policies[label].pruner != "oracle"]
-    if len(usable) < 2:
+    if len(usable := _usable(summary, tied)) < 2:
         return
-    these = "these" + ", the oracle aside" * (len(usable) < len(tied))
-    cost = main_cost(summary)
     least = {
-        "usd": "costs least (${} a task)",
-        "total_tokens": "takes the fewest tokens ({} a task)",
-        "memory_read": f"reads the least memory ({{}} {cost_unit(summary)} a task)",
+        "model_calls": ("make", "the fewest calls ({} a task)"),
+        "usd": ("cost", "least (${} a task)"),
+        "total_tokens": ("take", "the fewest tokens ({} a task)"),
+        "memory_read": ("read", f"the least memory ({{}} {cost_unit(summary)} a task)"),
     }
-    said = []
-    for name, words in (("model_calls", "makes the fewest calls ({} a task)"), (cost, least[cost])):
-        label = _cheapest(summary, usable, name)
-        if len({_rounded(summary, own, name) for own in usable}) > 1:
-            said.append(f"{label} {words.format(figure(summary.policies[label], name))}")
-    yield f"Of {these}, {', and '.join(said) or 'none is cheaper than another'}."
+    said: dict[str, list[str]] = defaultdict(list)
+    for name in (main_cost(summary), "model_calls"):
+        values = {label: _rounded(summary, label, name) for label in usable}
+        cheapest = [label for label in usable if values[label] == min(values.values())]
+        if len(cheapest) < len(usable):
+            verb, words = least[name]
+            amount = words.format(figure(summary.policies[cheapest[0]], name))
+            said[listed(cheapest)].append(f"{verb}{'s' * (len(cheapest) == 1)} {amount}")
+    these = "these" + ", the oracle aside" * (len(usable) < len(tied))
+    clauses = (f"{who} {' and '.join(does)}" for who, does in said.items())
+    yield f"Of {these}, {'; '.join(clauses) or 'all cost the same'}."
 
 
 def _unranked(summary: Summary) -> str:
     name = summary.about.headline
-    ranges = [
-        f"{label} {figure(summary.policies[label], name)}{'%' * (name == 'success')}"
-        for label in summary.incomplete
-    ]
+    ranges = [f"{label} {_headline(summary, label)}" for label in summary.incomplete]
     return (
         f"Nothing is ranked, because over {summary.about.max_missing:.0%} of the held-out episodes "
         f"of a policy are missing. From all of those lost to all won, {name} is: {listed(ranges)}."

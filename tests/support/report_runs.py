@@ -1,6 +1,7 @@
 """Small real runs for the tests of reports."""
 
 import functools
+import json
 
 import gymnasium as gym
 import lab
@@ -63,3 +64,25 @@ class Corridor(lab.Doors):
 
 
 gym.register("Corridor-v0", entry_point=Corridor, max_episode_steps=3)
+
+
+def knowing(tasks, cost=5):
+    """A memory that knows the doors of the first so many tasks. `obedient` wins just those."""
+
+    class Knowing:
+        def learn(self, episodes):
+            pass
+
+        def recall(self, task):
+            number = int(task.text[-3:-1])
+            return [Record("door", lab.DOORS[number % 3] if number < tasks else "?", cost)]
+
+    return Knowing
+
+
+def obedient(observation, history, seed):
+    return next((r.text for r in observation["memory"] if r.text in lab.DOORS), "wall")
+
+
+def stored(folder):
+    return json.loads((folder / "summary.json").read_text())

@@ -1,24 +1,28 @@
 import csv
 import io
-import json
 import os
 import re
 import shutil
-from contextlib import ExitStack
+import sqlite3
+import subprocess
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from pathlib import Path
 
 import lab
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from report_runs import doors
+from report_runs import doors, guests, knowing, obedient, stored
 
 from jc_envs import UsageError
 from jc_envs.experiments import compare, tabulate_runs
 from jc_envs.experiments.report.formats import FORMATS, Overview
 from jc_envs.experiments.results.merging import merge
 from jc_envs.experiments.running.store import open_run
+
+pytestmark = pytest.mark.slow
 
 BOTH = {"none": "none", "notes": lab.Notes}
 ODD = "=1+1 | <b>x</b> & 50% $y_1$ #{z} \\ ~^ *기억*"
@@ -44,10 +48,6 @@ def merged(*folders):
         [benchmark], notes = merge([opened.enter_context(open_run(own)) for own in folders])
     assert notes == []
     return benchmark
-
-
-def stored(folder):
-    return json.loads((folder / "summary.json").read_text())
 
 
 def test_a_job_array_merges_into_what_one_run_gives(runs):
@@ -136,6 +136,72 @@ def test_text_stays_text_in_a_spreadsheet_and_in_latex(runs, tmp_path):
         r"=1+1 \textbar{} \textless{}b\textgreater{}x\textless{}/b\textgreater{} \& 50\% "
         r"\$y\_1\$ \#\{z\} \textbackslash{} \textasciitilde{}\textasciicircum{} *기억* & "
     ) in tabulate_runs(runs / "odd", format="latex")
+
+
+def as_model(folder, name, **settings):
+    """Makes a run look as if that model had played it."""
+    with open_run(folder, write=True) as store:
+        own = {"actor": "language model", "model": {"name": name}, **settings}
+        store.set_meta({key: store.meta(key) | own for key in ("about", "settings")})
+
+
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    """Two models with weights and budgets of their own, on two benchmarks."""
+    folder = tmp_path_factory.mktemp("paper")
+    policies = {"none": "none", "[κ≤1] a_b & 5% #$^~{\\}é": knowing(11), "*all": knowing(12)}
+    for name, budget in (("small", 500), ("large", 4000)):
+        doors(policies, out=folder / name / "1", actor=obedient, rounds=0)
+        guests(folder / name / "2", {"none": "none"}, rounds=0, seeds=1)
+        for run in (folder / name).iterdir():
+            as_model(run, name, weights=f"{name}.gguf", memory_budget=budget)
+    return folder
+
+
+def test_a_papers_table_has_blocks_columns_and_marks(paper):
+    table, notes = tabulate_runs(paper, format="markdown").split("\n\n")
+    header, _, *rows = ([c.strip() for c in line.split("|")[1:-1]] for line in table.splitlines())
+    assert header == ["Policy", "Doors-v0: Success %", "Corridor-v0: Success %"]
+    assert [row[0] for row in rows[::4]] == ["**large**", "**small**"]
+    assert [row[1].partition(" ")[0] for row in rows] == ["", "0.0", "*91.7*", "**100.0**"] * 2
+    assert notes.count("No price is known") == notes.count("One seed") == 1
+    assert "- Corridor-v0, large; Corridor-v0, small: One seed" in notes
+
+
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_the_latex_compiles_and_loses_nothing(paper, runs, tmp_path, packages):
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex on the PATH")
+    tabulate_runs(paper, out=tmp_path / "wide.tex", metrics=["success", "score", "memory_cost"])
+    tabulate_runs(runs / "whole", out=tmp_path / "plain.tex")
+    wordy = Overview([merged(runs / "whole")], [], ["A note."] * 100)
+    (tmp_path / "wordy.tex").write_text(FORMATS["latex"](wordy), "utf-8")
+    (tmp_path / "paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{{packages}}}"
+        r"\begin{document}\input{wide}\input{plain}\input{wordy}\end{document}"
+    )
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "paper"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout
+    assert "Float too large" not in done.stdout
+    assert ("Overfull" in done.stdout) == ("graphicx" not in packages)
+    text = (tmp_path / "wide.tex").read_text("utf-8")
+    assert r"\textbf{100.0}" in text and r"\underline{91.7}" in text
+
+
+@pytest.mark.parametrize("damage", ["header", "cut", "figures", "transcript"])
+def test_a_damaged_run_is_left_out_and_named(runs, tmp_path, caplog, damage):
+    file = Path(shutil.copy(runs / "odd/run.sqlite", tmp_path))
+    if damage in ("header", "cut"):
+        file.write_bytes(file.read_bytes()[1:] if damage == "header" else file.read_bytes()[:9000])
+    else:
+        with closing(sqlite3.connect(file)) as db, db:
+            db.execute(f"UPDATE episodes SET {damage} = substr({damage}, 2) WHERE rowid = 3")
+    rows = table(tmp_path, runs / "whole")
+    assert [row["policy"] for row in rows] == ["none", "notes"]
+    assert f"{file} is damaged" in rows[0]["notes"] and f"{file} is damaged" in caplog.text
+    with pytest.raises(UsageError, match="is damaged"):
+        table(tmp_path)
 
 
 @pytest.fixture(scope="module")

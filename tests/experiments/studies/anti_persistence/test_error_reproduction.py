@@ -140,7 +140,7 @@ def test_the_command_takes_a_model_and_resumes(cli, tmp_path):
         assert "same command" in cli(*command, "--max-calls=9", code=75, **options).stderr
         printed = cli(*command, **options).stdout
     assert any("<b>Always hold." in prompt for prompt in server.prompts)
-    assert "model name=openai:mock" in printed
+    assert "model openai:mock" in printed
     assert "Model-free" not in printed
     figures = json.loads((tmp_path / "run" / "errors.json").read_text())
     assert figures["format"] == 1
