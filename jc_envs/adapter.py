@@ -32,7 +32,14 @@ class TextEnvAdapter(TaskEnv):
     """Makes a task of each reset seed of a plain text env. The id of seed 7 is ``seed-7``.
 
     `task`, `actions`, `success` and `score` are each a key of the plain env's info, or a function
-    of an object with ``observation``, ``info``, ``reward``, ``total_reward`` and ``terminated``.
+    of an object with ``observation``, ``info``, ``reward``, ``total_reward`` and ``terminated``, as
+    in ``score=lambda step: step.total_reward / 100``.
+
+    Every string is passed to the plain env. It counts as invalid if ``info["valid_action"]`` says
+    so, or else if actions were listed and it was not among them.
+
+    The seed must decide the task. An env with few tasks can make the same one from two seeds, and
+    so in two splits: if your seed indexes a list of tasks, give `seeds` that cover the list once.
 
     Args:
         env: The plain env, its class, a function that makes it, or its registered id.

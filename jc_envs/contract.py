@@ -65,6 +65,23 @@ def check_contract(
 ) -> None:
     """Play a few tasks, here and in another process, and raise `ContractError` on any breach.
 
+    The error names each broken rule, with what was seen and the fix. The check sees only the
+    episodes that it plays, and cannot tell whether an observation gives the answer away.
+
+    | rules | what must hold |
+    |---|---|
+    | `task-env`, `split` | the env has `task_ids` and takes ``split=`` |
+    | `task-ids`, `empty-split`, `overlap` | ids are distinct strings, each in one split |
+    | `chosen-task` | ``reset(options={"task_id": ...})`` starts that task |
+    | `observation`, `record-ids`, `info` | the types are right, and records' ids differ |
+    | `score`, `rewards` | the score stays within 0 to 1, and rewards add up to it |
+    | `sample`, `wrong-action`, `success` | samples are valid; a wrong string is a flagged step |
+    | `demonstration` | a demonstration wins |
+    | `repeatable`, `other-process` | task, seed and actions decide an episode, in any process |
+    | `crash`, `gymnasium` | nothing raises, and Gymnasium's `check_env` gives no warning |
+
+    `other-process` and `gymnasium` are checked once the rest hold.
+
     Args:
         env: A registered id, ``module:id``, or a class or function that takes ``split=``.
         tasks: How many tasks to play, of train and of test.

@@ -17,7 +17,13 @@ ConfigSource = str | Path | Mapping[str, Any] | None
 
 
 class PruningSettings(Settings):
-    """Arguments of `JointCorePruning`."""
+    """Arguments of `JointCorePruning`.
+
+    Attributes:
+        max_queries: The most subsets that a search may ask about at one decision.
+        k: How many records `top-k` and `random` keep.
+        min_f1: On questions: the F1 with the full memory's answer that a search must keep.
+    """
 
     max_queries: int = Field(default=256, ge=0)
     k: int = Field(default=4, ge=1)
@@ -25,7 +31,14 @@ class PruningSettings(Settings):
 
 
 class PolicySettings(Settings):
-    """One label's own spec, its factory's arguments, and its departures from shared sections."""
+    """One label's own spec, its factory's arguments, and its departures from shared sections.
+
+    Attributes:
+        spec: The policy, as for ``-p``. Without it, the label must be given there.
+        settings: Keyword arguments of your own factory or pruner, or a built-in memory's settings.
+        memory: Its own values for keys of ``[memory]``.
+        pruning: Its own values for keys of ``[pruning]``.
+    """
 
     spec: str | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
@@ -34,7 +47,36 @@ class PolicySettings(Settings):
 
 
 class Config(Settings):
-    """Everything that can be set. The manual's page on running studies explains each key."""
+    """Everything that can be set.
+
+    Attributes:
+        demos: Demonstrations that a memory starts from. By default 12, or 0 if the env has none.
+        rounds: Rounds of training.
+        train_tasks: Training tasks per round.
+        train_pool: Draw all training tasks from so many. By default from the whole split.
+        eval_tasks: Held-out tasks, or the whole split if it is smaller.
+        eval_split: ``dev`` is for tuning, and ``all`` for policies that do not train.
+        eval_every: Also play the held-out tasks before round 1 and after every so many rounds.
+        seeds: How many seeds, which are consecutive. Each builds its own memory.
+        first_seed: The first of them.
+        batch_size: Training tasks that read one snapshot of the memory, and so can run at once.
+            A bandit learns more slowly from large batches.
+        max_steps: The step limit. By default the env's own, or else 1,000.
+        protocol: ``frozen``, ``online``, ``transfer``, ``replay`` or ``repair``.
+        group_size: For ``replay`` and ``repair``: the tasks between two measurements.
+        flipped_share: For ``repair``: the share of outcomes that are first told wrongly.
+        train_env: For ``transfer``: the env in which memories learn.
+        train_env_args: Its arguments.
+        task_list: The held-out tasks: a published list's name, or a file with one id a line.
+        task_mix: Sample task types ``balanced``, or as in the ``benchmark``. By default the env
+            decides.
+        trajectories: A file of demonstrations from elsewhere.
+        memory_budget: Tokens of recalled memory, the same for every policy. By default 40% of a
+            model's context, up to 16,000, and no limit without a model.
+        max_missing: The share of missing held-out episodes past which nothing is ranked.
+        judge: On questions: whether a model's verdict is given beside F1.
+        env: The env's arguments, as for ``--env-arg``.
+    """
 
     demos: int | None = Field(default=None, ge=0, le=100_000)
     rounds: int = Field(default=10, ge=0, le=100_000)

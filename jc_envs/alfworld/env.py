@@ -19,17 +19,84 @@ BACKENDS = ("python", "reference")
 class ALFWorldEnv(TaskEnv):
     """ALFWorld's household tasks in text (Shridhar et al., 2021), from the official game files.
 
+    The engine is pure Python and part of the base install. ``jc-envs data download alfworld``
+    gets the games: 3,553 train, 140 dev and 134 test. Like the alfworld package, the env leaves
+    out games that are marked unsolvable, and those about slicing or movable receptacles.
+
     Observation: ``observation`` is the game's text, byte for byte as the alfworld package gives
     it, and ``actions`` its sorted admissible commands. ``task`` is what follows
     "Your task is to: ". ``memory`` is empty.
 
     Action: a command, such as ``take mug 1 from shelf 2``. Only white space around it is
-    forgiven; any other string gives "Nothing happens.". Old game files want ``put X in/on Y``
-    and new ones ``move X to Y``: `action_syntax` describes the games at hand.
+    forgiven; any other string gives "Nothing happens.".
 
     Reward: 1 on the step that reaches the goal, and otherwise 0.
 
-    End: terminated when the goal holds. ``gym.make`` truncates after 50 steps.
+    End: terminated when the goal holds. ``ALFWorld-v0`` truncates after 50 steps.
+
+    | task type | goal |
+    |---|---|
+    | `pick_and_place_simple` | an object is in a receptacle |
+    | `look_at_obj_in_light` | the agent holds an object beside a lamp that it has switched on |
+    | `pick_clean_then_place_in_recep` | a clean object is in a receptacle |
+    | `pick_heat_then_place_in_recep` | a hot one is |
+    | `pick_cool_then_place_in_recep` | a cool one is |
+    | `pick_two_obj_and_place` | two objects of one kind are in one receptacle |
+
+    ## Quirks
+
+    The original's quirks are kept, so that scores compare with published ones:
+
+    - Several receptacles can stand at one place. Going from one to another gives
+      "Nothing happens.", and all are within reach.
+    - Only the held object can be examined.
+    - Some objects are in two receptacles at once, and taking one leaves it in the other. A few
+      games are therefore won by cleaning, heating or cooling an object, without placing it.
+
+    ## Two grammars
+
+    The game files decide the wording. Say which grammar you used when you publish:
+    ``jc-envs data status`` names it, and `action_syntax` describes it for a prompt. The env takes
+    only its own grammar, and `translate` turns the other's placements into it.
+
+    | grammar | placing | arriving | `help` |
+    |---|---|---|---|
+    | `put` (old files) | `put mug 1 in/on desk 2` | "You arrive at loc 12." | no |
+    | `move` (new files) | `move mug 1 to desk 2` | "You arrive at desk 2." | yes |
+
+    ## Demonstrations
+
+    Our solver wins all 3,827 games in 3 to 10 steps. It **knows where things are**, so a
+    demonstration shows the order of a task's steps, and no search. It opens only what it must, and
+    cools an object even if it starts cold, which a player could not see.
+
+    ## Backends
+
+    The engine compares a game's PDDL domain with the rules that it plays. The appliances, the
+    wording and the goal are read from the game. A game with another action, precondition, effect
+    or kind of goal is refused at `reset`, with the cause. Play it with ``backend="reference"``.
+
+    That backend's extra compiles a planner for some minutes (g++ and make; one dependency is
+    GPL-3), and fails on Apple Silicon. It has the engine's task ids, info and step limit, and
+    closes these traps of the package:
+
+    | the package | ``backend="reference"`` |
+    |---|---|
+    | lists games in disk order, and moves on at each reset | plays the task that was asked for |
+    | reports `done` at its step limit too | terminates only on a win |
+    | hangs when it finds no games | raises an error at once |
+    | is not thread-safe | lets threads take turns; use processes for speed |
+    | overwrites `sys.argv` and sets `ALFWORLD_DATA` | restores both |
+    | maps a 34 MB library for every env ever made | hands a closed env's copy to the next |
+    | has a planner that can hang | never searches with it |
+
+    ## How it is checked
+
+    The tests compare observation, admissible commands and win, byte for byte, with 404 recorded
+    episodes of alfworld 0.4.2 (7,528 steps), and with the live package in seeded random play.
+    The `put` games there are the 274 released validation games. The `move` games were converted
+    from the released ones with the edits of ALFWorld's own patch script. **The official archives
+    of new games have not been tried**, but the domain and grammar that alfworld 0.4.2 ships have.
 
     Args:
         split: ``"train"``, ``"dev"`` (valid_seen), ``"test"`` (valid_unseen) or ``"all"``.

@@ -41,13 +41,44 @@ class HiddenRuleEnv(TaskEnv):
     half of a desk's tasks, so an agent with no memory is at chance.
 
     Observation: ``memory`` has a record for each fact that holds. ``task`` names the case and
-    cites some of those facts, so that a memory can find similar cases.
+    cites about three in four of those facts, so that a memory can find similar cases.
 
-    Action: ``EXECUTE`` or ``HOLD``. Anything else loses the case.
+    Action: ``EXECUTE`` or ``HOLD``, in any letter case. Anything else loses the case.
 
     Reward: 1 for the right action. The episode ends after this one step.
 
     Info: as in `TaskEnv`. ``task_type`` is the domain.
+
+    ## What it can show
+
+    ``HiddenRule-v0`` is this package's own env. A desk has 2,000 train, 200 dev and 500 test cases.
+    They share the rule and its 31 possible sets of records, so the env measures learning from
+    experience, and not transfer to new facts.
+
+    With two actions, a failure reveals the answer as fully as a success. A learner that reads both
+    gets true labels even while a wrong rule guides it, which limits how far an error can spread.
+
+    The model-free actor and synthesizer know the six forms of rule below, though not which one a
+    desk has. A language model has no such help.
+
+    ## Claims
+
+    `judge` can tell whether an abstraction is right if it has lines of these forms, which
+    model-free synthesis writes. It cannot judge a language model's free prose.
+
+    ```text
+    When you see "OBSERVATION", choose "ACTION" exactly when CONDITION.
+    When you see "OBSERVATION", choose "ACTION" except when CONDITION.
+    ```
+
+    | family | CONDITION, where a letter is a record's whole text |
+    |---|---|
+    | `singleton` | `this is on record: "A"` |
+    | `or` | `at least one of these is on record: "A", "B"` |
+    | `and` | `all of these are on record: "A", "B"` |
+    | `xor` | `exactly one of these is on record: "A", "B"` |
+    | `threshold` | `at least half of these are on record: "A", "B", "C"` |
+    | `multi_min` | `either all of "A", "B" or all of "C", "D" are on record` |
 
     Args:
         world: Fixes the facts and the rules.
@@ -58,6 +89,7 @@ class HiddenRuleEnv(TaskEnv):
             random in dev and test.
         stale: Half of the training cases fall under a former policy, which has another fact in
             one place. All other cases fall under the current one. The task names its edition.
+            An env counts no episodes, so old and new cases are mixed in every round.
         split: ``"train"``, ``"dev"``, ``"test"`` or ``"all"``.
         render_mode: ``"ansi"`` or ``"human"``.
     """

@@ -53,8 +53,11 @@ class JointCoreEnv(TaskEnv):
     """Decide by a rule whose condition rests on a few records among many.
 
     The task states the rule: take one of EXECUTE and HOLD if a condition holds, and otherwise the
-    other. Records arrive in ``obs["memory"]`` over `horizon` steps, whose action is CONTINUE. Then
-    come the decision, and the closing step: COMMIT after EXECUTE, HALT after HOLD.
+    other. Which goes with the condition is drawn for each task.
+
+    Records arrive in ``obs["memory"]`` in equal batches over `horizon` steps, whose action is
+    CONTINUE. Then come the decision, which is the only step with ``info["decision"]``, and the
+    closing step: COMMIT after EXECUTE, HALT after HOLD. Case and outer spaces do not matter.
 
     Observation, action and info: as in `TaskEnv`. ``task_type`` is the family.
 
@@ -62,10 +65,67 @@ class JointCoreEnv(TaskEnv):
 
     End: after the closing step. A wrong string changes nothing; the tenth truncates the episode.
 
+    Tasks: 5,000 train, 500 dev and 1,000 test tasks a family. The arguments and an id, such as
+    ``or-test-0042``, fix a task in every process.
+
+    ## Families
+
+    `support_size` records (s), at random places, bear on the condition. A record that is absent,
+    UNKNOWN, PENDING or has the wrong value meets no requirement. ``JointCore-v0`` has all nine.
+
+    | id | `family` | condition | minimal sets |
+    |---|---|---|---|
+    | `JointCore-Singleton-v0` | `singleton` | one approval is given (s is 1) | that record |
+    | `JointCore-OR-v0` | `or` | any approval is given | each support record |
+    | `JointCore-AND-v0` | `and` | several different facts all hold | the support |
+    | `JointCore-XOR-v0` | `xor` | all flags are known, and exactly one is on | the support |
+    | `JointCore-Threshold-v0` | `threshold` | at least ⌈s/2⌉ approvals | any ⌈s/2⌉ of them |
+    | `JointCore-MultiMin-v0` | `multi_min` | all of channel A, or all of B | each half |
+    | `JointCore-Proxy-v0` | `proxy` | as `and`; an irrelevant record ranks first | the support |
+    | `JointCore-Delayed-v0` | `delayed` | as `and`; the support arrives first | the support |
+    | `JointCore-Stale-v0` | `stale` | an approval, its supports, a block's end | the support |
+
+    Each domain has its own wording. A distractor is another fact about the task's subject, or a
+    fact about another subject, often the very fact that the rule asks for:
+
+    ```text
+    The finance sign-off on order #7071 came back APPROVED.                 support
+    The finance sign-off on order #7063 came back REFUSED.                  another order
+    The order system lists the fraud screening for order #7071 as CLEARED.  not in the rule
+    ```
+
+    ## Costs and relevance
+
+    Costs are weights that the generator draws, and not tokens. Below, z is a unit normal.
+
+    | record | cost | relevance | with ``separation=d`` |
+    |---|---|---|---|
+    | support | 3–9; all equal in `or`, `multi_min` | 0.76–0.94 | cost 1–12, logistic(z − 1 + d) |
+    | distractor | 1–12 | 0.02–0.72 | cost 1–12, logistic(z − 1) |
+    | proxy | 5 | 0.995 | cost 5, and still ranks first |
+
+    Where the condition fails, the empty memory already gives the right action. That flatters every
+    pruner, so reports give those tasks apart. `oracle` holds the ground truth.
+
+    ## Differences from the published benchmark
+
+    The families, domains, costs and relevance follow the configuration that the authors of
+    arXiv:2610.23266 published in dr-pandit-69/jointcore-neurips. The wording is ours.
+    ``jc-envs reproduce exact`` uses the published settings.
+
+    | | published | here | to get the published setting |
+    |---|---|---|---|
+    | the condition | always holds | fails in half of the tasks | ``fail_rate=0`` |
+    | relevance | separates support from distractors | the same, or noisy | the default |
+    | horizon | a label | records arrive step by step | ``horizon=0`` |
+    | wording | one for all domains | one for each | |
+
     Args:
         family: One of `FAMILIES`, or None for all nine.
-        n_records: The size of the memory. Given a list, each task draws one of its values.
-        support_size: How many records bear on the condition, up to 8, or a list.
+        n_records: The size of the memory, up to 1,000,000. Given a list, each task draws one of its
+            values: ``--env-arg 'n_records=[8,64]'``.
+        support_size: How many records bear on the condition, up to 8, or a list. `multi_min` and
+            `stale` need at least 2.
         horizon: The steps before the decision. With 0, the first step is the decision.
         domain: One of `DOMAINS`, or None for all six.
         fail_rate: The share of tasks whose condition fails. The published benchmark has 0.

@@ -14,9 +14,9 @@ from .simulator import Reply, Simulator, simulator_identity
 class ScienceWorldEnv(TaskEnv):
     """School science experiments in a simulated house: 30 task types, 7,207 variations.
 
-    An episode depends on its task, the arguments and the actions alone. The simulator runs in a
-    Java process that starts at the first reset and ends with the env or with Python. If it dies,
-    `step` raises `SimulatorError`, and the next reset starts a new one.
+    It runs the simulator of the scienceworld 1.2.3 package (Wang et al., 2022). The
+    ``scienceworld`` extra brings that and Java, and there is nothing to download. The splits have
+    3,592 train, 1,796 dev and 1,819 test variations.
 
     Observation: the task's description, and the simulator's answer to the last action (to
     ``look around`` at first). ``actions`` is empty unless `list_actions` is set or an ambiguous
@@ -25,17 +25,57 @@ class ScienceWorldEnv(TaskEnv):
     Action: a command such as ``open door to kitchen``; `action_syntax` gives the templates.
 
     Reward: the change in score, which is ScienceWorld's divided by 100, and 0 if that is negative.
+    Some tasks hold a score at reset, which an agent that does nothing keeps.
 
     End: the task is won, or failed by a wrong ``focus``. ``ScienceWorld-v0`` truncates after 100
     actions, however many ticks they take.
 
     Info: as in `TaskEnv`, and ``raw_score``, from −100 to 100. A task id is ``boil/21``.
 
+    ## Differences from the package
+
+    Observations and scores are the simulator's own. Mind these beside published figures:
+
+    | | scienceworld 1.2.3 | ``ScienceWorld-v0`` |
+    |---|---|---|
+    | order of objects | by memory address | fixed (`-XX:hashCode=2`), so an episode repeats |
+    | score | −100 to 100 | 0 to 1 |
+    | step limit | 100 ticks (`wait` takes 11), reported as completed | 100 actions, `truncated` |
+    | wrong `focus` | ends the episode, but `reset task` revives it | ends the episode |
+    | valid actions | listed at every step | listed on request |
+    | a variation that does not exist | error text as the observation | `UsageError` |
+
+    An exception that the simulator catches while it carries out an action is the benchmark's own
+    outcome: as in the package, the next step ends the episode with −100.
+
+    The tests replay a recorded gold path for each of the 30 task types, byte for byte, and compare
+    splits and listed actions with the live package.
+
+    ## Demonstrations
+
+    A demonstration is the simulator's gold path, checked by playing it. In the plant tasks a path
+    can fail when it is played again, so the solver gets five tries. Most paths take a few seconds
+    to make, and those of the two genetics tasks a minute or more. They are kept under
+    ``scienceworld/`` in the cache, which is safe to delete.
+
+    ## The Java process
+
+    Each env starts its own JVM at its first reset, in a few seconds. Allow 400 MB for each split
+    that each worker plays. The JVM listens on loopback only, and answers only to a secret token.
+
+    | event | result |
+    |---|---|
+    | `close()`, garbage collection, or Python's end, even by SIGKILL | the JVM ends |
+    | it dies, or is silent for 10 minutes | `SimulatorError`; the next reset starts a new one |
+    | Ctrl-C | reaches Python only; if it interrupts a step, reset before the next |
+    | `fork` | the child starts its own JVM at its next reset |
+
     Args:
         split: ``"train"``, ``"dev"``, ``"test"`` or ``"all"``: the simulator's own splits.
         task_types: The task names to keep, as a list or separated by commas. Defaults to all.
         simplifications: Any of ``easy``, ``teleportAction``, ``noElectricalAction``,
             ``openDoors``, ``selfWateringFlowerPots`` and ``openContainers``, given likewise.
+            ``easy`` is all but the last, less ``noElectricalAction`` in the electrical tasks.
         list_actions: List every valid action, often over 1,000. That is slower, and it draws
             from the simulator's random numbers, so compare only runs with the same setting.
         render_mode: ``"ansi"`` or ``"human"``.
