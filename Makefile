@@ -2,7 +2,7 @@
 PYTHON ?= python3
 PIP = .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint benchmarks
+.PHONY: run test lint docs benchmarks
 
 run: .venv/base.done
 	.venv/bin/jc-envs compare
@@ -15,6 +15,9 @@ lint: .venv/lint.done
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy -p jc_envs
 
+docs: .venv/docs.done
+	.venv/bin/mkdocs build --strict
+
 benchmarks: .venv/dev.done
 	.venv/bin/python -m benchmarks $(ARGS)
 
@@ -25,11 +28,15 @@ benchmarks: .venv/dev.done
 	$(PIP) -e .
 	touch $@
 
+.venv/docs.done: pyproject.toml constraints.txt | .venv/bin/python
+	$(PIP) -e '.[docs]'
+	touch $@ .venv/base.done
+
 # torch goes first and by its version, so that pip takes a CPU build where one is on offer.
 .venv/lint.done: pyproject.toml constraints.txt | .venv/bin/python
 	$(PIP) $$(grep '^torch==' constraints.txt)
 	$(PIP) -e '.[rl,hf,openai,webshop,scienceworld,ray,evidence,mem0,langgraph,tensorboard,dev]'
-	touch $@ .venv/base.done
+	touch $@ .venv/base.done .venv/docs.done
 
 # The original ALFWorld compiles a planner for minutes. It has no types, so lint need not wait.
 .venv/dev.done: .venv/lint.done

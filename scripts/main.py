@@ -16,6 +16,8 @@ from jc_envs._util.interruption import interrupt_calls
 from jc_envs._util.terminal import SPELL_OUT, echo
 from jc_envs.errors import CallLimitError
 
+from .help_order import put_common_first
+
 EXIT_ERROR = 1
 EXIT_RESUMABLE = 75  # EX_TEMPFAIL
 
@@ -56,6 +58,7 @@ class LazyGroup(TyperGroup):
             command.command(cmd_name)(function)
         found = typer.main.get_command(command)
         found.name = cmd_name
+        put_common_first(found)
         return found
 
 

@@ -1,79 +1,190 @@
-"""Every example in the README and the manual."""
+"""Every example in the README and the manual, and the site that is built from them."""
 
+import importlib
+import json
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 import typer
+from typer.testing import CliRunner
 
 from jc_envs.experiments.planning.config import load_config
+from jc_envs.registry import ENVS
 from jc_envs.scripts.main import app
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+WITH_A_MODEL, OWN_MEMORY = DOCS / "tutorials/compare.md", DOCS / "tutorials/own-memory.md"
+FENCE = re.compile(r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```$', re.DOTALL | re.MULTILINE)
 
 
-def blocks(page, *languages):
-    found = re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-    return [(language, text) for language, text in found if language in languages]
+class Block(NamedTuple):
+    language: str
+    file: str
+    text: str
+
+
+def blocks(page):
+    return [Block(*found) for found in FENCE.findall(page.read_text("utf-8"))]
+
+
+def text_of(page, language):
+    """The page's blocks in one language, less those that are files."""
+    return "\n".join(b.text for b in blocks(page) if b.language == language and not b.file)
 
 
 def commands(text):
     lines = (line.removeprefix("$ ") for line in text.replace("\\\n", " ").splitlines())
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("jc-envs ")]
+    ours = (os.path.expandvars(line) for line in lines if line.startswith("jc-envs "))
+    return [shlex.split(line, comments=True)[1:] for line in ours]
 
 
-def pages_with(*languages):
-    found = [page for page in PAGES if blocks(page, *languages)]
+def pages_with(*languages, but=()):
+    found = [p for p in PAGES if p not in but and any(b.language in languages for b in blocks(p))]
     return pytest.mark.parametrize("page", found, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@pages_with("python", "bash")
-def test_examples_run(page, cli, tmp_path):
+@pytest.fixture
+def follow(cli, tmp_path):
+    """Save a page's files and run its commands, with further flags. Returns what they print."""
+
+    def run(page, *flags):
+        for block in blocks(page):
+            if block.file:
+                (tmp_path / block.file).write_text(block.text, encoding="utf-8")
+        printed = []
+        for words in commands(text_of(page, "bash")):
+            arguments = (p for w in words for p in (sorted(tmp_path.glob(w)) if "*" in w else [w]))
+            printed.append(cli(*arguments, *flags).stdout)
+        return " ".join(" ".join(printed).split())
+
+    return run
+
+
+def says_what_is_shown(page, printed):
+    return all(" ".join(line.split()) in printed for line in text_of(page, "text").splitlines())
+
+
+@pytest.mark.slow
+@pages_with("python", "bash", but=[WITH_A_MODEL, OWN_MEMORY])
+def test_examples_run(page, follow, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    for _, text in blocks(page, "bash"):
-        for arguments in commands(text):
-            cli(*(p for a in arguments for p in (sorted(tmp_path.glob(a)) if "*" in a else [a])))
-    if source := "\n".join(text for _, text in blocks(page, "python")):
-        done = subprocess.run(
-            [sys.executable, "-c", source], cwd=tmp_path, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stderr
+    printed = follow(page)
+    assert page.name != "explain.md" or says_what_is_shown(page, printed), printed
+    command = [sys.executable, "-c", text_of(page, "python")]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.slow
+def test_the_tutorial_with_a_model_ends_in_a_verdict(follow, llama_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("MODEL", f"openai:{llama_server.name}")
+    monkeypatch.setenv("OPENAI_BASE_URL", llama_server.url)
+    printed = follow(WITH_A_MODEL, "--eval-tasks=4", "--demos=4")
+    summary = json.loads((tmp_path / "runs/first/summary.json").read_bytes())
+    assert summary["verdict"]["text"] in printed
+    tokens = {label: row["prompt_tokens"] for label, row in summary["policies"].items()}
+    assert 0 < tokens["none"] < min(tokens["trajectory"], tokens["abstraction"])
+    assert (tmp_path / "runs/first/report.html").exists()
+
+
+@pytest.mark.slow
+def test_the_tutorial_with_a_memory_ends_in_a_table(follow, tmp_path):
+    printed = follow(OWN_MEMORY)
+    assert says_what_is_shown(OWN_MEMORY, printed), printed
+    rows = json.loads((tmp_path / "runs/mine/summary.json").read_bytes())["policies"]
+    assert rows["mine"]["success_ci"][0] > rows["placebo"]["success_ci"][1]
+    assert "mine" in (tmp_path / "table.tex").read_text("utf-8")
 
 
 @pages_with("console")
 def test_long_commands_have_real_flags(page):
-    for _, text in blocks(page, "console"):
-        for arguments in commands(text):
-            command = typer.main.get_command(app)
-            while hasattr(command, "get_command"):
-                command = command.get_command(None, arguments.pop(0))
-            assert command is not None
-            command.make_parser(typer.Context(command)).parse_args(arguments)
+    for arguments in commands(text_of(page, "console")):
+        command = typer.main.get_command(app)
+        while hasattr(command, "get_command"):
+            command = command.get_command(None, arguments.pop(0))
+        assert command is not None
+        command.make_parser(typer.Context(command)).parse_args(arguments)
 
 
 @pages_with("toml")
 def test_settings_files_are_valid(page, tmp_path):
-    for _, text in blocks(page, "toml"):
-        (tmp_path / "study.toml").write_text(text, encoding="utf-8")
-        assert load_config(tmp_path / "study.toml", {}).model_fields_set
+    for block in blocks(page):
+        if block.language == "toml":
+            (tmp_path / "study.toml").write_text(block.text, encoding="utf-8")
+            assert load_config(tmp_path / "study.toml", {}).model_fields_set
 
 
-def anchors(page):
-    titles = re.findall(r"^#+ (.*)$", page.read_text("utf-8"), re.MULTILINE)
-    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+def test_messages_and_docstrings_name_pages_that_exist():
+    folders = "jc_envs", "wrappers", "agents", "experiments", "scripts", "examples", "benchmarks"
+    sources = (path.read_text("utf-8") for name in folders for path in (ROOT / name).rglob("*.py"))
+    named = {page for source in sources for page in re.findall(r"docs/[\w/-]+\.md", source)}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []
 
 
-def test_links_lead_somewhere():
-    broken = []
-    for page in PAGES:
-        for link in re.findall(r"\]\(((?!https?:)[^)\s]+)\)", page.read_text("utf-8")):
-            path, _, anchor = link.partition("#")
-            target = page.parent / path if path else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {link}")
-    assert not broken
+@pytest.mark.parametrize(
+    ("command", "common", "rare"),
+    [
+        ("compare", ["--policy", "--model", "--out", "--dry-run"], "--config"),
+        ("audit", ["--cases", "--decide", "--model", "--out"], "--text-field"),
+        ("prune", ["--question", "--decide", "--model"], "--pin"),
+        ("train scorer", ["--out", "--model"], "--dtype"),
+    ],
+)
+def test_help_shows_common_options_first(command, common, rare):
+    shown = CliRunner().invoke(app, [*command.split(), "--help"], env={"COLUMNS": "200"}).stdout
+    flags = re.findall(r"^\W+?(--[\w-]+)", shown, re.MULTILINE)
+    first = flags[: flags.index("--help")]
+    assert [flag for flag in first if flag in common] == common
+    assert len(first) <= 10 and rare in flags[len(first) :]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Each built page by its path. A strict build fails on a broken link or a page left out."""
+    folder = tmp_path_factory.mktemp("site")
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", folder]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return {p.relative_to(folder).as_posix(): p.read_text("utf-8") for p in folder.rglob("*.html")}
+
+
+def find(dotted):
+    module, _, name = dotted.rpartition(".")
+    return getattr(importlib.import_module(module), name, None)
+
+
+def public_names():
+    """Those of the packages that the manual names, and all that the first release had."""
+    top = [path.parent.name for path in ROOT.glob("jc_envs/[a-z]*/__init__.py")]
+    inner = ["agents.memories", "agents.models", "agents.model_free", "experiments.report"]
+    for package in ("jc_envs", *(f"jc_envs.{name}" for name in top + inner)):
+        yield from (f"{package}.{name}" for name in importlib.import_module(package).__all__)
+    yield from json.loads((ROOT / "tests/released/names.json").read_bytes())["names"]
+
+
+@pytest.mark.slow
+def test_the_reference_has_every_public_name_and_env(site):
+    reference = "".join(page for path, page in site.items() if path.startswith("reference/"))
+    headings = re.findall(r'<h[23] id="(jc_envs\.[\w.]+)"', reference)
+    exported = {name for name in headings if name.split(".")[-2].islower()}
+    documented = {(name.rpartition(".")[2], id(find(name))) for name in exported}
+    names = set(public_names())
+    assert {"jc_envs.Record", "jc_envs.agents.audit_memory", "jc_envs.data.status"} <= names
+    assert {n for n in names if (n.rpartition(".")[2], id(find(n))) not in documented} == set()
+    assert [i for i in ENVS if f"<code>{i}</code>" not in site["reference/ids.html"]] == []
+
+
+@pytest.mark.slow
+def test_the_site_loads_nothing_from_the_network(site):
+    assert "make run" in re.sub("<.*?>", "", site["index.html"])
+    loaded = re.compile(r'<(?!a )\w+ [^>]*?(?:src|href)="((?:\w+:)?//[^"]*)"')
+    assert {url for page in site.values() for url in loaded.findall(page)} == set()

@@ -17,5 +17,6 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: make lint
+      - run: make docs
       # The reference data is not public here, so the tests that need it skip and say why.
       - run: make test

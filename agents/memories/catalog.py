@@ -34,6 +34,7 @@ def _discover() -> dict[str, type[StoredMemory]]:
 
 _BY_NAME = _discover()
 MEMORIES: Mapping[str, str] = {name: memory.summary for name, memory in _BY_NAME.items()}
+"""Each built-in memory's name, with a line about it."""
 
 
 def is_memory(spec: str) -> bool:

@@ -10,6 +10,7 @@ from ..retrieval import make_index
 
 Mode = Literal["none", "imitation", "strategic", "corrective"]
 MODES: tuple[Mode, ...] = get_args(Mode)
+"""The ways in which anti-persistence can make guidance."""
 
 
 class MemorySettings(Settings):

@@ -75,7 +75,9 @@ def train_selector(
         make_env().close()
     except TypeError as error:
         cause = str(error).partition(" was raised from")[0]
-        raise UsageError(f"{cause}. The env's arguments are in docs/jointcore.md.") from error
+        raise UsageError(
+            f"{cause}. The env's arguments are in JointCoreEnv's docstring."
+        ) from error
     policy = train_policy(
         make_env,
         path,

@@ -21,7 +21,8 @@ class PruningSettings(Settings):
 
     Attributes:
         max_queries: The most subsets that a search may ask about at one decision.
-        k: How many records `top-k` and `random` keep.
+        k: How many records `top-k` and `random` keep, and how many of the most relevant ones
+            `jointcore`, `gallop` and `cheapest` order by cost.
         min_f1: On questions: the F1 with the full memory's answer that a search must keep.
     """
 

@@ -19,6 +19,7 @@ TASK_TYPES = (
     "pick_cool_then_place_in_recep",
     "pick_two_obj_and_place",
 )
+"""The six values of ``info["task_type"]``."""
 SPLIT_FOLDERS = {"train": "train", "dev": "valid_seen", "test": "valid_unseen"}
 GAMES_FOLDER = "json_2.1.1"
 GAME_FILE = "game.tw-pddl"

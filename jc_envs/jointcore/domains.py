@@ -80,3 +80,4 @@ def _domain(name: str, wording: Mapping[str, Any]) -> Domain:
 
 _WORDING = tomllib.loads((files(__package__) / "domains.toml").read_text(encoding="utf-8"))
 DOMAINS: Mapping[str, Domain] = {name: _domain(name, each) for name, each in _WORDING.items()}
+"""`orders`, `access_control`, `deployment`, `calendar`, `database` and `file_debug`."""

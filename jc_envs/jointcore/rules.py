@@ -26,6 +26,7 @@ _CONDITIONS: Mapping[str, str] = {
 }
 _CONDITION_STARTS = {family: text.partition("{")[0] for family, text in _CONDITIONS.items()}
 FAMILIES = tuple(_CONDITIONS)
+"""The names of the nine families."""
 OTHER_ACTION = {"EXECUTE": "HOLD", "HOLD": "EXECUTE"}
 CLOSING_ACTION = {"EXECUTE": "COMMIT", "HOLD": "HALT"}
 

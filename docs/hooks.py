@@ -1,0 +1,132 @@
+"""What the site generates: its home page, linked files, and the reference's tables."""
+
+import html
+import itertools
+import os
+import re
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import griffe
+import typer
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files, InclusionLevel
+from mkdocs.structure.pages import Page
+from pydantic import BaseModel
+
+from jc_envs.experiments.planning.config import Config
+from jc_envs.registry import ENVS
+from jc_envs.scripts.main import app
+
+DOCS = Path(__file__).parent.resolve()
+README = DOCS.parent / "README.md"
+LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+")
+
+
+def on_files(files: Files, config: MkDocsConfig) -> Files:
+    """Add the README as the home page, and a page for each file outside docs/ that is linked."""
+    files.append(File.generated(config, "index.md", content=README.read_text("utf-8")))
+    linked = {
+        (source.parent / link).resolve()
+        for source in (README, *DOCS.rglob("*.md"))
+        for link in LINK.findall(source.read_text("utf-8"))
+    }
+    for path in sorted(linked - {README}):
+        if path.is_file() and not path.is_relative_to(DOCS):
+            title, text = path.relative_to(DOCS.parent).as_posix(), path.read_text("utf-8")
+            content = f"# {title}\n\n````{path.suffix.lstrip('.')}\n{text}\n````\n"
+            uri = _on_site(path).relative_to(DOCS).as_posix()
+            files.append(
+                File.generated(config, uri, content=content, inclusion=InclusionLevel.NOT_IN_NAV)
+            )
+    return files
+
+
+def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
+    """Point links that work in the repository at the site's pages, and fill in the tables."""
+    if page.file.src_uri.startswith("files/"):
+        return markdown
+    here = DOCS / page.file.src_uri
+    source = README if page.is_homepage else here
+
+    def relink(link: re.Match[str]) -> str:
+        target = _on_site((source.parent / link[0]).resolve())
+        return Path(os.path.relpath(target, here.parent)).as_posix()
+
+    markdown = LINK.sub(relink, markdown)
+    for marker, lines in (
+        ("<!-- commands -->", lambda: _commands(typer.main.get_command(app), "jc-envs")),
+        ("<!-- envs -->", _envs),
+        ("<!-- settings -->", lambda: _settings(Config, "Top level")),
+    ):
+        if marker in markdown:
+            markdown = markdown.replace(marker, "\n".join(lines()))
+    return markdown
+
+
+def _on_site(path: Path) -> Path:
+    if path == README:
+        return DOCS / "index.md"
+    if path.is_relative_to(DOCS):
+        return path
+    return DOCS / "files" / f"{path.relative_to(DOCS.parent)}.md"
+
+
+def _commands(command: Any, name: str) -> Iterator[str]:
+    if hasattr(command, "list_commands"):
+        for child in command.list_commands(None):
+            yield from _commands(command.get_command(None, child), f"{name} {child}")
+        return
+    yield f"\n## {name}\n\n{command.help}\n"
+    for panel, options in itertools.groupby(command.params, lambda own: own.rich_help_panel):
+        yield f"\n| {panel or 'Options'} | |\n|---|---|"
+        for option in options:
+            if option.param_type_name == "argument":
+                usage = option.name.upper()
+            else:
+                usage = ", ".join([*option.opts, *option.secondary_opts])
+                usage += "" if option.is_flag else f" {option.metavar or option.name.upper()}"
+            stated = option.default in (None, "") or option.default is False
+            default = "" if stated else f" Default: `{option.default}`."
+            yield f"| `{usage}` | {_cell(option.help or '')}{default} |"
+
+
+def _envs() -> Iterator[str]:
+    yield "| id | is | step limit |\n|---|---|---|"
+    for env_id, (entry_point, step_limit, arguments) in ENVS.items():
+        if inner := arguments.get("env_id"):
+            made = f"[`RecordSelection`][jc_envs.wrappers.RecordSelection] over `{inner}`"
+        else:
+            made = f"[`{entry_point.partition(':')[2]}`][{entry_point.replace(':', '.')}]"
+            made += "".join(f" with `{key}={value!r}`" for key, value in arguments.items())
+        yield f"| `{env_id}` | {made} | {step_limit or ''} |"
+
+
+def _settings(section: type[BaseModel], title: str) -> Iterator[str]:
+    meanings = {
+        attribute.name: attribute.description
+        for part in griffe.Docstring(section.__doc__ or "").parse("google", warnings=False)
+        if isinstance(part, griffe.DocstringSectionAttributes)
+        for attribute in part.value
+    }
+    yield f"\n## {title}\n\n| key | default | meaning |\n|---|---|---|"
+    tables = []
+    for key, field in section.model_fields.items():
+        if key in meanings:
+            plain = field.default_factory is None and field.default is not None
+            value = str(field.default).lower() if isinstance(field.default, bool) else field.default
+            yield f"| `{key}` | {f'`{value}`' if plain else ''} | {_cell(meanings[key])} |"
+        elif section is not Config or not field.default_factory:
+            raise ValueError(f"Add {key!r} to the Attributes in {section.__name__}'s docstring.")
+        elif labelled := typing.get_args(field.annotation):
+            tables.append((labelled[1], f"`[{key}.LABEL]`"))
+        else:
+            tables.append((field.annotation, f"`[{key}]`"))
+    for table in tables:
+        yield from _settings(*table)
+
+
+def _cell(text: str) -> str:
+    return html.escape(" ".join(text.split()), quote=False).replace("|", r"\|")
