@@ -98,9 +98,8 @@ class Sweep:
         values: dict[Any, Any] = dict(shared)
         for label, point in chosen.items():
             for key, value in point.items():
-                values[
-                    _path(key) if key.startswith("policies.") else ("policies", label, *_path(key))
-                ] = value
+                own = () if key.startswith("policies.") else ("policies", label)
+                values[*own, *_path(key)] = value
         return self._plan(values)
 
     def _trial(self, shared: Point, own: Sequence[Point]) -> Trial:
@@ -117,15 +116,14 @@ class Sweep:
                 if len({(str(_without(p, key)), i) for p, i in zip(own, identities, strict=True)})
                 > len({str(_without(point, key)) for point in own})
             ]
-            for point, plan in zip(own, plans, strict=True):
+            # A policy with nothing to choose would only cost calls on dev.
+            for point, plan in zip(own, plans, strict=True) if keys or shared else ():
                 point = {key: point[key] for key in keys}
                 label = f"{first.label} ({_words(point)})" if point else first.label
                 if label not in variants:
                     policies.append(replace(plan.policies[place], label=label))
-                    players[label], variants[label] = (
-                        plan.players[first.label],
-                        (first.label, point),
-                    )
+                    players[label] = plan.players[first.label]
+                    variants[label] = first.label, point
         if unused := own[0].keys() - {key for _, point in variants.values() for key in point}:
             raise UsageError(
                 f"No policy reads {unused.pop()}. Sweep a setting that one of them has."

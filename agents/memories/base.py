@@ -52,6 +52,7 @@ class StoredMemory(ABC):
         self._abstractions = Abstractions(settings.retrieval)
         self._shelves: list[Shelf] = [self._trajectories, self._abstractions]
         self._hidden: set[str] = set()
+        self._task_ids: set[str] = set()
 
     @abstractmethod
     def recall(self, task: Task) -> Recall:
@@ -69,7 +70,13 @@ class StoredMemory(ABC):
             seen.add(episode.id)
         self._round = max([self._round, *(episode.round for episode in episodes)])
         self._learn(episodes)
+        self._task_ids.update(episode.task_id for episode in episodes)
         self._apply_quarantine()
+
+    @property
+    def learned_tasks(self) -> frozenset[str]:
+        """The ids of the tasks whose episodes it was given."""
+        return frozenset(self._task_ids)
 
     def provenance(self) -> Iterator[Origin]:
         """Every item, oldest first. One that was not kept has its ids only, and an empty text."""
@@ -151,6 +158,7 @@ class StoredMemory(ABC):
             "settings": self.settings.model_dump(),
             "seed": self.seed,
             "round": self._round,
+            "task_ids": sorted(self._task_ids),
             "origins": _ORIGINS.dump_python(list(self._lineage.origins.values())),
             "quarantine": {
                 id: {"ids": sorted(hold.ids), "spreads": hold.spreads}
@@ -166,8 +174,11 @@ class StoredMemory(ABC):
         self._lineage.holds = _HOLDS.validate_python(state["quarantine"])
         for id, tasks in state["abstraction_tasks"].items():
             self._abstractions.add(self._lineage.origins[id], tasks)
-        for packed in state["episodes"]:
-            self._trajectories.add(unpack(packed))
+        # A file of the first release names only the tasks of the episodes that it keeps.
+        self._task_ids = set(state.get("task_ids", ()))
+        for episode in map(unpack, state["episodes"]):
+            self._trajectories.add(episode)
+            self._task_ids.add(episode.task_id)
 
     def _apply_quarantine(self) -> None:
         self._hidden = self._lineage.hidden()

@@ -176,6 +176,13 @@ def make_plan(
     settings = about | _recorded(draft, given)
     request = _request(env_id, config, model, actor, chosen)
     about |= samples.about | facts | _remarks(config, listed)
+    for policy in chosen:
+        if known := len(policy.learned_tasks.intersection(samples.held_out)):
+            remark = (
+                f"{policy.label}: going by their ids, this memory had learned {known:,} of the "
+                f"{len(samples.held_out):,} held-out tasks before the run, so they are not unseen."
+            )
+            about["remarks"] = [*about.get("remarks", ()), remark]
     if imported:
         about["remarks"] = [*about.get("remarks", ()), imported.note]
         draft = replace(draft, imported=tuple(imported.episodes))

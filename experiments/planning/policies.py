@@ -40,6 +40,7 @@ class Policy:
         new_memory: Makes an empty memory from a model, a seed and a folder. None for no memory.
         pruner: A `method` of `prune`, or None.
         identity: All that decides its results, without paths.
+        learned_tasks: The ids of the tasks that its memory knows before the run.
     """
 
     label: str
@@ -49,6 +50,7 @@ class Policy:
     pruner: Any
     pruning: PruningSettings
     identity: dict[str, Any]
+    learned_tasks: frozenset[str] = frozenset()
 
 
 def read_policies(policies: Policies | None, config: Config, model: Model | None) -> list[Policy]:
@@ -96,11 +98,14 @@ def _read(label: str, spec: Any, config: Config, model: Model | None) -> Policy:
     if len(memories) > 1:
         raise UsageError(f"{label!r} has more than one memory. Join one memory and any pruners.")
     identity: dict[str, Any] = {"memory": _identity(memories[0])} if memories else {}
-    new_memory, abilities = None, Abilities(trains=False)
+    new_memory, abilities, learned = None, Abilities(trains=False), frozenset[str]()
     if memories and memories != ["none"]:
         new_memory = _factory(label, memories[0], config, own)
         with tempfile.TemporaryDirectory() as folder:
-            abilities, settings = _try_out(label, new_memory, model, config.first_seed, folder)
+            abilities, made = _try_out(label, new_memory, model, config.first_seed, folder)
+        settings: dict[str, Any] = {}
+        if isinstance(made, StoredMemory):
+            settings, learned = made.settings.model_dump(), made.learned_tasks
         if settings := settings if isinstance(memories[0], str) else own.settings:
             identity["settings"] = portable(settings)
         identity |= {"judges_itself": True} if abilities.judges_itself else {}
@@ -123,7 +128,7 @@ def _read(label: str, spec: Any, config: Config, model: Model | None) -> Policy:
     stages = tuple(map(_absolute, pruners))
     pruner = stages if len(stages) > 1 else next(iter(stages), None)
     spec = spec if isinstance(spec, str) else None
-    return Policy(label, spec, new_memory, abilities, pruner, pruning, identity)
+    return Policy(label, spec, new_memory, abilities, pruner, pruning, identity, learned)
 
 
 def _factory(label: str, source: Any, config: Config, own: PolicySettings) -> NewMemory:
@@ -150,7 +155,7 @@ def _check_takes(label: str, source: Any, settings: Mapping[str, Any]) -> None:
 
 def _try_out(
     label: str, new_memory: NewMemory, model: Model | None, seed: int, folder: str
-) -> tuple[Abilities, dict[str, Any]]:
+) -> tuple[Abilities, Memory]:
     """Make one memory before any work, for its declared abilities and its settings."""
     try:
         memory = new_memory(model, seed, Path(folder))
@@ -161,7 +166,7 @@ def _try_out(
     abilities = Abilities.of(memory)
     if abilities.close:
         abilities.close()
-    return abilities, memory.settings.model_dump() if isinstance(memory, StoredMemory) else {}
+    return abilities, memory
 
 
 def _overlay(shared: Section, own: Mapping[str, Any], source: str) -> Section:

@@ -1,5 +1,6 @@
 import functools
 import json
+import re
 
 import lab
 import pytest
@@ -35,13 +36,13 @@ def test_a_sweep_chooses_on_dev_and_plays_that_point_alone_on_test(tmp_path, cap
     assert [(row["policy"], row["success"]) for row in rows] == [("none", 0), ("mine", 0)]
     points = json.loads((tmp_path / "summary.json").read_text())["sweep"]["points"]
     found = [(p["policy"], round(3 * p["score"]), p["chosen"]) for p in points]
-    assert found == [("none", 0, True), ("mine", 1, False), ("mine", 3, True), ("mine", 2, False)]
+    assert found == [("mine", 1, False), ("mine", 3, True), ("mine", 2, False)]
     with open_run(tmp_path / "dev") as store:
         assert {row.task_id[:3] for own in store.meta("policies") for row in store.rows(own)} == {
             "dev"
         }
     assert run(out=tmp_path) == rows
-    assert capsys.readouterr().err.count("48 stored episodes reused") == 2
+    assert re.findall(r"(\d+) stored episodes reused", capsys.readouterr().err) == ["36", "48"]
 
 
 def test_models_can_be_swept(tmp_path):

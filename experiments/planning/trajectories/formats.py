@@ -14,7 +14,7 @@ from jc_envs import Episode, Step, UsageError
 MAX_BYTES = 256 * 2**20
 _FORMATS = (
     "Give chats (ShareGPT or OpenAI messages) or jc-envs episodes as JSON or JSON Lines, or "
-    "ReAct's Action: and Observation: lines. See docs/trajectories.md."
+    "ReAct's Action: and Observation: lines. See docs/protocols.md."
 )
 _EPISODE = TypeAdapter(Episode)
 _CHAT_KEYS = ("conversations", "messages", "traj")

@@ -140,6 +140,15 @@ def test_a_saved_memory_scores_as_it_did_in_its_run(tmp_path):
             assert again[figure] == first[figure]
 
 
+@pytest.mark.parametrize(("protocol", "warned"), [("frozen", False), ("online", True)])
+def test_a_run_says_when_a_saved_memory_knows_its_held_out_tasks(tmp_path, protocol, warned):
+    doors({"p": "abstraction"}, out=tmp_path / "first", protocol=protocol, seeds=1)
+    saved = f"saved:{tmp_path}/first/memories/p-seed0.json"
+    doors({"p": saved}, out=tmp_path / "again", rounds=0, seeds=1)
+    notes = json.loads((tmp_path / "again/summary.json").read_text())["notes"]
+    assert ("had learned 12 of the 12 held-out tasks" in str(notes)) == warned
+
+
 def test_a_conversation_is_taken_in_once_and_then_recalled_from_alone(tmp_path):
     facts = [{"id": f"f{n}", "text": f"Box {n} holds item{n}."} for n in range(5)]
     questions = [{"question": f"What does box {n} hold?", "answer": f"item{n}"} for n in range(5)]
