@@ -71,3 +71,23 @@ def test_the_model_free_reader_answers_only_from_what_it_is_shown():
     texts = "Bo Chan sings in Oslo.", "Ann Lee paints. Ann Lee was born in New York."
     assert OverlapReader()(seen(*texts, task=task)) == "New York"
     assert OverlapReader()(seen(task=task)) == "not mentioned"
+
+
+def test_a_chat_server_gives_no_likelihood(server):
+    assert Reader(connect(server)).likelihood is None
+
+
+@pytest.mark.slow
+def test_the_likelihood_is_that_of_plain_transformers():
+    import transformers
+
+    name, answer = "google/flan-t5-small", "Mara Quillfeather"
+    reader = Reader(load_model(f"hf:{name}", cache=False))
+    observation = seen(f"{answer} wrote Tides.", task="Who wrote Tides?")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    labels = tokenizer(answer, add_special_tokens=False, return_tensors="pt").input_ids
+    prompt = tokenizer(reader.prompt(observation)[0], return_tensors="pt")
+    loss = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)(**prompt, labels=labels).loss
+    total, tokens = reader.likelihood(observation, answer)
+    assert (total, tokens) == (pytest.approx(-loss.item() * tokens, abs=1e-3), labels.numel())
+    assert total > reader.likelihood({**observation, "memory": ()}, answer)[0] + 10

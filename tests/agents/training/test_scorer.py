@@ -1,4 +1,5 @@
 import json
+import math
 import random
 import re
 import zipfile
@@ -12,6 +13,7 @@ from typer.testing import CliRunner
 
 from jc_envs import Record, UsageError
 from jc_envs.agents.training.scorer import train_scorer
+from jc_envs.experiments import compare
 from jc_envs.pruning import prune, training_cost
 from jc_envs.pruning.policy_file import load_policy
 from jc_envs.scripts.train.scorer import command
@@ -120,6 +122,15 @@ def test_a_question_answered_from_no_memory_costs_tokens_and_teaches_nothing(que
     cost = {"questions": 30, "calls": len(asked), "tokens": sum(asked) + len(asked)}
     assert training_cost(f"trajectory+bm25:9+distilled:{out}") == cost
     assert training_cost("bm25:9") is None
+
+
+def test_the_report_says_when_training_has_paid_for_itself(questions, trained, tmp_path):
+    policies = ["full", f"ours=distilled:{trained}"]
+    full, ours = compare(str(questions), policies, actor=reader, seeds=1, out=tmp_path)
+    spent = training_cost(f"distilled:{trained}")["tokens"]
+    after = math.ceil(spent / (full["prompt_tokens"] - ours["prompt_tokens"]))
+    assert after > 30  # Each of the 30 searches read a whole memory, and more.
+    assert f"paid for itself after {after} questions" in (tmp_path / "report.html").read_text()
 
 
 def test_a_file_is_never_overwritten(questions, trained):

@@ -45,6 +45,7 @@ def mirror(tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_the_command_mends_what_status_reports(cli, mirror, store):
     assert "jc-envs data download alfworld" in cli("data", "status", "alfworld", code=1).stdout
     done = cli("data", "download", "alfworld", "--mirror", mirror.url)
@@ -54,6 +55,7 @@ def test_the_command_mends_what_status_reports(cli, mirror, store):
     assert "webshop: not ready" in report
 
 
+@pytest.mark.slow
 def test_the_command_says_when_the_variable_hides_an_import(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("ALFWORLD_DATA", str(write_games(tmp_path / "theirs", "put")))
     assert "until you unset ALFWORLD_DATA" in cli("data", "import", "alfworld", "theirs").stdout

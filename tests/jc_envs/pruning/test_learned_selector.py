@@ -52,6 +52,7 @@ def test_the_moves_suit_a_large_memory():
     assert found.calls <= 4 * 15
 
 
+@pytest.mark.slow
 def test_a_file_runs_without_torch_and_is_read_again_when_it_changes(tmp_path):
     path = tmp_path / "선택 1.zip"
     for favourite, kept in (("stop", 6), ("keep the top 0", 0)):

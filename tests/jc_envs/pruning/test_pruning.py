@@ -124,6 +124,7 @@ def test_a_users_method_is_counted_and_held_to_the_budget():
 
 
 @pytest.mark.parametrize("method", ["jointcore", "gallop", "cheapest"])
+@pytest.mark.slow
 def test_four_needed_records_among_100_000_in_little_memory(method):
     chance = random.Random(0)
     records = [Record(str(i), "", chance.randint(1, 9), chance.random()) for i in range(100_000)]

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from jc_envs import UsageError
 from jc_envs.agents.model_free.overlap_reader import OverlapReader
+from jc_envs.agents.models import load_model
 from jc_envs.experiments import compare
 from jc_envs.scripts.main import app
 
@@ -88,3 +89,27 @@ def test_a_search_takes_another_spelling_for_the_same_answer(reference):
         "HotpotQA-v0", ["full", "jointcore"], actor=shouts_at_few_records, **settings
     )
     assert pruned["score"] == full["score"] and pruned["memory_cost"] < full["memory_cost"] / 3
+
+
+def names_what_it_was_shown(observation, history, seed):
+    return " ".join(f"p{record.id}" for record in observation["memory"])
+
+
+@pytest.mark.parametrize(("min_f1", "kept"), [(1, 6), (0.75, 4), (0.5, 2)])
+def test_a_search_keeps_the_answer_exactly_or_within_an_f1(min_f1, kept, tmp_path):
+    """An answer from n of 6 records has an F1 of 2n / (n + 6) with that from all."""
+    line = {"question": "Which?", "answer": "p0", "documents": ["word"] * 6}
+    (file := tmp_path / "one.jsonl").write_text(json.dumps(line))
+    settings = {"config": {"pruning": {"min_f1": min_f1}}, "eval_split": "all", "seeds": 1}
+    [row] = compare(str(file), ["jointcore"], actor=names_what_it_was_shown, **settings)
+    assert row["memory_cost"] == kept
+
+
+@pytest.mark.slow
+def test_a_judge_stands_beside_the_f1_and_changes_no_score(server, tmp_path):
+    server.reply = lambda prompt: "Paris, I think" if prompt.endswith("Answer:") else "yes"
+    line = {"question": "Where?", "answer": "Paris", "documents": ["In Paris."]}
+    (file := tmp_path / "one.jsonl").write_text(json.dumps(line))
+    model = load_model("openai:mock", base_url=server.url, cache=False)
+    [row] = compare(str(file), ["full"], model=model, judge=True, eval_split="all", seeds=1)
+    assert (row["score"], row["judge_score"], row["model_calls"]) == (0.5, 1, 1)
