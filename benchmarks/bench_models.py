@@ -1,7 +1,8 @@
 """The model back ends beside plain Transformers, and against a server that takes 100 ms.
 
 Encoding an episode's prompts afresh takes minutes, so that is timed on every tenth step and
-scaled up. ``python -m benchmarks.bench_models 1`` times every step.
+scaled up. ``python -m benchmarks.bench_models 1`` times every step. Whole episodes against the
+slow server are in `bench_runner`, and a GPU's figures in `local_batches`.
 """
 
 import random
@@ -24,6 +25,7 @@ from jc_envs.agents import LanguageModelActor, load_model
 from jc_envs.agents.transcript import trajectory_text
 from jc_envs.usage import metered
 
+from .local_batches import against_a_padded_batch
 from .measure import Figure, reference, seconds, show, slow_server_url
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -160,6 +162,7 @@ def throughput(cache: Path) -> Iterator[Figure]:
 
 
 def run(stride: int = 10) -> Iterator[Figure]:
+    yield from against_a_padded_batch(NAME, "cpu", "float32", repeats=2)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         yield from throughput(folder / "replies")
