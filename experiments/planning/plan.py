@@ -176,13 +176,8 @@ def make_plan(
     settings = about | _recorded(draft, given)
     request = _request(env_id, config, model, actor, chosen)
     about |= samples.about | facts | _remarks(config, listed)
-    for policy in chosen:
-        if known := len(policy.learned_tasks.intersection(samples.held_out)):
-            remark = (
-                f"{policy.label}: going by their ids, this memory had learned {known:,} of the "
-                f"{len(samples.held_out):,} held-out tasks before the run, so they are not unseen."
-            )
-            about["remarks"] = [*about.get("remarks", ()), remark]
+    for remark in _on_saved_memories(chosen, samples):
+        about["remarks"] = [*about.get("remarks", ()), remark]
     if imported:
         about["remarks"] = [*about.get("remarks", ()), imported.note]
         draft = replace(draft, imported=tuple(imported.episodes))
@@ -308,6 +303,20 @@ def _remarks(config: Config, listed: TaskList | None) -> dict[str, Any]:
     )
     name = config.task_list.replace("\\", "/").rpartition("/")[2]
     return {"task_list": name, "remarks": [remark] if listed.source else []}
+
+
+def _on_saved_memories(policies: list[Policy], samples: Samples) -> Iterator[str]:
+    for policy in policies:
+        if policy.identity.get("memory", "").startswith("saved:"):
+            yield (
+                f"{policy.label}: every seed starts from one saved memory, in place of this run's "
+                "demonstrations. The interval leaves out the chance in how that memory was built."
+            )
+        if known := len(policy.learned_tasks.intersection(samples.held_out)):
+            yield (
+                f"{policy.label}: going by their ids, this memory had learned {known:,} of the "
+                f"{len(samples.held_out):,} held-out tasks before the run, so they are not unseen."
+            )
 
 
 def _request(

@@ -29,6 +29,7 @@ def stubborn(observation, history, seed):
     return next((r.text for r in observation["memory"] if r.text in lab.DOORS), "wall")
 
 
+@pytest.mark.slow
 def test_a_sweep_chooses_on_dev_and_plays_that_point_alone_on_test(tmp_path, capsys):
     sweep = {"policies.mine.settings.kinds": [1, 3, 2]}
     run = functools.partial(doors, {"none": "none", "mine": Partial}, actor=stubborn, sweep=sweep)
@@ -45,6 +46,7 @@ def test_a_sweep_chooses_on_dev_and_plays_that_point_alone_on_test(tmp_path, cap
     assert re.findall(r"(\d+) stored episodes reused", capsys.readouterr().err) == ["36", "48"]
 
 
+@pytest.mark.slow
 def test_models_can_be_swept(tmp_path):
     def serve(body):
         guest = [kind in str(body["messages"]) for kind in ("the cat", "the dog")]

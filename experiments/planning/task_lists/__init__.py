@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from jc_envs import UsageError
 from jc_envs.errors import unknown
@@ -18,6 +18,8 @@ BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.jso
 
 class TaskList(BaseModel):
     """Task ids. A published list also has the env's arguments and step limits of its source."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     task_ids: list[str]
     env: str | None = None
@@ -45,7 +47,7 @@ class TaskList(BaseModel):
 
 
 def read_task_list(name: str, env_id: str) -> TaskList:
-    """A built-in list, a JSON file like those, or a file with one task id a line."""
+    """A built-in list, a JSON file like those, a JSON array, or a file with one task id a line."""
     path = BUILT_IN.get(name) or Path(name).expanduser()
     if not path.is_file():
         raise unknown("task list", name, [*BUILT_IN, "the path of a file"])
@@ -53,10 +55,12 @@ def read_task_list(name: str, env_id: str) -> TaskList:
         text = path.read_text(encoding="utf-8-sig")
         if text.lstrip().startswith("{"):
             found = TaskList.model_validate_json(text)
+        elif text.lstrip().startswith("["):
+            found = TaskList.model_validate_json(f'{{"task_ids": {text}}}')
         else:
             lines = (line.strip().strip('"') for line in text.splitlines())
             found = TaskList(task_ids=[line for line in lines if line and line[0] != "#"])
-    except (UnicodeDecodeError, ValidationError):
+    except (OSError, UnicodeDecodeError, ValidationError):
         raise UsageError(
             f"Cannot read {path} as a task list. Save it as UTF-8, with one task id a line."
         ) from None

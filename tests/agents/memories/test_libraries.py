@@ -13,6 +13,7 @@ from mock_server import MockServer
 from jc_envs import ModelUnavailableError, Record, Task, UsageError
 from jc_envs.agents import load_memory, load_model, make_memory
 from jc_envs.agents.retrieval import make_embedder
+from jc_envs.experiments import compare
 from jc_envs.usage import count_call, metered
 
 pytestmark = pytest.mark.slow
@@ -83,6 +84,34 @@ def test_a_conversation_is_taken_in_once(name, server):
     memory.ingest(TURNS)
     assert first_line(memory, "Who moved to Oslo?") == [TURNS[1].text]
     assert len(server.requests) == (name == "mem0")
+
+
+@pytest.mark.parametrize(("name", "extractions"), [("mem0", 2), ("langgraph", 0)])
+def test_a_run_on_locomo_counts_what_the_store_asks_and_a_resume_adds_nothing(
+    name, extractions, server, tmp_path
+):
+    def conversation(number):
+        turn = {"speaker": "Ann", "dia_id": "D1:1", "text": f"I got {number} cats."}
+        asked = {"question": "Ann got how many cats?", "answer": number, "category": 4}
+        return {
+            "sample_id": f"conv-{number}",
+            "conversation": {"session_1": [turn], "session_1_date_time": "8 May, 2023"},
+            "qa": [asked | {"evidence": ["D1:1"]}],
+        }
+
+    def counting_cats(observation, history, seed):
+        [record] = observation["memory"]
+        assert record.recalled
+        return record.text.split()[-2]
+
+    (tmp_path / "locomo10.json").write_text(json.dumps([conversation(26), conversation(30)]))
+    asked = {"env_args": {"data_dir": str(tmp_path)}, "eval_split": "all", "out": tmp_path / "run"}
+    for seeds in (1, 1, 2):
+        players = {"model": connect(server), "actor": counting_cats}
+        [row] = compare("LoCoMo-v0", name, seeds=seeds, progress=False, **players, **asked)
+        assert (row["episodes"], row["success"], row["synthesis_calls"]) == (2 * seeds, 1, 1)
+        assert row["learning_calls_per_seed"] > extractions
+        assert sum("## New Messages" in prompt for prompt in server.prompts) == extractions * seeds
 
 
 def test_mem0_is_rebuilt_from_stored_replies_on_any_day(server):

@@ -6,11 +6,15 @@ from pathlib import Path
 
 import gymnasium as gym
 import pytest
+from alfworld_games import write_games
 
 from jc_envs import Scene, TaskEnv
 from jc_envs.agents import load_model
 from jc_envs.agents.memories import MEMORIES
 from jc_envs.experiments import compare
+
+pytestmark = pytest.mark.slow
+EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 class Doors(TaskEnv):
@@ -78,11 +82,20 @@ def test_held_out_tasks_leave_no_trace_in_a_saved_memory(tmp_path):
 
 
 def test_the_example_memory_beats_no_memory():
-    example = runpy.run_path(
-        Path(__file__).parents[3] / "examples/my_memory.py", run_name="__main__"
-    )
+    example = runpy.run_path(EXAMPLES / "my_memory.py", run_name="__main__")
     policies = {"none": "none", "mine": example["ShortestSolutions"]}
     none, mine = compare(
         "HiddenRule-v0", policies, rounds=3, eval_tasks=90, seeds=1, progress=False
     )
     assert mine["success"] > none["success"] + 0.1
+
+
+def test_under_sixty_lines_give_a_papers_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ALFWORLD_DATA", str(write_games(tmp_path / "games")))
+    assert len((EXAMPLES / "paper_table.py").read_text().splitlines()) < 60
+    sizes = {"demos": 3, "rounds": 1, "train_tasks": 2, "eval_tasks": 2, "max_steps": 8}
+    runpy.run_path(EXAMPLES / "paper_table.py")["main"](seeds=1, progress=False, **sizes)
+    body = (tmp_path / "table.tex").read_text().split("\\midrule")[1].split("\\bottomrule")[0]
+    rows = [line.split("&") for line in body.strip().splitlines()]
+    assert [len(row) for row in rows] == [1 + 4] * 6 and rows[-1][0].strip() == "ours"

@@ -1,13 +1,18 @@
 import functools
-import itertools
 import json
+import multiprocessing
+import os
+import signal
+import sqlite3
+import tempfile
+from contextlib import closing
 
 import lab
 import pytest
 
 from jc_envs import Record, UsageError
 from jc_envs.experiments import compare
-from jc_envs.experiments.running.store import open_run
+from jc_envs.experiments.running import store
 
 SMALL = {"demos": 0, "rounds": 2, "train_tasks": 6, "seeds": 2, "group_size": 5}
 doors = functools.partial(compare, "Doors-v0", actor=lab.reader, progress=False, **SMALL)
@@ -34,10 +39,8 @@ class Cheat:
 
 
 def played(folder, label, phase):
-    with open_run(folder) as store:
-        return [
-            (row, store.transcript(label, row.seed, row.id)) for row in store.rows(label, phase)
-        ]
+    with store.open_run(folder) as run:
+        return [(row, run.transcript(label, row.seed, row.id)) for row in run.rows(label, phase)]
 
 
 @each_protocol
@@ -49,25 +52,34 @@ def test_no_memory_hears_a_tasks_outcome_before_it_is_scored(tmp_path, protocol)
     assert not any(row.task_id in stored.offered[0].text for row, stored in scored)
 
 
+@pytest.mark.slow
 @each_protocol
-def test_a_protocol_is_the_same_after_stops_and_for_any_workers(tmp_path, protocol):
-    decisions = itertools.count(1)
+def test_a_protocol_is_the_same_after_kills_and_for_any_workers(tmp_path, monkeypatch, protocol):
+    monkeypatch.setattr(store, "SECONDS_BETWEEN_COMMITS", 0)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    whole, killed, fatal = tmp_path / "whole", tmp_path / "killed", []
+
+    def stored(folder):
+        with closing(sqlite3.connect(folder / store.FILE_NAME)) as db:
+            return db.execute("SELECT count(*) FROM episodes").fetchone()[0]
 
     def reader(*asked):
-        if next(decisions) in (9, 40, 75):
-            raise KeyboardInterrupt
+        if fatal and stored(killed) >= fatal[0]:
+            os.kill(os.getpid(), signal.SIGKILL)
         return lab.reader(*asked)
 
     policies = {"notes": lab.Notes, "bandit": "anti-persistence"}
-    doors(policies, out=tmp_path / "whole", workers=4, executor="threads", **protocol)
-    for _ in range(3):
-        with pytest.raises(KeyboardInterrupt):
-            doors(policies, out=tmp_path / "stopped", actor=reader, **protocol)
-    doors(policies, out=tmp_path / "stopped", actor=reader, **protocol)
-    whole, stopped = (
-        (tmp_path / name / "summary.json").read_text() for name in ("whole", "stopped")
-    )
-    assert whole == stopped
+    run = functools.partial(doors, policies, actor=reader, seeds=1, **protocol)
+    run(out=whole, workers=4, executor="threads")
+    for share in (0.2, 0.45, 0.8):
+        fatal[:] = [share * stored(whole)]
+        child = multiprocessing.get_context("fork").Process(target=run, kwargs={"out": killed})
+        child.start(), child.join()
+        assert child.exitcode == -signal.SIGKILL and 0 < stored(killed) < stored(whole)
+    fatal.clear()
+    run(out=killed)
+    for name in ("summary.json", "memories/bandit-seed0.json"):
+        assert (whole / name).read_text() == (killed / name).read_text()
 
 
 def test_online_each_seed_orders_the_stream_and_learns_along_it(tmp_path):
@@ -130,6 +142,7 @@ def test_a_task_is_named_to_a_memory_in_training_only():
     assert told == {(True, "train", True), (False, None, False)}
 
 
+@pytest.mark.slow
 def test_a_saved_memory_scores_as_it_did_in_its_run(tmp_path):
     sizes = {"eval_tasks": 30, "seeds": 1, "progress": False}
     for name in ("joint", "anti-persistence"):
@@ -147,6 +160,7 @@ def test_a_run_says_when_a_saved_memory_knows_its_held_out_tasks(tmp_path, proto
     doors({"p": saved}, out=tmp_path / "again", rounds=0, seeds=1)
     notes = json.loads((tmp_path / "again/summary.json").read_text())["notes"]
     assert ("had learned 12 of the 12 held-out tasks" in str(notes)) == warned
+    assert "every seed starts from one saved memory" in str(notes)
 
 
 def test_a_conversation_is_taken_in_once_and_then_recalled_from_alone(tmp_path):

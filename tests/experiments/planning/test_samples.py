@@ -7,7 +7,7 @@ from alfworld_games import unpack_reference
 
 from jc_envs import UsageError
 from jc_envs.experiments import compare
-from jc_envs.experiments.planning.task_lists import BUILT_IN
+from jc_envs.experiments.planning.task_lists import BUILT_IN, read_task_list
 from jc_envs.experiments.running.store import open_run
 
 doors = functools.partial(compare, "Doors-v0", actor=lab.reader, progress=False, seeds=1)
@@ -40,6 +40,11 @@ def test_a_bad_list_is_named(tmp_path, text, message):
     (tmp_path / "mine.txt").write_text(text)
     with pytest.raises(UsageError, match=message):
         doors(["none"], task_list=tmp_path / "mine.txt")
+
+
+def test_a_list_may_be_a_json_array_also_of_numbers(tmp_path):
+    (tmp_path / "mine.json").write_text('[\n 7,\n "test/01"\n]')
+    assert read_task_list(str(tmp_path / "mine.json"), "Doors-v0").task_ids == ["7", "test/01"]
 
 
 def test_a_published_list_is_for_its_own_env():
