@@ -1,10 +1,11 @@
 """32 concurrent requests to a local model, beside one padded batch in plain Transformers.
 
-`bench_models` runs this on the CPU. ``python -m benchmarks.local_batches`` runs it on CUDA, with
-random weights in the shape of Llama 3.2 1B, and checks the replies there. It downloads nothing.
+``python -m benchmarks.local_batches cuda`` (or ``cpu``) uses random weights in the shape of Llama
+3.2 1B, so it downloads nothing. `bench_models` makes the same comparison with a small real model.
 """
 
 import random
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -31,11 +32,16 @@ ONE_BILLION = {
     "max_position_embeddings": 8192,
     "tie_word_embeddings": True,
 }
+# The number type, the most words in a prompt, and the rounds that are timed.
+CASES = {
+    "cuda": [("bfloat16", 128, 5), ("bfloat16", 1024, 5), ("float32", 128, 5)],
+    "cpu": [("float32", 128, 2)],
+}
 
 
-def save_random_model(folder: str) -> None:
+def save_random_model(folder: str, device: str) -> None:
     torch.manual_seed(0)
-    with torch.device("cuda"):
+    with torch.device(device):
         network = transformers.LlamaForCausalLM(transformers.LlamaConfig(**ONE_BILLION))
     network.bfloat16().save_pretrained(folder)
     words = ["<pad>", "<s>", "</s>", *WORDS]
@@ -102,22 +108,21 @@ def against_a_padded_batch(
     yield Figure("  the same reply as there", same, f"of {len(replies['ours'])}")
 
 
-def one_at_a_time(name: str, words: int, length: int) -> Figure:
-    """This needs nothing that release 0.1.0 lacks, so that it can be timed alike."""
-    model = load_model(f"hf:{name}", cache=False, device="cuda", dtype="bfloat16")
+def one_at_a_time(name: str, device: str, dtype: str, words: int, length: int = 32) -> Figure:
+    """This needs nothing that the first release lacks, so that it can be timed alike."""
+    model = load_model(f"hf:{name}", cache=False, device=device, dtype=dtype)
     ours(model, 1, length, chats(-1, words)[:2])
-    took = seconds(lambda: ours(model, 1, length, chats(-2, words)[:16]))
-    return Figure("  one at a time", 16 / took, "a second")
+    took = seconds(lambda: ours(model, 1, length, chats(-2, words)[:8]))
+    return Figure("  one at a time", 8 / took, "a second")
 
 
-def on_cuda() -> Iterator[Figure]:
+def run(device: str = "cuda") -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        save_random_model(folder)
-        for words in (128, 1024):
-            yield from against_a_padded_batch(folder, "cuda", "bfloat16", words, 32)
-            yield one_at_a_time(folder, words, 32)
-        yield from against_a_padded_batch(folder, "cuda", "float32", 128, 32)
+        save_random_model(folder, device)
+        for dtype, words, repeats in CASES[device]:
+            yield from against_a_padded_batch(folder, device, dtype, words, 32, repeats)
+            yield one_at_a_time(folder, device, dtype, words)
 
 
 if __name__ == "__main__":
-    show(on_cuda())
+    show(run(*sys.argv[1:]))
