@@ -124,7 +124,6 @@ class Runner:
             if isinstance(result := results[0], Failure):
                 failures.append(result)
             else:
-                known[job.id] = result
                 self.store.add_demonstration(seed, job.id, result)
 
         if missing := [job for job in jobs if job.id not in known]:
@@ -134,6 +133,8 @@ class Runner:
                 return played.result()
             played = self._demonstrations[seed] = Future()
             yield from each(missing, lambda j: self.executor.submit("demonstrate", "", [j]), keep)
+            # Read back, so that a resumed memory learns from the very same values.
+            known = self.store.demonstrations(seed)
         shown = [found.episode for job in jobs if (found := known.get(job.id))]
         result = failures[0] if failures else [*self.plan.imported, *shown]
         if missing:

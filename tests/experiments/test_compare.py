@@ -159,7 +159,8 @@ def test_a_memory_pays_for_the_model_that_its_factory_gets(tmp_path):
 
 
 def test_prompts_that_the_server_cut_are_said_plainly(tmp_path):
-    with MockServer(Answer("red", usage={"prompt_tokens": 2})) as server:
+    cut = Answer("red", usage={"prompt_tokens": 2})
+    with MockServer(lambda prompt: cut if "Let in" in prompt else "OK") as server:
         options = {"model": "openai:mock", "base_url": server.url, "seeds": 1, "eval_tasks": 2}
         compare("Doors-v0", ["none"], out=tmp_path, cache_dir=tmp_path / "cache", **options)
     assert "not sound" in (tmp_path / "summary.json").read_text()
