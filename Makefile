@@ -2,13 +2,24 @@
 PYTHON ?= python3
 PIP = .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint docs benchmarks
+.PHONY: run quick test lowest lint docs benchmarks
 
 run: .venv/base.done
 	.venv/bin/jc-envs compare
 
 test: .venv/dev.done
 	.venv/bin/pytest -n 2 --dist loadfile $(ARGS)
+
+quick: .venv/lint.done
+	.venv/bin/pytest -n 2 --dist loadfile -m 'not slow' $(ARGS)
+
+# The tests, with each dependency at its declared lower bound. That torch is a download of 3 GB.
+lowest: .venv/base.done
+	$(PIP) uv
+	.venv/bin/uv venv --clear .venv/lowest
+	.venv/bin/uv pip install -p .venv/lowest --resolution lowest-direct -e '.[all]'
+	.venv/bin/uv pip install -p .venv/lowest -e '.[dev]'
+	.venv/lowest/bin/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/lint.done
 	.venv/bin/ruff check .

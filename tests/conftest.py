@@ -54,6 +54,13 @@ def cli(program, tmp_path):
     return run
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"program", "llama_server"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("JC_ENVS_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
