@@ -14,71 +14,100 @@ from jc_envs import UsageError
 Result = TypeVar("Result")
 
 
-def _option(kind: type, flag: str, metavar: str, summary: str, **limits: Any) -> Any:
-    option = typer.Option(flag, metavar=metavar, help=summary, rich_help_panel="Model", **limits)
-    return Annotated[kind | None, option]
+def _option(flag: str, metavar: str, summary: str, **limits: Any) -> Any:
+    return typer.Option(flag, metavar=metavar, help=summary, rich_help_panel="Model", **limits)
 
 
-# Each name but the first is a field of `ModelSettings`.
-_OPTIONS = {
-    "model": _option(
-        str,
+ModelName = Annotated[
+    str | None,
+    _option(
         "--model",
         "SPEC",
         "hf:NAME for a local Transformers model, or openai:NAME for an OpenAI-compatible server.",
     ),
-    "base_url": _option(
-        str,
+]
+BaseUrl = Annotated[
+    str | None,
+    _option(
         "--base-url",
         "URL",
         "The server's address, such as http://localhost:8000/v1. A key is read from "
         "OPENAI_API_KEY.",
     ),
-    "revision": _option(
-        str,
+]
+ModelRevision = Annotated[
+    str | None,
+    _option(
         "--model-revision",
         "TEXT",
         "A Hub branch, tag or commit. For a server, any label: change it when the weights change, "
         "so that old replies are not reused.",
     ),
-    "context_size": _option(
-        int,
+]
+CacheDir = Annotated[
+    Path | None,
+    _option("--cache-dir", "DIR", "Where the model's replies are kept.", file_okay=False),
+]
+MaxCalls = Annotated[
+    int | None,
+    _option("--max-calls", "N", "Stop after this many calls. Cached replies are free.", min=0),
+]
+ContextSize = Annotated[
+    int | None,
+    _option(
         "--context-size",
         "TOKENS",
         "The most tokens in a prompt and its reply. By default what the model or its server "
         "states, or else 8192.",
         min=1,
     ),
-    "dtype": _option(
-        str, "--dtype", "TYPE", "A local model's number type: float32, bfloat16 or float16."
-    ),
-    "cache_dir": _option(
-        Path, "--cache-dir", "DIR", "Where the model's replies are kept.", file_okay=False
-    ),
-    "max_calls": _option(
-        int, "--max-calls", "N", "Stop after this many calls. Cached replies are free.", min=0
-    ),
-    "max_usd": _option(
-        float, "--max-usd", "USD", "Stop after this many dollars. Cached replies are free.", min=0
-    ),
-    "price": _option(
-        str,
+]
+_Dtype = Annotated[
+    str | None,
+    _option("--dtype", "TYPE", "A local model's number type: float32, bfloat16 or float16."),
+]
+_MaxUsd = Annotated[
+    float | None,
+    _option("--max-usd", "USD", "Stop after this many dollars. Cached replies are free.", min=0),
+]
+_Price = Annotated[
+    str | None,
+    _option(
         "--price",
         "IN,OUT[,CACHED]",
         "Your own price, in dollars per million tokens. By default the model's list price.",
     ),
-    "synthesis_model": _option(
-        str, "--synthesis-model", "SPEC", "Another model for memories to write and learn with."
-    ),
-    "synthesis_base_url": _option(
-        str, "--synthesis-base-url", "URL", "Its server, if that is another."
-    ),
-    "embedding_model": _option(
-        str,
+]
+_SynthesisModel = Annotated[
+    str | None,
+    _option("--synthesis-model", "SPEC", "Another model for memories to write and learn with."),
+]
+_SynthesisBaseUrl = Annotated[
+    str | None, _option("--synthesis-base-url", "URL", "Its server, if that is another.")
+]
+_EmbeddingModel = Annotated[
+    str | None,
+    _option(
         "--embedding-model",
         "SPEC",
         "sentence-transformers:NAME or openai:NAME, for memories that embed.",
     ),
+]
+
+# Each name but the first is a field of `ModelSettings`.
+_OPTIONS = {
+    "model": ModelName,
+    "base_url": BaseUrl,
+    "revision": ModelRevision,
+    "context_size": ContextSize,
+    "dtype": _Dtype,
+    "cache_dir": CacheDir,
+    "max_calls": MaxCalls,
+    "max_usd": _MaxUsd,
+    "price": _Price,
+    "synthesis_model": _SynthesisModel,
+    "synthesis_base_url": _SynthesisBaseUrl,
+    "embedding_model": _EmbeddingModel,
 }
 FOR_MEMORIES = ("synthesis_model", "synthesis_base_url", "embedding_model")
 """The options that a command without memory policies leaves out."""
@@ -147,53 +176,3 @@ def _read_price(text: str) -> dict[str, float]:
             f"--price is {text!r}. Give dollars per million prompt tokens and reply tokens, and "
             "cached tokens if they cost less, as in --price 1.25,10 or --price 1.25,10,0.125."
         ) from None
-
-
-def _single(flag: str, metavar: str, summary: str, **limits: Any) -> Any:
-    return typer.Option(flag, metavar=metavar, help=summary, rich_help_panel="Model", **limits)
-
-
-ModelName = Annotated[
-    str | None,
-    _single(
-        "--model",
-        "SPEC",
-        "hf:NAME for a local Transformers model, or openai:NAME for an OpenAI-compatible server.",
-    ),
-]
-BaseUrl = Annotated[
-    str | None,
-    _single(
-        "--base-url",
-        "URL",
-        "The server's address, such as http://localhost:8000/v1. A key is read from "
-        "OPENAI_API_KEY.",
-    ),
-]
-ModelRevision = Annotated[
-    str | None,
-    _single(
-        "--model-revision",
-        "TEXT",
-        "A Hub branch, tag or commit. For a server, any label: change it when the weights change, "
-        "so that old replies are not reused.",
-    ),
-]
-CacheDir = Annotated[
-    Path | None,
-    _single("--cache-dir", "DIR", "Where the model's replies are kept.", file_okay=False),
-]
-MaxCalls = Annotated[
-    int | None,
-    _single("--max-calls", "N", "Stop after this many calls. Cached replies are free.", min=0),
-]
-ContextSize = Annotated[
-    int | None,
-    _single(
-        "--context-size",
-        "TOKENS",
-        "The most tokens in a prompt and its reply. By default a local model's own, and 8192 for "
-        "a server.",
-        min=1,
-    ),
-]
