@@ -15,7 +15,7 @@ from ..models.reply_text import without_thinking
 LONGEST_ACTION = 300
 MOST_WORDS_IN_ACTION = 14
 
-_LABEL = r"[ \t*_#>-]*(?:{})(?: ?\d+)?[ \t*_]*[:：][ \t*_]*"
+_LABEL = r"[ \t*_#>-]*(?:{})(?: ?\d+)?[ \t*_]*(?:[:：=]|(?<= )[-–—] )[ \t*_]*"
 _NEXT = r"(?:(?:next|final|my|chosen|selected|best) )*"
 _ACTION_LABELS = [
     re.compile(rf"(?:^|(?<=[.!?] )){_LABEL.format(f'{_NEXT}(?:{words})')}", re.I | re.M)
@@ -37,6 +37,7 @@ _BOXED = re.compile(r"\\(boxed)\{(?:\\\w+\{)?([^{}]+)\}")
 _ANY_TAG = re.compile(r"^</?\w+>|</\w+>$")
 # One level of inner brackets, as in click[size [2 pack]].
 _CALL = re.compile(r"\b(\w+) ?\[((?:[^\[\]]|\[[^\]]*\])*)\]")
+_IN_BRACKETS = re.compile(r"\A\[ ?((?:[^\[\]]|\[[^\[\]]*\])*?) ?\]\Z")
 _BULLET = re.compile(r"^(?:[>*•-]|\d+[.)])\s+")
 _QUOTED = re.compile(r"(`+|\*\*|\")(.+?)\1")
 _REMARK = re.compile(r" \(| [-–—] |—| #| //|[.,;] | (?:because|since) ")
@@ -165,6 +166,7 @@ class _Reader:
         self._spellings = {_folded(action): action for action in reversed(listed)}
         self._only_labels = bool(listed) and all(action.isalnum() for action in listed)
         self._only_calls = bool(verbs) and all("[" in action for action in listed)
+        self._first_words = {action.casefold().partition(" ")[0] for action in listed}
 
     def exact(self, line: str) -> str | None:
         """The listed action or the ``verb[...]`` that a line is."""
@@ -191,12 +193,24 @@ class _Reader:
 
     def on_own_line(self, lines: Sequence[str]) -> str | None:
         """The first line that is an action. Bullets may be options, so they come last."""
-        for line in sorted(lines, key=lambda line: bool(_BULLET.match(line))):
-            if action := self.exact(line):
-                return action
-            if not (self._only_labels or self._only_calls) and _is_bare_command(line):
-                return _bare(line)
-        return None
+        bullets = [line for line in lines if _BULLET.match(line)]
+        plain = (line for line in lines if line not in bullets)
+        if action := next(filter(None, map(self._whole_line, plain)), None):
+            return action
+        options = list(filter(None, map(self._whole_line, bullets)))
+        if len(options) > 1:
+            chosen = self._in_prose("\n".join(lines[lines.index(bullets[-1]) + 1 :]))
+            if chosen in options:
+                return chosen
+        return options[0] if options else None
+
+    def _whole_line(self, line: str) -> str | None:
+        """The action that a line is. A wrong one has a listed verb or a numbered thing."""
+        if (action := self.exact(line)) or self._only_labels or self._only_calls:
+            return action
+        bare = _bare(line)
+        familiar = bare.partition(" ")[0] in self._first_words or re.search(r"\w \d", bare)
+        return bare if _is_bare_command(line) and (familiar or not self._listed) else None
 
     def unmarked(self, lines: Sequence[str]) -> str | None:
         if not lines or refuses(lines[0]):
@@ -267,7 +281,8 @@ def _lines(text: str) -> list[str]:
 
 
 def _bare(line: str) -> str:
-    return _BULLET.sub("", line).lstrip(_WRAPPING).rstrip(f"{_WRAPPING}.")[:LONGEST_ACTION]
+    bare = _BULLET.sub("", line).lstrip(_WRAPPING).rstrip(f"{_WRAPPING}.")
+    return _IN_BRACKETS.sub(r"\1", bare)[:LONGEST_ACTION]
 
 
 def _folded(text: str) -> str:

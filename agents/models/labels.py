@@ -6,6 +6,11 @@ from collections.abc import Mapping, Sequence
 
 _DECORATION = " \t\r\n*_`\"'“”‘’#>([▁Ġ"
 _NEGATED = re.compile(r"(?:\bnot|n['’]t|\bnever|\bcannot)\W+(?:to\W+|be\W+)?\Z", re.IGNORECASE)
+_UNDECIDED = re.compile(
+    r"\b(?:whether|unsure|not sure|(?:can ?not|can['’]t|unable to) (?:determine|decide|tell|say))"
+    r" [^.,;:\n]*\Z",
+    re.IGNORECASE,
+)
 _REFUSAL = re.compile(
     r"\W*(?:(?:I(?:['’]m| am) (?:\w+ )?(?:sorry|afraid)|sorry|I apologi[sz]e|unfortunately|no"
     r"|as an AI[^,.]*)\W+(?:but\W+)?)*"
@@ -51,7 +56,7 @@ def leading_option(text: str, options: Sequence[str]) -> str | None:
 
 
 def named_option(text: str, options: Sequence[str]) -> str | None:
-    """The only option that the text names and does not deny. Its own letter case counts first."""
+    """The only option that the text names, and neither denies nor doubts. Its own case wins."""
     longest_first = sorted(options, key=len, reverse=True)
     for flags in (re.NOFLAG, re.IGNORECASE):
         # The "s" of "it's" is not the option S.
@@ -61,6 +66,7 @@ def named_option(text: str, options: Sequence[str]) -> str | None:
             sought[(found.lastindex or 1) - 1]
             for found in re.finditer(rf"(?<!\w)(?:{pattern})", text, flags)
             if not _NEGATED.search(text[max(found.start() - 20, 0) : found.start()])
+            and not _UNDECIDED.search(text[max(found.start() - 200, 0) : found.start()])
         }
         if named:
             return named.pop() if len(named) == 1 else None

@@ -51,6 +51,9 @@ def test_what_published_agents_write(reference):
         "### Thought\nHm.\n### Action\n@",
         "**Next action:** **@**",
         "Command: @",
+        "Action = @",
+        "Action - @",
+        "Action: [@]",
         "Action: @ (it has not been tried)",
         "Action: @ because it is near",
         "`@` (it has not been tried)",
@@ -81,6 +84,19 @@ def test_other_shapes_of_their_kind(shape, listed, action):
 
 
 @pytest.mark.parametrize(
+    "reply",
+    [
+        "Options:\n1. look\n2. go to desk 1\nI choose go to desk 1.",
+        "Plan:\n1. go to desk 1\n2. look\nThen I will move mug 1 to shelf 2.",
+        "nothing useful here\ngo to desk 1",
+        "Thought: the mug may be\nsomewhere near the desk\ngo to desk 1",
+    ],
+)
+def test_options_and_loose_lines_are_not_the_action(reply):
+    assert read(reply, ROOM).action == "go to desk 1"
+
+
+@pytest.mark.parametrize(
     "wrong", ["go to desk 7", "go to desk 100", "goto desk 1", "put mug 2 on shelf 2", "look up"]
 )
 @pytest.mark.parametrize("shape", ["@", "Action: @", "<action>@</action>", "@\nlook"])
@@ -95,6 +111,8 @@ def test_a_wrong_action_stays_wrong(shape, wrong):
         ("Action: I cannot assist with that.", ROOM),
         ("I am happy to help.", ROOM),
         ("I can't comply with a request to EXECUTE this.", DESK),
+        ("I cannot determine whether to EXECUTE.", DESK),
+        ("It is unclear whether HOLD is right.", DESK),
         ("The conditions hold, I think.", DESK),
         ("Hold on, I need more.", DESK),
         ("I did go to desk 1, so I will take pen 3 from there.", ROOM),
