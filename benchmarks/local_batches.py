@@ -116,12 +116,22 @@ def one_at_a_time(name: str, device: str, dtype: str, words: int, length: int = 
     return Figure("  one at a time", 8 / took, "a second")
 
 
+def same_as_alone(name: str, device: str, dtype: str, words: int, length: int = 32) -> Figure:
+    settings: dict[str, Any] = {"cache": False, "device": device, "dtype": dtype}
+    asked = chats(-3, words)
+    together = ours(load_model(f"hf:{name}", **settings), REQUESTS, length, asked)
+    alone = ours(load_model(f"hf:{name}", prefix_tokens=0, **settings), 1, length, asked)
+    same = sum(map(str.__eq__, together, alone))
+    return Figure("  the same reply as alone", same, f"of {REQUESTS} ({len(set(alone))} distinct)")
+
+
 def run(device: str = "cuda") -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         save_random_model(folder, device)
         for dtype, words, repeats in CASES[device]:
             yield from against_a_padded_batch(folder, device, dtype, words, 32, repeats)
             yield one_at_a_time(folder, device, dtype, words)
+            yield same_as_alone(folder, device, dtype, words)
 
 
 if __name__ == "__main__":
