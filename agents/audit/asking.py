@@ -67,6 +67,9 @@ class Asker:
             self._verdicts[case, shown][turn] = verdict
         return verdict
 
+    def fits(self, case: Case, view: View) -> bool:
+        return self._judges[case].fits(view)
+
     def typical_answer(self, case: Case, view: View, passed: bool) -> str:
         """An answer that was given, and that got this verdict."""
         turns = self._verdicts[case, digest(view)].items()

@@ -14,10 +14,13 @@ from .diagnosis import Diagnosis, Investigation
 from .findings import CaseFinding, Harm, Outcome, RecordFinding, Role
 from .memory_file import MemoryFile
 from .store import Store
+from .trials import Trials
 from .voting import majority
 
 NOISE_REPEATS = 30
 """So many repeats show a noise of 5% in 19 audits of 20. Confirming a blame adds more."""
+SPOT_CHECKS = 40
+"""The calls that the cases share to find a needed record outside their cores."""
 
 Result = TypeVar("Result")
 
@@ -25,6 +28,10 @@ Result = TypeVar("Result")
 def first_answers(cases: int, votes: int) -> int:
     """How often each case is asked at the start, to measure the noise."""
     return min(1 + math.ceil(NOISE_REPEATS / cases), votes)
+
+
+def spot_checks(cases: int) -> int:
+    return min(math.ceil(SPOT_CHECKS / cases), 8)
 
 
 @dataclass
@@ -84,7 +91,8 @@ class Auditor:
 
     def _investigation(self, case: Case, step_votes: int = 3) -> Investigation:
         steps = min(step_votes, self.votes) if self._noisy else 1
-        return Investigation(case, self.store, self.asker, self.votes, steps, self.max_queries)
+        trials = Trials(case, self.store, self.asker, self.votes, steps, self.max_queries)
+        return Investigation(trials, spot_checks(len(self.cases)))
 
     def _diagnose(self, case: Case) -> Diagnosis:
         before = self._before[case]
@@ -133,6 +141,7 @@ class Auditor:
                     cases[id].append(case.id)
             for harm in found.harms:
                 harms[harm.record].append(harm)
+        beside = {id for each in harms.values() for harm in each for id in harm.beside}
         self.roles: dict[str, Role] = {}
         self.records: dict[str, RecordFinding] = {}
         for record in self.store.records:
@@ -141,6 +150,6 @@ class Auditor:
             self.roles[id] = (
                 helps if id not in harms else "harmful" if helps == "unused" else "mixed"
             )
-            if self.roles[id] != "unused" or id in suspected:
+            if self.roles[id] != "unused" or id in suspected or id in beside:
                 shown_by = (*needed[id],), (*redundant[id],), (*harms[id],), (*suspected[id],)
                 self.records[id] = RecordFinding(record.text, *shown_by)

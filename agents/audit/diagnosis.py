@@ -4,33 +4,21 @@ A failing case first gets a *core*: a few records that give the right answer on 
 record is blamed if adding it to the core, alone or with one other, spoils that answer. This tells
 a harmful record from one that only takes a place in the top k, and finds each of several that
 harm alone. The blamed records are removed and retrieval runs again, until the case passes.
+
+A model at temperature 0 has quirks that no repeat reveals, and a search is drawn to them. So what
+it found must also hold beside a *stranger*, a record that has little to do with the case.
 """
 
-import itertools
-import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
 
-from jc_envs import JcEnvsError, Record
-from jc_envs.pruning import prune
+from jc_envs import Record
 
-from .asking import Asker, View, digest, without
-from .cases import Case
+from .asking import View, without
 from .findings import Cause, Harm
+from .guesses import guesses
 from .memory_file import StoredRecord
-from .removal import likely_removals
-from .store import Store
-from .voting import confirmed, majority
-
-MAX_TOGETHER = 2
-"""A larger group is more likely to drown the core, as in an agent's own top k, than to mislead."""
-_NEAR = 8
-_LAST_GUESSES = 32
-
-
-class _OutOfQueries(JcEnvsError):
-    pass
+from .trials import MAX_TOGETHER, OutOfRoom, Trials, smallest
 
 
 @dataclass
@@ -52,23 +40,12 @@ class Diagnosis:
     complete: bool = True
 
 
-@dataclass
 class Investigation:
-    """Searches one case. Each step takes `step_votes`, which is 1 unless the agent is noisy."""
+    """Searches one case. `spot_checks` records beyond the core are each left out once."""
 
-    case: Case
-    store: Store
-    asker: Asker
-    votes: int
-    step_votes: int
-    max_queries: int
-
-    def __post_init__(self) -> None:
+    def __init__(self, trials: Trials, spot_checks: int) -> None:
+        self._trials, self._spot_checks = trials, spot_checks
         self._found = Diagnosis()
-        self._tried: set[bytes] = set()
-        self._right = f"{self.case.question} {self.case.expect.text}"
-        self._view = self.store.shown(self.case.question)
-        self._moved_up: dict[str, int] = {}
 
     def run(self, passed: bool) -> Diagnosis:
         try:
@@ -77,225 +54,153 @@ class Investigation:
             else:
                 self._found.cause = "unsure"
                 self._find_cause()
-        except _OutOfQueries:
+        except OutOfRoom:
             self._found.complete = False
         return self._found
 
     def missing(self, removed: View) -> list[str]:
         """The fewest of `removed` that this passing case cannot do without."""
-        shown = without(removed, without(removed, self._view))
+        trials = self._trials
+        shown = without(removed, without(removed, trials.view))
 
         def fails(gone: View) -> bool:
-            return not self._passes(without(self._view, gone))
+            return not trials.passes(without(trials.view, gone))
 
         try:
-            return _ids(self._smallest(shown, fails)) if shown and fails(shown) else []
-        except _OutOfQueries:
+            return _ids(smallest(shown, fails)) if shown and fails(shown) else []
+        except OutOfRoom:
             return _ids(shown)
 
     def _find_helpers(self, removed: View) -> None:
-        def passes_without(gone: Iterable[StoredRecord]) -> bool:
-            return self._passes(self._shown((*removed, *gone)))
+        trials = self._trials
+        view = trials.shown(removed)
+        core = trials.core(view)
+        spare = tuple(r for r in core if trials.passes(trials.shown((*removed, r))))
+        self._found.needed = _ids(without(core, spare))
+        if spare and not trials.passes(()):
+            for record in spare:
+                self._find_stand_ins(record, core, removed)
+        # A correction is needed only while what it corrects is there, so no core holds it.
+        for record in trials.likeliest(without(view, core))[: self._spot_checks]:
+            rest = without(view, [record])
+            if not trials.passes(rest) and trials.confirmed(rest, False):
+                self._found.needed.append(record.id)
 
-        def core(gone: Iterable[StoredRecord]) -> View:
-            return self._core(self._shown((*removed, *gone)))
+    def _find_stand_ins(self, record: StoredRecord, core: View, removed: View) -> None:
+        """Mark a part of the core that can be spared, and the records that do its work."""
+        trials = self._trials
 
-        first = core(())
-        spare = [record for record in first if passes_without([record])]
-        self._found.needed = _ids(without(first, spare))
-        if spare and self._passes(()):
-            # The agent needs no memory here, unless one record outweighs another.
-            likely = self.store.by_words(self._right, self._shown(removed))[:3]
-            self._found.needed = _ids(r for r in likely if not passes_without([r]))
-            return
-        for record in spare:
-            gone = [record]
-            found: View = (record,)
-            while found:
-                self._found.redundant += _ids(found)
-                others = core(gone) if passes_without(gone) else ()
-                gone += (found := without(others, first))
+        def with_strangers(records: View, gone: View) -> list[bool]:
+            views = (trials.arranged((*records, r)) for r in trials.strangers(trials.shown(gone)))
+            return [trials.passes(view) for view in views if trials.fits(view)]
+
+        rest = without(core, [record])
+        if rest and with_strangers(rest, removed + core) == [True, True]:
+            return  # Any record would do in its place.
+        gone, found = removed, tuple[StoredRecord, ...]([record])
+        while found:
+            self._found.redundant += _ids(found)
+            view = trials.shown(gone := gone + found)
+            others = trials.core(view) if trials.passes(view) else ()
+            found = without(others, core)
+            if found and with_strangers(others, gone + others) == [False, False]:
+                return  # They gave the right answer by luck.
 
     def _find_cause(self) -> None:
-        passing = next((view for view in self._guesses() if self._passes(view)), None)
+        trials = self._trials
+        passing = next(filter(trials.passes, filter(trials.fits, guesses(trials))), None)
         if passing is None:
             self._found.cause = "nothing_helps"
             return
-        core = self._core(passing)
+        core = trials.core(passing)
         groups: list[View] = []
-        removed: View = ()
-        while group := self._next_group(core, removed, groups):
+        while group := self._next_group(core, groups):
             if len(group) > MAX_TOGETHER:
                 self._found.needed = _ids(core)
                 return
             groups.append(group)
-            removed += without(group, removed)
-            self._found.suspects = _ids(removed)
-        if not self._passes(self._shown(removed)):
-            if self._confirmed(core, True):
-                self._found.needed = _ids(core)
-                missed = without(core, self._view)
-                self._found.missed = {r.id: self.store.rank(self.case.question, r) for r in missed}
-                self._found.cause = "not_retrieved" if missed else "unsure"
-            return
-        for group in groups:
-            # A model may stumble over a record beside the bare core, and not in the whole view.
-            differs = self._answer(self._arranged(core + group)) != self._answer(self._view)
-            rest = without(removed, group)
-            if differs and len(group) == 1 and rest and self._passes(self._shown(rest)):
-                removed = rest
-        self._found.suspects = _ids(removed)
-        for record in removed:
-            self._blame(record, core, next(group for group in groups if record in group))
-        self._find_helpers(removed)
+            self._found.suspects = _ids(_members(groups))
+        if trials.passes(trials.shown(_members(groups))):
+            self._find_helpers(self._convict(core, groups))
+        elif trials.confirmed(core, True):
+            self._found.needed = _ids(core)
+            missed = without(core, trials.view)
+            self._found.missed = {r.id: trials.store.rank(trials.case.question, r) for r in missed}
+            self._found.cause = "not_retrieved" if missed else "unsure"
 
-    def _next_group(self, core: View, removed: View, groups: list[View]) -> View:
+    def _next_group(self, core: View, groups: list[View]) -> View:
         """The fewest records that spoil the core. One of a known pair may have another partner."""
-        rest = without(self._shown(removed), core)
+        trials = self._trials
+        rest = without(trials.shown(_members(groups)), core)
         partners = dict.fromkeys((r,) for group in groups if len(group) > 1 for r in group)
         for partner in ((), *partners) if rest else ():
 
             def spoil(added: View, base: View = core + partner) -> bool:
-                return not self._passes(self._arranged(base + added))
+                view = trials.arranged(base + added)
+                return trials.fits(view) and not trials.passes(view)
 
             if spoil(rest):
-                wrong = self.asker.answer(self.case, self._arranged(core + partner + rest))
-                ordered = self.store.by_words(f"{self.case.question} {wrong}", rest)
-                group = partner + self._smallest(ordered, spoil, MAX_TOGETHER)
+                ordered = trials.suspects(rest, trials.arranged(core + partner + rest))
+                group = partner + smallest(ordered, spoil, MAX_TOGETHER)
                 if not partner or len(group) <= MAX_TOGETHER:
                     return group
         return ()
 
-    def _blame(self, record: StoredRecord, core: View, group: View) -> None:
-        spoilt = self._arranged(core + group)
+    def _convict(self, core: View, groups: list[View]) -> View:
+        """Blame what holds up among the suspects, whose removal mends the case. Gives them."""
+        trials = self._trials
+        removed = _members(groups)
+        company = self._company(core, removed) if groups else core
+        for group in groups:
+            # A model may stumble over a record beside the bare core, and not in the whole view.
+            differs = trials.answer(trials.arranged(core + group)) != trials.answer(trials.view)
+            rest = without(removed, group)
+            if differs and len(group) == 1 and rest and trials.passes(trials.shown(rest)):
+                removed = rest
+
+        def spoils(record: StoredRecord) -> bool:
+            return not trials.passes(trials.arranged((*company, record)))
+
+        # A record that needs just any partner harms alone.
+        groups = [
+            next(((r,) for r in group if len(group) > 1 and spoils(r)), group)
+            for group in groups
+            if group[0] in removed
+        ]
+        self._found.suspects = _ids(_members(groups))
+        for record in _members(groups):
+            self._blame(record, company, next(group for group in groups if record in group))
+        return removed
+
+    def _company(self, core: View, removed: View) -> View:
+        """The core and a stranger that neither helps nor harms, if there is one."""
+        trials = self._trials
+        for stranger in trials.strangers(without(trials.shown(removed), core)):
+            both = trials.arranged((*core, stranger))
+            if trials.passes(both) and not (core and trials.passes((stranger,))):
+                return both
+        return core
+
+    def _blame(self, record: StoredRecord, company: View, group: View) -> None:
+        trials = self._trials
+        spoilt = trials.arranged(company + group)
         sound = without(spoilt, [record])
-        if self._confirmed(spoilt, False) and self._confirmed(sound, True):
+        if trials.confirmed(spoilt, False) and trials.confirmed(sound, True):
             harm = Harm(
                 record=record.id,
-                case=self.case.id,
+                case=trials.case.id,
                 together_with=tuple(_ids(without(group, [record]))),
-                beside=tuple(_ids(core)),
-                answer_with=self.asker.typical_answer(self.case, spoilt, False),
-                answer_without=self.asker.typical_answer(self.case, sound, True),
+                beside=tuple(_ids(company)),
+                answer_with=trials.asker.typical_answer(trials.case, spoilt, False),
+                answer_without=trials.asker.typical_answer(trials.case, sound, True),
             )
             self._found.harms.append(harm)
             self._found.suspects.remove(record.id)
             self._found.cause = "harmful"
 
-    def _guesses(self) -> Iterator[View]:
-        """Views that may give the right answer, the likeliest first."""
-        view = self._view
-        yield ()
-        likely = self.store.by_words(self._right, view)
-        yield from ((record,) for record in likely[:2])
-        wrong = self.asker.answer(self.case, view)
-        suspects = self.store.by_words(f"{self.case.question} {wrong}", view)
-        yield without(view, suspects[:1])
-        outside = self.store.nearest(self._right, _NEAR, view)
-        yield from ((record,) for record in (*likely[2:_NEAR], *outside[:2]))
-        yield from self._peeled(suspects)
-        yield from (without(view, [record]) for record in suspects[1:_NEAR])
-        for size in (2**power for power in range(1, (len(view) - 1).bit_length())):
-            yield from (self._arranged(likely[:size]), without(view, suspects[:size]))
-        if len(view) > 2 * _NEAR:
-            yield from (view[start::step] for step in (2, 4, 8) for start in range(step))
-        yield from (view + outside, outside)
-        for page in itertools.islice(self.store.pages(self.case.question), 1, 3):
-            yield from (page, view + page)
-        # An answer that memory does not move is not worth more calls.
-        if wrong != self.asker.answer(self.case, ()):
-            for places in itertools.islice(likely_removals(len(view)), _LAST_GUESSES):
-                yield without(view, (suspects[place] for place in places))
 
-    def _peeled(self, suspects: View) -> Iterator[View]:
-        """Take away the record that the wrong answer comes from, then that of the next answer."""
-        for _ in range(_NEAR):
-            wrong = self._answer(self._arranged(suspects))
-            if wrong is None or wrong == self._answer(()):
-                return
-
-            def gives_it(part: View, wrong: str = wrong) -> bool:
-                return self._answer(self._arranged(part)) == wrong
-
-            source = self._smallest(suspects, gives_it, MAX_TOGETHER)
-            if not 0 < len(source) <= MAX_TOGETHER:
-                return
-            yield from (self._arranged(without(suspects, [record])) for record in source)
-            suspects = without(suspects, source[:1])
-
-    def _core(self, passing: View) -> View:
-        def passes(part: View) -> bool:
-            return self._passes(
-                part if len(part) == 1 else without(passing, without(passing, part))
-            )
-
-        return self._smallest(self.store.by_words(self._right, passing), passes)
-
-    def _smallest(self, ordered: View, holds: Callable[[View], bool], most: int = 0) -> View:
-        """A part of `ordered`, not empty, for which `holds` as it does for the whole.
-
-        With `most`, the search gives up once it has spent enough to find so many records.
-        """
-        if len(ordered) < 2 or holds(ordered[:1]):
-            return ordered[:1]
-
-        def pick(kept: tuple[Record, ...]) -> View:
-            return tuple(ordered[int(each.id)] for each in kept)
-
-        found = prune(
-            map(_stand_in, range(len(ordered))),
-            lambda kept: len(kept) == len(ordered) or (bool(kept) and holds(pick(kept))),
-            "gallop",
-            max_queries=2 * (most or len(ordered)) * (len(ordered).bit_length() + 2),
-            k=1,
-        )
-        return pick(found.kept)
-
-    def _shown(self, removed: Iterable[StoredRecord]) -> View:
-        view = self.store.shown(self.case.question, removed)
-        if len(self._view) < len(self.store.records):
-            for record in without(view, self._view):
-                self._moved_up.setdefault(record.id, len(self._view) + len(self._moved_up))
-        return view
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {record.id: place for place, record in enumerate(self._view)}
-
-    def _arranged(self, records: View) -> View:
-        """In the order of retrieval. Records that it never reached come last."""
-        places = self._places | self._moved_up if self._moved_up else self._places
-        return tuple(sorted(records, key=lambda record: places.get(record.id, math.inf)))
-
-    def _count(self, view: View) -> None:
-        self._tried.add(digest(view))
-        if len(self._tried) > self.max_queries:
-            raise _OutOfQueries
-
-    def _passes(self, view: View) -> bool:
-        self._count(view)
-        return majority(partial(self.asker.passes, self.case, view), self.step_votes).winner
-
-    def _answer(self, view: View) -> str | None:
-        """The answer's text, or None if it varies."""
-        self._count(view)
-        turns = range(1 + (self.step_votes > 1 or (self.votes > 1 and view == self._view)))
-        answers = {self.asker.answer(self.case, view, turn) for turn in turns}
-        return answers.pop() if len(answers) == 1 else None
-
-    def _confirmed(self, view: View, passes: bool) -> bool:
-        if self.votes == 1:
-            return self._passes(view) == passes
-        return confirmed(
-            lambda turn: self.asker.passes(self.case, view, ~turn) == passes,
-            self.votes if self.step_votes > 1 else 1,
-        )
-
-
-@cache
-def _stand_in(place: int) -> Record:
-    """`prune` orders by relevance and cost, and here the order is given."""
-    return Record(str(place), "", 1, -place)
+def _members(groups: Iterable[View]) -> View:
+    return tuple(dict.fromkeys(record for group in groups for record in group))
 
 
 def _ids(records: Iterable[Record]) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from jc_envs._util.terminal import visible
 
 from ..models import LanguageModel
+from .auditing import first_answers, spot_checks
 from .cases import Case
 from .findings import FORMAT, counted
 from .memory_judges import ANSWER_TOKENS, Judge, ModelJudge
@@ -53,26 +54,25 @@ def estimate(
     store: Store,
     judges: Mapping[Case, Judge],
     models: tuple[LanguageModel | None, LanguageModel | None],
-    *,
     votes: int,
-    repeats: int,
     max_queries: int,
 ) -> Estimate:
     calls, tokens, prices = [0, 0], [0, 0], list[list[float | None]]([[], []])
     model, grader = models
+    repeats, checks = first_answers(len(judges), votes), spot_checks(len(judges))
     for case, judge in judges.items():
-        texts = [record.text for record in store.shown(case.question)]
-        # A passing case is asked about with its likeliest record alone, and without it.
-        few = 0 if case.held_out else min(2, len(texts))
-        many = 0 if case.held_out else min(max_queries, 8 * len(texts).bit_length() + 8)
+        view = store.shown(case.question)
+        # A passing case is asked about with its likeliest record alone, and without a few.
+        few = 0 if case.held_out else min(2 + checks, len(view) + (len(view) > 2))
+        many = 0 if case.held_out else min(max_queries, 8 * len(view).bit_length() + 8)
         noisy = 2 * votes + many * min(votes, 2) + (0 if case.held_out else 3 * (votes - 1))
         for end, count in enumerate((repeats + few, noisy)):
             calls[end] += count
             reply = ANSWER_TOKENS if end and not case.choices else 1
             uses = []
             if model and isinstance(judge, ModelJudge):
-                full = judge.prompt_tokens(texts)
-                small = judge.prompt_tokens(texts[:1]) if few and not end else full
+                full = judge.prompt_tokens(view)
+                small = judge.prompt_tokens(view[:1]) if few and not end else full
                 uses.append((model, full * (count - 1) + small, reply))
             if grader and case.expect.form == "reference":
                 uses.append((grader, count * _GRADER_PROMPT_TOKENS[end], 1))

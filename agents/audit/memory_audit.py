@@ -11,7 +11,7 @@ from jc_envs.usage import metered
 from ..models import LanguageModel
 from ..retrieval import make_index
 from .asking import Asker
-from .auditing import Auditor, first_answers
+from .auditing import Auditor
 from .baseline import compared, read_baseline
 from .cases import Case, Cases, read_cases
 from .estimate import Estimate, estimate
@@ -141,10 +141,9 @@ def audit_memory(  # type: ignore[misc]
     search = None if retrieve is None else journal.load(retrieve, "--retrieve")
     store = Store(memory.entries, search, top_k, relevance or "lexical")
     for case, judge in judges.items() if agent else ():
-        judge.check_fit([record.text for record in store.shown(case.question)])
+        judge.check_fit(store.shown(case.question))
     if dry_run:
-        limits = {"repeats": first_answers(len(asked), votes), "max_queries": max_queries}
-        return estimate(memory.read_as, store, judges, models, votes=votes, **limits)
+        return estimate(memory.read_as, store, judges, models, votes, max_queries)
 
     for each in set(filter(None, models)):
         each.check()
@@ -212,8 +211,8 @@ def _notes(auditor: Auditor, journal: Journal, version: str | None) -> tuple[str
         f"earlier answers were not reused, since {journal.dropped} has changed.": journal.dropped,
         f"the verdict varies in {counted(unsteady, 'case')}, so the passes are unsure. Lower the "
         "temperature, or raise --votes.": unsteady,
-        f"the search stopped at --max-queries in {counted(cut_short, 'case')}. A higher limit may "
-        "find more.": cut_short,
+        f"the search stopped at --max-queries, or at the model's context, in "
+        f"{counted(cut_short, 'case')}. A higher limit may find more.": cut_short,
         "--retrieve returned records that it was not given. They were left out, but no other "
         "record moved up. Let it choose among `records`.": auditor.store.ignores_removals,
         "no case passes, on any records that were tried. If the agent answers in sentences, try "

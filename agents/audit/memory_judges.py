@@ -1,11 +1,13 @@
 """Who decides on a person's memory, and who grades: a model, or their own function."""
 
 import asyncio
+import functools
 import inspect
 import json
 import string
+import threading
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -19,10 +21,12 @@ from ..language.judging import choose_uncut, uncut
 from ..models import LanguageModel, load_model
 from ..prompts import Template
 from .expectation import Grader
+from .memory_file import Entry
 
 PLAIN = "as given"
 ANSWER_TOKENS = 128
 MODEL_PREFIXES = ("hf:", "openai:")
+_starting_loop = threading.Lock()
 
 
 class Judge(Protocol):
@@ -39,7 +43,10 @@ class Judge(Protocol):
     def decide(self, records: Sequence[Record], labeling: str, *, fresh: bool) -> str | None:
         """The decision on these records. With `fresh`, no cache of ours answers."""
 
-    def check_fit(self, texts: Sequence[str]) -> None:
+    def fits(self, records: Sequence[Record]) -> bool:
+        """Whether all of these can be shown at once."""
+
+    def check_fit(self, records: Sequence[Record | Entry]) -> None:
         """Refuse a memory that could be shown only in part."""
 
     def measure(self, text: str) -> int:
@@ -76,24 +83,28 @@ class ModelJudge:
         self.exact_tokens = model.exact_tokens
 
     def decide(self, records: Sequence[Record], labeling: str, *, fresh: bool) -> str | None:
-        prompt, meaning = self._prompt(list(map(_line, records)), labeling)
+        prompt, meaning = self._prompt(records, labeling)
         model = self._model.uncached() if fresh else self._model
         if not meaning:
             return uncut(lambda: model.generate(prompt, max_tokens=ANSWER_TOKENS)).strip()
         return meaning.get(choose_uncut(model, prompt, list(meaning)) or "")
 
-    def prompt_tokens(self, texts: Sequence[str]) -> int:
+    def prompt_tokens(self, records: Sequence[Record | Entry]) -> int:
         # The start is enough to refuse a huge memory, which would take long to tokenize.
-        start = self._prompt(texts, PLAIN)[0][: 20 * self._model.context_size]
+        start = self._prompt(records, PLAIN)[0][: 20 * self._model.context_size]
         return self._model.count_tokens(start)
 
-    def check_fit(self, texts: Sequence[str]) -> None:
-        context = self._model.context_size
-        if self.prompt_tokens(texts) >= context - (0 if self._choices else ANSWER_TOKENS):
+    def fits(self, records: Sequence[Record | Entry]) -> bool:
+        reply = 0 if self._choices else ANSWER_TOKENS
+        return self.prompt_tokens(records) + reply < self._model.context_size
+
+    def check_fit(self, records: Sequence[Record | Entry]) -> None:
+        if not self.fits(records):
+            context = self._model.context_size
             raise UsageError(
-                f"The {len(texts):,} records do not fit the model's context of {context:,} tokens, "
-                "and a cut prompt would mislead the search. Start from fewer with --top-k, or "
-                "raise --context-size if the model takes more."
+                f"The {len(records):,} records do not fit the model's context of {context:,} "
+                "tokens, and a cut prompt would mislead the search. Start from fewer with --top-k, "
+                "or raise --context-size if the model takes more."
             )
 
     def measure(self, text: str) -> int:
@@ -107,7 +118,9 @@ class ModelJudge:
                 return choice
         raise unknown("choice for --expect:", typed, self._choices)
 
-    def _prompt(self, texts: Sequence[str], labeling: str) -> tuple[str, dict[str, str]]:
+    def _prompt(
+        self, records: Sequence[Record | Entry], labeling: str
+    ) -> tuple[str, dict[str, str]]:
         """The prompt, and the choice that each of its labels stands for."""
         choices = self._choices[::-1] if labeling.endswith("reversed") else self._choices
         lettered = labeling.startswith("letters")
@@ -115,8 +128,7 @@ class ModelJudge:
         *others, last = meaning or [""]
         key = "".join(f"{label}: {choice}\n" for label, choice in meaning.items() if lettered)
         prompt = self._template.fill(
-            # Indenting keeps a record of several lines from passing for several records.
-            records="\n".join("- " + text.replace("\n", "\n  ") for text in texts) or "(nothing)",
+            records="\n".join(map(_bullet, records)) or "(nothing)",
             question=self._question,
             choices=f"{key}Answer {', '.join(others)} or {last}." if last else "Answer briefly.",
         )
@@ -124,17 +136,17 @@ class ModelJudge:
 
 
 class AgentJudge:
-    """A user's ``decide(records)``, which also gets `question` if it has such a parameter."""
+    """A user's ``decide(records)``, which also gets the question if it has a parameter for it."""
 
     labelings: tuple[str, ...] = (PLAIN,)
     exact_tokens = False
 
     def __init__(self, function: Callable[..., Any], question: str) -> None:
-        asks = inspect.signature(function).parameters.get("question")
+        asks = _question_parameter(function, 1)
         if asks and asks.default is asks.empty and not question:
             raise UsageError("Your function takes a question. Give it with --question.")
         self._function = function
-        self._arguments = {"question": question} if asks and question else {}
+        self._arguments = {asks.name: question} if asks and question else {}
 
     def decide(self, records: Sequence[Record], labeling: str, *, fresh: bool) -> str:
         usage = (
@@ -143,7 +155,10 @@ class AgentJudge:
         )
         return _as_text(call(self._function, usage, tuple(records), **self._arguments))
 
-    def check_fit(self, texts: Sequence[str]) -> None:
+    def fits(self, records: Sequence[Record]) -> bool:
+        return True
+
+    def check_fit(self, records: Sequence[Record | Entry]) -> None:
         """The agent builds its own prompt."""
 
     def measure(self, text: str) -> int:
@@ -164,7 +179,7 @@ def call(function: Callable[..., Any], usage: str, /, *arguments: Any, **named: 
     """Call a user's function, plain or async. `usage` says how, for when it fails."""
     try:
         result = function(*arguments, **named)
-        return asyncio.run(result) if inspect.iscoroutine(result) else result
+        return _awaited(result) if inspect.iscoroutine(result) else result
     except JcEnvsError:
         raise
     # An exit with the function's own code could pass for the audit's verdict.
@@ -176,6 +191,27 @@ def call(function: Callable[..., Any], usage: str, /, *arguments: Any, **named: 
             f"Your function raised {type(error).__name__}: {error}{where}. "
             f"It is called as {usage}.{threads}"
         ) from error
+
+
+def _awaited(coroutine: Awaitable[Any]) -> Any:
+    """All calls share one loop, since an async client or lock serves only the first that it met."""
+
+    async def guarded() -> Any:
+        try:
+            return await coroutine
+        except SystemExit as error:  # It would end the loop.
+            raise RuntimeError(repr(error)) from error
+
+    with _starting_loop:
+        loop = _loop()
+    return asyncio.run_coroutine_threadsafe(guarded(), loop).result()
+
+
+@functools.cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
 
 
 def is_model(grader: object) -> bool:
@@ -220,11 +256,11 @@ def _model_grader(model: LanguageModel, prompts: str | Path | None) -> Grader:
 
 
 def _function_grader(function: Callable[..., Any]) -> Grader:
-    asks = "question" in inspect.signature(function).parameters
+    asks = _question_parameter(function, 2)
 
     def grade(answer: str, reference: str, question: str) -> bool:
         usage = "grade(answer, reference) or grade(answer, reference, question), all of them text"
-        verdict = call(function, usage, answer, reference, **{"question": question} if asks else {})
+        verdict = call(function, usage, answer, reference, **{asks.name: question} if asks else {})
         # Any text would count as true, also "no".
         if verdict not in (True, False):
             raise UsageError(f"Your grader returned {verdict!r:.80}. Return True or False.")
@@ -233,9 +269,19 @@ def _function_grader(function: Callable[..., Any]) -> Grader:
     return grade
 
 
-def _line(record: Record) -> str:
+def _question_parameter(function: Callable[..., Any], place: int) -> inspect.Parameter | None:
+    """The one called ``question``, or else one at this place that must be given."""
+    parameters = inspect.signature(function).parameters
+    for each in list(parameters.values())[place : place + 1]:
+        if each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD:
+            return parameters.get("question", each)
+    return parameters.get("question")
+
+
+def _bullet(record: Record | Entry) -> str:
     label = getattr(record, "label", "")
-    return f"{label}: {record.text}" if label else record.text
+    # Indenting keeps a record of several lines from passing for several records.
+    return "- " + (f"{label}: {record.text}" if label else record.text).replace("\n", "\n  ")
 
 
 def _as_text(decision: Any) -> str:

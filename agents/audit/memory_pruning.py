@@ -237,7 +237,7 @@ def _starting_memory(
     if top_k is not None:
         scored.sort(key=lambda pair: -pair[1])
         scored[top_k:] = [(entry, score) for entry, score in scored[top_k:] if entry.id in pinned]
-    judge.check_fit([entry.text for entry, _ in scored])
+    judge.check_fit([entry for entry, _ in scored])
     return tuple(
         StoredRecord(e, judge.measure(e.text) if e.cost is None else e.cost, score)
         for e, score in scored

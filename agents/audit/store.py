@@ -34,7 +34,7 @@ class Store:
         relevance: str,
         deleted: Collection[str] = (),
     ) -> None:
-        self.records: View = tuple(StoredRecord(entry, entry.cost) for entry in entries)
+        self.records: View = tuple(StoredRecord(e, e.cost, e.score or 0.0) for e in entries)
         self.ignores_removals = False
         self._retrieve, self._top_k, self._relevance = retrieve, top_k, relevance
         self._places = {record.id: place for place, record in enumerate(self.records)}
