@@ -142,9 +142,19 @@ class Investigation:
             if spoil(rest):
                 ordered = trials.suspects(rest, trials.arranged(core + partner + rest))
                 group = partner + smallest(ordered, spoil, MAX_TOGETHER)
-                if not partner or len(group) <= MAX_TOGETHER:
+                if len(group) == 2:
+                    return self._culprits(group, core, trials.strangers(without(rest, group)))
+                if not partner:
                     return group
         return ()
+
+    def _culprits(self, pair: View, core: View, strangers: View) -> View:
+        """One of the pair that needs just any partner harms alone."""
+        trials = self._trials
+        for record in pair if len(strangers) == 2 else ():
+            if not any(trials.passes(trials.arranged((*core, record, s))) for s in strangers):
+                return (record,)
+        return pair
 
     def _convict(self, core: View, groups: list[View]) -> View:
         """Blame what holds up among the suspects, whose removal mends the case. Gives them."""
@@ -161,7 +171,7 @@ class Investigation:
         def spoils(record: StoredRecord) -> bool:
             return not trials.passes(trials.arranged((*company, record)))
 
-        # A record that needs just any partner harms alone.
+        # Now that a harmless stranger is known, a pair may turn out to need only one.
         groups = [
             next(((r,) for r in group if len(group) > 1 and spoils(r)), group)
             for group in groups

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import random
 import sys
@@ -128,6 +129,68 @@ def test_a_record_that_a_case_misses_after_cleaning_is_mixed(memory):
     )
     audit = audit_memory(memory("fact", "rumour", "denial"), cases(*"ab"), decide=agent)
     assert audit.roles["denial"] == "mixed" and not audit.got_worse
+
+
+def test_a_correction_is_needed(memory):
+    agent = rule(q=lambda ids: "fact" in ids and ("rumour" not in ids or "denial" in ids))
+    audit = audit_memory(memory("fact", "rumour", "denial", "idle"), [CASE], decide=agent)
+    assert audit.with_role("needed") == ["fact", "denial"]
+
+
+@pytest.mark.parametrize(
+    ("quirk", "harmful"),
+    [
+        # The stale record happens to lose when it stands alone with the fact.
+        (lambda ids: "fact" in ids and ("stale" not in ids or len(ids) == 2), ["stale"]),
+        # An innocent record happens to mislead in two views.
+        (lambda ids: "fact" in ids and not ("a" in ids and len(ids) in (2, 7)), []),
+    ],
+)
+def test_a_quirk_that_repeats_gets_no_innocent_record_blamed(memory, quirk, harmful):
+    path = memory("fact", "a", "stale", *"bcde")
+
+    def decide(records):
+        return "right" if quirk({record.id for record in records}) else "stale" * len(harmful)
+
+    assert audit_memory(path, [CASE], decide=decide).harmful == harmful
+
+
+def test_a_record_that_any_other_could_replace_is_unused(memory):
+    agent = rule(q=lambda ids: "fact" in ids and len(ids) > 1)
+    audit = audit_memory(memory("fact", *"abcde"), [CASE], decide=agent)
+    assert (audit.with_role("needed"), audit.with_role("unused")) == (["fact"], list("abcde"))
+
+
+def test_async_functions_share_one_loop_and_name_the_question_freely(memory):
+    loops = set()
+
+    async def decide(records, query):
+        loops.add(asyncio.get_running_loop())
+        return "right" if query not in [record.id for record in records] else "wrong"
+
+    async def as_in_a_notebook():
+        return audit_memory(memory(*"abc"), cases(*"ab"), decide=decide, workers=1)
+
+    assert asyncio.run(as_in_a_notebook()).harmful == ["a", "b"] and len(loops) == 1
+
+
+def test_a_retriever_gets_the_files_scores(tmp_path):
+    (path := tmp_path / "m.csv").write_text("text,score\nwrong,0.1\nright,0.9\n")
+    audit = audit_memory(
+        path,
+        [CASE],
+        decide=lambda records: records[0].text if records else "",
+        retrieve=lambda question, records: sorted(records, key=lambda r: -r.relevance),
+    )
+    assert audit.passes.before == 1
+
+
+def test_a_guess_that_the_model_cannot_hold_is_skipped(memory, tmp_path):
+    path = memory(*(f"note {number} " * 20 for number in range(12)))
+    with MockServer("wrong") as server:
+        chosen = {"base_url": server.url, "cache_dir": tmp_path, "context_size": 400}
+        audit = audit_memory(path, [CASE], model="openai:m", model_settings=chosen, top_k=3)
+    assert audit.cases[0].cause == "nothing_helps"
 
 
 def test_held_out_cases_are_judged_and_never_steer(memory):
