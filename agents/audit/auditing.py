@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 from jc_envs._util.progress import progress
@@ -36,7 +36,10 @@ def spot_checks(cases: int) -> int:
 
 @dataclass
 class Auditor:
-    """After `run`, it holds the findings, and in `cleaned` the text of the cleaned file."""
+    """After `run`, it holds the findings, and in `cleaned` the text of the cleaned file.
+
+    The ids in `stuck` are of harmful records that the file could not lose.
+    """
 
     memory: MemoryFile
     store: Store
@@ -107,8 +110,13 @@ class Auditor:
         while True:
             self._gather()
             harmful = tuple(r for r in self.store.records if self.roles[r.id] == "harmful")
-            self.cleaned = self.memory.text_without({record.id for record in harmful})
-            self._after = self._judge(self._cleaned_store()) if harmful else self._before
+            ids = {record.id for record in harmful}
+            self.cleaned, self._after, self.stuck = self.memory.text_without(ids), self._before, []
+            if harmful:
+                left = self.memory.entries_without(ids)
+                self._after = self._judge(self.store.holding(left))
+                texts = {(record.id, record.text) for record in harmful}
+                self.stuck = [entry.id for entry in left if (entry.id, entry.text) in texts]
             missed = False
             for case, found in self.diagnoses.items():
                 if self._before[case].passed and not self._after[case].passed:
@@ -117,15 +125,6 @@ class Auditor:
                     missed |= bool(needed)
             if not missed:
                 return
-
-    def _cleaned_store(self) -> Store:
-        """The records as they are read back from the cleaned text."""
-        entries = self.memory.reread(self.cleaned)
-        kept = [entry for entry in self.memory.entries if self.roles[entry.id] != "harmful"]
-        if [entry.text for entry in entries] == [entry.text for entry in kept]:
-            # Records without ids keep their numbers, by which a retriever's index may know them.
-            entries = [replace(new, id=old.id) for new, old in zip(entries, kept, strict=True)]
-        return self.store.holding(entries)
 
     def _gather(self) -> None:
         needed, redundant, suspected = (defaultdict[str, list[str]](list) for _ in range(3))

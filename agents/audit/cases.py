@@ -25,7 +25,7 @@ _QUESTIONS = ("question", "query", "prompt", "input")
 _EXPECTS = ("expect", "expected", "expected_answer", "expected_output")
 _GOLDS = ("ground_truth", "gold", "target", "answer", "answers")
 _KNOWN = {*_QUESTIONS, *_EXPECTS, *_GOLDS, *FORMS, "id", "choices", "match", "held_out"}
-_YES, _NO = ("true", "yes", "y", "1", "x"), ("false", "no", "n", "0", "", "none")
+_YES, _NO = ("true", "yes", "y", "1", "x"), ("false", "no", "n", "0", "", "none", "null", "~")
 
 Cases = str | Path | Iterable[Mapping[str, Any]]
 

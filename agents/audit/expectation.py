@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from jc_envs import UsageError
@@ -20,6 +21,13 @@ _ALIASES = {"regex": "pattern", "equals": "exact"}
 _LETTER = r"[^\W_\u3040-\u30ff\u3400-\u9fff]"
 _JSON_START = re.compile(r"[\[{]")
 _JSON_TRIES = 100
+_NUMBER_SPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
+    r"[1-9]\d{0,2}([,\xa0\u202f]\d{3})+(?!\d|,\d{3})": lambda found: re.sub(r"\D", "", found[0]),
+    r"\d(\.\d+)?e[+-]\d\d\b": lambda found: f"{Decimal(found[0]).normalize():f}",
+    r"(\d+),(\d\d?)(?![.,]?\d)": r"\1.\2",
+    r"(\d+)\.00?(?!\.?\d)": r"\1",
+}
+"""A spreadsheet or a model may write 1200 as 1,200, 1.2E+03, 1200,0 or 1200.0."""
 
 
 def form_named(name: str) -> str | None:
@@ -56,6 +64,10 @@ class Expectation:
                     f"expect has the key {key!r}. Did you mean {near[0]!r}? If it is the answer, "
                     'write {"exact": ...} around it.'
                 )
+        elif isinstance(data, dict) and data and all(form_named(str(key)) for key in data):
+            raise UsageError(
+                f"expect has the forms {list(data)}. Give one, or make a case of each."
+            )
         parts = given if isinstance(given, list) and form == "contains" else [given]
         if not parts or any(part is None or not str(part).strip() for part in parts):
             raise UsageError("expect is empty. Give the right answer.")
@@ -114,7 +126,10 @@ def _composed(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return " ".join(_composed(text).casefold().replace("’", "'").split())
+    text = _composed(text).casefold().replace("’", "'")
+    for spelling, plain in _NUMBER_SPELLINGS.items():
+        text = re.sub(rf"(?<![\w.,]){spelling}", plain, text)
+    return " ".join(text.split())
 
 
 def _equals(answer: str, value: Any) -> bool:

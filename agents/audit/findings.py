@@ -228,7 +228,9 @@ class Audit:
             "Harmful": [list(self._record_lines(id)) for id in self.harmful],
             "Mixed, and so kept": [list(self._record_lines(id)) for id in self.with_role("mixed")],
             "Unsure, and so kept": [list(self._record_lines(id)) for id in self.unsure],
-            "Failing for another cause": [[self._case(c.id), f"  {c.why}"] for c in failing],
+            "Failing for another cause": [
+                [self._case(c.id), f"  {_missing(c)}", f"  {c.why}"] for c in failing
+            ],
             "WORSE after cleaning": [
                 [self._case(case.id), f"  now answers: {_cut(case.after.answer)}"] for case in worse
             ],
@@ -269,6 +271,11 @@ def listed(ids: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _missing(case: CaseFinding) -> str:
+    """A wrong `expect`, such as a date that a spreadsheet rewrote, shows here."""
+    return f"expected {_cut(case.expect)}, got: {_cut(case.before.answer)}"
 
 
 def _cut(text: str) -> str:

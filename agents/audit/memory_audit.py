@@ -16,7 +16,7 @@ from .baseline import compared, read_baseline
 from .cases import Case, Cases, read_cases
 from .estimate import Estimate, estimate
 from .expectation import default_form
-from .findings import Audit, counted
+from .findings import Audit, counted, listed
 from .journal import Journal
 from .memory_file import MemoryFile
 from .memory_judges import (
@@ -213,6 +213,8 @@ def _notes(auditor: Auditor, journal: Journal, version: str | None) -> tuple[str
         "temperature, or raise --votes.": unsteady,
         f"the search stopped at --max-queries, or at the model's context, in "
         f"{counted(cut_short, 'case')}. A higher limit may find more.": cut_short,
+        f"the cleaned file keeps {listed(auditor.stuck)}, which the bullets below it need. Edit "
+        "it by hand.": auditor.stuck,
         "--retrieve returned records that it was not given. They were left out, but no other "
         "record moved up. Let it choose among `records`.": auditor.store.ignores_removals,
         "no case passes, on any records that were tried. If the agent answers in sentences, try "

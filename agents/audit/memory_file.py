@@ -3,9 +3,9 @@
 import hashlib
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from .shapes.rows import BOM, Row, Shape, fold, read_lines, read_text, reading, 
 from .shapes.table import read_table
 
 _NESTED_YAML = re.compile(r"^\s+[\w-]+:\s", re.MULTILINE)
+_WORDS = re.compile(r"\D{2,}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,8 @@ class StoredRecord(Record):
     Attributes:
         original: What the file holds for it: an object, a row as a dict, or text. For a tool call
             it is the list of the call and its results.
-        label: Who said it in a chat, or the key that its list stands under. Often empty.
+        label: Who said it in a chat, the key that its list stands under, or a LangGraph key
+            that is made of words. Often empty.
     """
 
     original: Any
@@ -86,6 +88,20 @@ class MemoryFile:
         """The records that the file would hold with this text."""
         return MemoryFile(self.path, self._text_field, text).entries
 
+    def entries_without(self, ids: Collection[str]) -> list[Entry]:
+        """The records as they are read back from `text_without`, under the ids that they had.
+
+        A record without an id would get a new number, and a retriever's index knows the old one.
+        """
+        if len(ids) == len(self.entries):
+            return []
+        same_text = defaultdict[str, deque[str]](deque)
+        for entry in sorted(self.entries, key=lambda entry: entry.id in ids):
+            same_text[entry.text].append(entry.id)
+        read = self.reread(self.text_without(ids))
+        known = [replace(e, id=same_text[e.text].popleft()) for e in read if same_text[e.text]]
+        return known if len(known) >= len(self.entries) - len(ids) else read
+
 
 def _read_shape(text: str, suffix: str, text_field: str | None) -> Shape:
     if suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(text):
@@ -106,7 +122,7 @@ def _read_shape(text: str, suffix: str, text_field: str | None) -> Shape:
 def _entries(shape: Shape, text_field: str | None) -> tuple[list[Entry], str]:
     records = [(row, _fields(row)) for row in shape.rows]
     names = [named.read_id(fields) or str(number) for number, (_, fields) in enumerate(records, 1)]
-    uses = Counter(names)
+    uses, repeats = Counter(names), Counter[str]()
     places: dict[str, str] = {}
     sources: dict[str, None] = {}
     entries = []
@@ -116,11 +132,17 @@ def _entries(shape: Shape, text_field: str | None) -> tuple[list[Entry], str]:
             name = "/".join(map(str, [*namespace, name]))
         elif uses[name] > 1 and row.label:
             name = f"{row.label}/{name}"
-        if (name := tidy(name)) in places:
-            raise UsageError(f"{places[name]} and {row.place} share the id {name!r}. Change one.")
-        places[name] = row.place
         record = row.value if isinstance(row.value, dict) else fields
         text, source = named.read_text_of(row.place, record, fields, text_field)
+        # A table may set a key twice, or give an order several rows.
+        if (name := tidy(name)) in places and source in ("", "key and value"):
+            repeats[name] += 1
+            name = f"{name}/{repeats[name] + 1}"
+        if name in places:
+            raise UsageError(f"{places[name]} and {row.place} share the id {name!r}. Change one.")
+        places[name] = row.place
+        key = fields.get("key") if "namespace" in fields else None
+        label = key if isinstance(key, str) and _WORDS.fullmatch(key) else row.label
         if row.value is row.original and record is row.value:
             sources[source or "all fields"] = None
         # In a table of the user's own making, Cost is a price and Score a rating.
@@ -129,11 +151,12 @@ def _entries(shape: Shape, text_field: str | None) -> tuple[list[Entry], str]:
             fields = {}
         score = named.read_number(row.place, fields, named.SCORE_FIELDS)
         cost = named.read_number(row.place, fields, ("cost",))
-        entries.append(Entry(name, tidy(text), score, cost, row.original, tidy(row.label)))
+        entries.append(Entry(name, tidy(text), score, cost, row.original, tidy(label)))
     unpriced = [places[entry.id] for entry in entries if entry.cost is None]
     if 0 < len(unpriced) < len(entries):
         raise UsageError(f"{unpriced[0]} has no cost. Give every record a cost, or none.")
-    return entries, shape.name + (f", with the text from {' or '.join(sources)}" if sources else "")
+    read_as = shape.name + f", with the text from {' or '.join(sources)}" * bool(sources)
+    return entries, read_as + f", leaving out {', '.join(shape.left_out)}" * bool(shape.left_out)
 
 
 def _fields(row: Row) -> dict[str, Any]:

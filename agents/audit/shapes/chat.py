@@ -5,17 +5,21 @@ that holds one without the other.
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from .fields import fields_of, has_text, read_id
 from .rows import Row
 
-_BODIES = ("text", "content", "blocks", "parts", "output", "response", "refusal", "thinking")
+_BODIES = ("text", "content", "blocks", "parts", "output", "refusal", "thinking")
 _CALLS = ("tool_calls", "function_call", "functionCall", "function", "custom")
 _RESULTS = ("function_response", "functionResponse")
 _ARGUMENTS = ("arguments", "input", "args", "tool_kwargs")
 _LINKS = ("id", "call_id", "tool_call_id", "tool_use_id")
 _LANGCHAIN_ROLES = ("human", "ai", "system", "tool")
+_UNSAID = ("type", "block_type", "role", "cache_control", *_LINKS)
+_BYTES = re.compile(r"data:\S*|\S{200,}")
 
 
 def is_message(value: Any) -> bool:
@@ -28,24 +32,44 @@ def is_message(value: Any) -> bool:
     return kind == "reasoning" or kind.endswith(("_call", "_call_output"))
 
 
-def chat_rows(messages: Sequence[Row]) -> Iterator[Row]:
+def is_chat(rows: Sequence[Row]) -> bool:
+    """Whether these are messages, but for items with no text such as a reference to another."""
+    others = [row.value for row in rows if not is_message(row.value)]
+    return len(others) < len(rows) and all(
+        isinstance(other, dict) and other.keys() & {"type", "role"} and not has_text(other, None)
+        for other in others
+    )
+
+
+def chat_rows(all_rows: Sequence[Row], messages: Sequence[Row]) -> Iterator[Row]:
+    """The rows in their order, with those that are `messages` read as such."""
+    in_chat = {id(row) for row in messages}
     groups: dict[int, list[Row]] = {}
     callers: dict[str, int] = {}
-    for number, row in enumerate(messages, 1):
+    for number, row in enumerate(all_rows, 1):
+        if id(row) not in in_chat:
+            yield from _joined(groups)
+            yield row
+            groups, callers = {}, {}
+            continue
         message = _unwrapped(row.value)
         links = list(_links(message))
         first = number
         if groups and _is_result(message):
-            first = next((callers[id] for id in links if id in callers), next(reversed(groups)))
+            first = next((callers[at] for at in links if at in callers), next(reversed(groups)))
         elif groups and groups[last := next(reversed(groups))][-1].value.get("type") == "reasoning":
             first = last
         groups.setdefault(first, []).append(row)
         callers |= dict.fromkeys(links, first)
+    yield from _joined(groups)
+
+
+def _joined(groups: dict[int, list[Row]]) -> Iterator[Row]:
     for number, rows in groups.items():
         message = _unwrapped(rows[0].value)
         if text := _said([_unwrapped(row.value) for row in rows]):
             ours = {name: message.get(name) for name in ("score", "relevance", "cost")}
-            fields = ours | {"id": message.get("id") or number, "content": text}
+            fields = ours | {"id": read_id(fields_of(message)) or number, "content": text}
             role = message.get("role") or message.get("type")
             yield Row(
                 rows[0].place,
@@ -57,8 +81,8 @@ def chat_rows(messages: Sequence[Row]) -> Iterator[Row]:
 
 
 def _unwrapped(message: dict[str, Any]) -> dict[str, Any]:
-    """LangChain's `messages_to_dict` puts a message under ``data``."""
-    inner = message.get("data")
+    """LangChain puts a message under ``data``, or with `dumpd` under ``kwargs``."""
+    inner = message.get("kwargs" if "lc" in message else "data")
     return {"type": message.get("type")} | inner if isinstance(inner, dict) else message
 
 
@@ -88,16 +112,29 @@ def _said(part: Any) -> str:
         return "" if part is None else _plain(part).strip()
     name = part.get("name") or part.get("tool_name")
     arguments = [part[key] for key in _ARGUMENTS if part.get(key) is not None]
-    if name and arguments:
-        return f"{name}({_plain(arguments[0])})"
-    inner = [part[key] for key in (*_BODIES, *_CALLS, *_RESULTS) if key in part]
+    inner = [f"{name}({_plain(arguments[0])})"] if name and arguments else []
+    inner += [part[key] for key in (*_BODIES, *_CALLS, *_RESULTS) if key in part]
+    if "response" in part:
+        inner.append(_plain(part["response"]))
     if isinstance(extra := part.get("additional_kwargs"), dict) and not part.get("tool_calls"):
         inner.append(extra.get("tool_calls"))
     if inner:
         return _said(inner)
-    # An image's bytes are no text, and other data is shown as it is.
     kind = part.get("type") or part.get("block_type")
-    return f"[{kind}]" if kind else _plain(part)
+    if not kind:
+        return _plain(_readable(part))
+    data = _readable({key: value for key, value in part.items() if key not in _UNSAID})
+    return f"[{kind}]" + f" {_plain(data)}" * bool(data)
+
+
+def _readable(data: Any) -> Any:
+    """The data less what is empty, and less the bytes of images and encrypted thoughts."""
+    if isinstance(data, list):
+        return list(map(_readable, data))
+    if isinstance(data, dict):
+        fields = ((key, _readable(value)) for key, value in data.items())
+        return {key: value for key, value in fields if value not in (None, "", [], {})}
+    return None if isinstance(data, str) and _BYTES.fullmatch(data) else data
 
 
 def _plain(value: Any) -> str:

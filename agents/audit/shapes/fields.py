@@ -34,7 +34,8 @@ def fields_of(record: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(fields.get(name), dict) and fields.keys().isdisjoint(text_names(None)):
             inner = fold_keys(fields[name])
             if not inner.keys().isdisjoint(TEXT_FIELDS):
-                return inner | fields
+                # The id that LangChain's `dumpd` gives is the path of a class.
+                return inner if "lc" in fields else inner | fields
     return fields
 
 
@@ -63,10 +64,12 @@ def read_text_of(
     if not named and _is_edge(fields):
         ended = fields.get("invalid_at") or fields.get("expired_at")
         return fields["fact"] + (f" (no longer true since {ended})" if ended else ""), "fact"
+    if not named and isinstance(value, str) and read_id(fields).startswith("block-"):  # Letta's
+        return f"{fields.get('label') or 'block'}: {value}", "label and value"
     if not named and ("value" not in fields or ("namespace" not in fields and foreign(fields))):
         if text := _listed(record):
             return text, ""
-    elif not named and not isinstance(value, dict) and fields.get("key") not in (None, ""):
+    elif not (named or (value and isinstance(value, dict)) or fields.get("key") in (None, "")):
         return f"{str(fields['key']).strip()}: {_written(value)}".strip(), "key and value"
     found = {_written(_lookup(fields, name)): name for name in names}
     found.pop("", None)

@@ -24,10 +24,14 @@ class _Part:
 
     lines: list[int]
     children: list["_Part"] = field(default_factory=list)
+    only_leads_in: bool = False
 
 
 def read_markdown(text: str) -> Shape:
-    """A nested bullet is read with its parents, which go only when all their children have gone."""
+    """A nested bullet is read with its parents, which stay as long as one of their children does.
+
+    A parent that ends in a colon goes with its last child. Any other is a record of its own.
+    """
     lines = lines_of(text)
     if len(lines) > MAX_LINES:
         raise UsageError(f"it has more than {MAX_LINES:,} lines, which is the limit. Split it.")
@@ -49,7 +53,7 @@ def read_markdown(text: str) -> Shape:
             for path in _paths(part):
                 said = "\n".join(filter(None, (_text(each, lines) for each in path)))
                 own = path[-1].lines
-                if _text(path[-1], lines):
+                if _text(path[-1], lines) and not path[-1].only_leads_in:
                     original = "".join(lines[number] for number in own)
                     titled = ": ".join(filter(None, (" > ".join(above.values()), said)))
                     yield Row(f"line {own[0] + 1}", titled, original, tuple(own))
@@ -58,7 +62,9 @@ def read_markdown(text: str) -> Shape:
         gone = {number for row in rows for number in row.spots}
 
         def emptied(part: _Part) -> bool:
-            if part.children and all(list(map(emptied, part.children))):
+            if not all(list(map(emptied, part.children))):
+                gone.difference_update(part.lines)
+            elif part.only_leads_in:
                 gone.update(part.lines)
             return gone.issuperset(part.lines)
 
@@ -79,14 +85,14 @@ def _parts(blocks: Sequence[SyntaxTreeNode], lines: list[str]) -> list[_Part]:
         if block.type in _LISTS:
             found = [_item(item, lines) for item in block.children]
         elif block.type == "table":
-            found = [_Part(span[:2], [_Part([number]) for number in span[2:]])]
+            found = [_Part(span[:2], [_Part([number]) for number in span[2:]], len(span) > 2)]
         else:
             found = [_Part(span)]
         if leads_in and block.type in (*_LISTS, "table", "fence", "code_block", "blockquote"):
-            parts[-1].children = found
+            parts[-1].children, parts[-1].only_leads_in = found, True
         else:
             parts += found
-        leads_in = block.type == "paragraph" and lines[span[-1]].rstrip("*_ \n").endswith(":")
+        leads_in = block.type == "paragraph" and _ends_in_colon(lines[span[-1]])
     return parts
 
 
@@ -98,7 +104,12 @@ def _item(item: SyntaxTreeNode, lines: list[str]) -> _Part:
     # The blank line after a list's last item separates the list from what follows.
     while not lines[own[-1]].strip():
         own.pop()
-    return _Part(own, [_item(child, lines) for block in lists for child in block.children])
+    children = [_item(child, lines) for block in lists for child in block.children]
+    return _Part(own, children, bool(children) and _ends_in_colon(lines[own[-1]]))
+
+
+def _ends_in_colon(line: str) -> bool:
+    return line.rstrip("*_ \n").endswith(":")
 
 
 def _span(block: SyntaxTreeNode) -> list[int]:
@@ -106,8 +117,7 @@ def _span(block: SyntaxTreeNode) -> list[int]:
 
 
 def _paths(part: _Part) -> Iterator[list[_Part]]:
-    if not part.children:
-        yield [part]
+    yield [part]
     for child in part.children:
         yield from ([part, *path] for path in _paths(child))
 

@@ -38,11 +38,17 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """A file as one reader saw it. `without` writes its text again, less the given rows."""
+    """A file as one reader saw it.
+
+    Attributes:
+        without: Writes its text again, less the given rows.
+        left_out: The keys of lists of objects that were not taken for records.
+    """
 
     name: str
     rows: list[Row]
     without: Callable[[Collection[Row]], str]
+    left_out: tuple[str, ...] = ()
 
 
 @contextmanager

@@ -60,7 +60,9 @@ def chroma_rows(result: dict[str, Any], path: tuple[Any, ...]) -> Iterator[Row]:
     for id, (item, spots) in found.items():
         distance = item.get("distance")
         score = -distance if isinstance(distance, (int, float)) else None
-        fields = {"id": id, "text": item.get("document"), "metadata": item.get("metadata")}
+        fields = {"id": id, "metadata": item.get("metadata")}
+        if item.get("document"):  # An item may be only a vector and its metadata.
+            fields["text"] = item["document"]
         yield Row(f"the item {id!r}", fields | {"score": score}, item, tuple(spots))
 
 

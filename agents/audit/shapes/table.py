@@ -74,7 +74,7 @@ def _rows(lines: list[str], header: _Header) -> Iterator[Row]:
                     f"Put double quotes around a text that holds {delimiter!r}."
                 )
             is_header = first == start or list(map(fold, cells[: len(names)])) == folded
-            if any(map(str.strip, cells)) and not is_header:
+            if any(map(str.strip, cells)) and not is_header and cells != ["```"]:
                 row = dict(zip(names, cells, strict=False))
                 yield Row(place, row, row, tuple(range(first, end)))
             first = end

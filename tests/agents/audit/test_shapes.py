@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from langchain_core import messages as langchain
+from langchain_core.load import dumpd
 from markdown_it import MarkdownIt
 from openai.types.chat import ChatCompletionMessageParam
 from pydantic import TypeAdapter
@@ -80,7 +81,8 @@ def test_langchain_loads_its_cleaned_messages(memory):
         langchain.AIMessage("Done"),
     ]
     file = memory("m.json", langchain.messages_to_dict(log))
-    assert texts(file.entries) == ["Hello", 'find({"n": 1})\nfound', "Done"]
+    for dumped in (file, memory("d.json", dumpd(log))):
+        assert texts(dumped.entries) == ["Hello", 'find({"n": 1})\nfound', "Done"]
     assert (
         langchain.messages_from_dict(json.loads(file.text_without({file.entries[1].id})))
         == log[::3]
@@ -97,6 +99,7 @@ KNOWS = {"from": "Ann", "to": "Bo", "relationType": "knows"}
 CALLS = [{"type": "function_call", "call_id": c, "name": c, "arguments": "{}"} for c in "ab"]
 OUTPUTS = [{"type": "function_call_output", "call_id": c, "output": c * 2} for c in "ab"]
 QUERY = {"ids": [["a", "b"], ["a"]], "documents": [["x", "y"], ["x"]], "distances": [[1, 2], [3]]}
+REFERENCE = {"type": "item_reference", "id": "r"}
 PICTURE = [{"type": "image_url", "image_url": {"url": "data:"}}, {"type": "text", "text": "hi"}]
 
 
@@ -142,6 +145,48 @@ PICTURE = [{"type": "image_url", "image_url": {"url": "data:"}}, {"type": "text"
             {"1": "x", "2": "y"},
             {"store": {"a": [], "b": [say("user", "y")]}, "class_name": "S"},
         ),
+        (
+            json.dumps(json.dumps({"store": {"a": [say("user", "x"), say("user", "y")]}})),
+            {"1": "x", "2": "y"},
+            json.dumps({"store": {"a": [say("user", "y")]}}),
+        ),
+        (
+            {"text": {"format": {"type": "text"}}, "input": [REFERENCE, CALLS[0], OUTPUTS[0]]},
+            {"r": "[item_reference]", "2": "a({})\naa"},
+            {"text": {"format": {"type": "text"}}, "input": [CALLS[0], OUTPUTS[0]]},
+        ),
+        (
+            [say("user", [{"type": "document", "source": {"data": "x"}, "signature": "A" * 300}])],
+            {"1": '[document] {"source": {"data": "x"}}'},
+            [],
+        ),
+        (
+            {"edges": [EDGE, EDGE | {"uuid": "v"}], "edge_reranker_scores": [0.9, 0.1]},
+            {"u": "tea", "v": "tea"},
+            {"edges": [EDGE | {"uuid": "v"}], "edge_reranker_scores": [0.1]},
+        ),
+        ({"items": [say("user", "x") | {"uuid": "u"}]}, {"u": "x"}, {"items": []}),
+        (
+            [{"id": "block-1", "label": "human", "value": "x", "limit": 9}],
+            {"block-1": "human: x"},
+            [],
+        ),
+        (
+            {"messages": [say("user", "x")], "likes": [{"text": "y"}]},
+            {"1": "x", "2": "y"},
+            {"messages": [], "likes": [{"text": "y"}]},
+        ),
+        (
+            {"likes": ["x", "y"], "age": 9},
+            {"likes/1": "likes: x", "likes/2": "likes: y", "age": "age: 9"},
+            {"likes": ["y"], "age": 9},
+        ),
+        ({"memory": {"messages": [say("user", "x")]}}, {"1": "x"}, {"memory": {"messages": []}}),
+        (
+            {"ids": ["a", "b"], "documents": [None, "y"], "metadatas": [{"k": 1}, None]},
+            {"a": 'id: a; metadata: {"k": 1}', "b": "y"},
+            {"ids": ["b"], "documents": ["y"], "metadatas": [None]},
+        ),
         ({"a": {"text": "x"}, "b": {"text": "y"}}, {"a": "x", "b": "y"}, {"b": {"text": "y"}}),
         ({"news": False, "size": 41}, {"news": "news: false", "size": "size: 41"}, {"size": 41}),
         (
@@ -166,6 +211,25 @@ def test_the_libraries_other_shapes(memory, content, read, less_the_first):
     file = memory("m.json", content)
     assert {entry.id: entry.text for entry in file.entries} == read
     assert json.loads(file.text_without({file.entries[0].id})) == less_the_first
+    left = file.entries_without({file.entries[0].id})
+    assert [(e.id, e.text) for e in left] == list(read.items())[1:]
+
+
+def test_a_cleaning_may_empty_a_page(memory):
+    pages = [{"items": [EDGE | {"uuid": id, "fact": id}], "next_cursor": id} for id in "ab"]
+    assert texts(memory("m.json", pages).entries_without({"a"})) == ["b"]
+
+
+def test_what_is_not_read_is_named(memory):
+    export = {"results": [{"memory": "x"}], "relations": [{"source": "a", "target": "b"}]}
+    assert memory("m.json", export).read_as.endswith("from memory, leaving out relations")
+
+
+def test_keys_stay_with_their_values(memory):
+    file = memory("m.csv", "```\nkey,value\ncity,Porto\ncity,Oslo\n```\n")
+    assert {e.id: e.text for e in file.entries} == {"city": "city: Porto", "city/2": "city: Oslo"}
+    items = [{"namespace": ["u"], "key": key, "value": {"on": False}} for key in ("news", "7f")]
+    assert [entry.label for entry in memory("m.json", items).entries] == ["news", ""]
 
 
 def test_a_business_tables_cost_and_score_are_its_own(memory):
@@ -183,16 +247,31 @@ def test_a_business_tables_cost_and_score_are_its_own(memory):
 
 
 def test_markdown_keeps_its_structure(memory):
-    page = "---\nname: x\n---\n# T\n\n1. a\n   - b\n   - c\n2. d\n\nEnd.\n\n"
+    page = "---\nname: x\n---\n# T\n\n1. a:\n   - b\n   - c\n2. d\n\nEnd.\n\n"
     page += "| k | v |\n|-|-|\n| 1 | 2 |\n"
     file = memory("m.md", page)
     assert texts(file.entries) == [
-        *("T: a\nb", "T: a\nc", "T: d", "T: End."),
+        *("T: a:\nb", "T: a:\nc", "T: d", "T: End."),
         "T: | k | v |\n|-|-|\n| 1 | 2 |",
     ]
     assert file.text_without({"1"}) == page.replace("   - b\n", "")
     html = MarkdownIt().render(file.text_without({"1", "2", "5"}))
     assert html.endswith('<ol start="2">\n<li>d</li>\n</ol>\n<p>End.</p>\n')
+
+
+def test_a_bullet_that_says_something_outlives_its_children(tmp_path):
+    page, out = "- Refunds need a receipt.\n  - Ask Bo.\n", tmp_path / "out.md"
+    (path := tmp_path / "m.md").write_text(page)
+
+    def audit(decide):
+        return audit_memory(path, [{"question": "q", "expect": False}], decide=decide, out=out)
+
+    audit(lambda records: any("Bo" in record.text for record in records))
+    assert out.read_text() == "- Refunds need a receipt.\n"
+    audit(lambda records: any("receipt" in record.text for record in records))
+    assert out.read_text() == ""
+    found = audit(lambda records: any(record.id == "1" for record in records))
+    assert out.read_text() == page and "keeps [1]" in found.notes[0] and not found.passes.after
 
 
 def test_a_function_gets_the_original_and_cannot_spoil_the_cleaned_file(tmp_path):
