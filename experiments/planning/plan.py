@@ -176,8 +176,11 @@ def make_plan(
     settings = about | _recorded(draft, given)
     request = _request(env_id, config, model, actor, chosen)
     about |= samples.about | facts | _remarks(config, listed)
-    for remark in _on_saved_memories(chosen, samples):
+    for remark in _on_saved_memories(chosen):
         about["remarks"] = [*about.get("remarks", ()), remark]
+    for policy in chosen:
+        if known := len(policy.learned_tasks.intersection(samples.held_out)):
+            policy.identity["learned_held_out"] = known
     if imported:
         about["remarks"] = [*about.get("remarks", ()), imported.note]
         draft = replace(draft, imported=tuple(imported.episodes))
@@ -305,17 +308,12 @@ def _remarks(config: Config, listed: TaskList | None) -> dict[str, Any]:
     return {"task_list": name, "remarks": [remark] if listed.source else []}
 
 
-def _on_saved_memories(policies: list[Policy], samples: Samples) -> Iterator[str]:
+def _on_saved_memories(policies: list[Policy]) -> Iterator[str]:
     for policy in policies:
         if policy.identity.get("memory", "").startswith("saved:"):
             yield (
                 f"{policy.label}: every seed starts from one saved memory, in place of this run's "
                 "demonstrations. The interval leaves out the chance in how that memory was built."
-            )
-        if known := len(policy.learned_tasks.intersection(samples.held_out)):
-            yield (
-                f"{policy.label}: going by their ids, this memory had learned {known:,} of the "
-                f"{len(samples.held_out):,} held-out tasks before the run, so they are not unseen."
             )
 
 

@@ -71,7 +71,7 @@ def sweep_plots(summary: Summary, order: Sequence[str]) -> Iterator[Plot]:
     sweep, name = summary.sweep, summary.about.headline
     if sweep is None:
         return
-    chosen = {point.policy: point.values for point in sweep.points if point.chosen}
+    chosen = sweep.chosen
     for key in sweep.keys:
         ticks = list(dict.fromkeys(str(p.values[key]) for p in sweep.points if key in p.values))
         lines: dict[str, list[Point]] = {}

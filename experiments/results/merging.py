@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jc_envs import Origin
@@ -61,15 +61,20 @@ class _Part(RunStore):
         if key == "policies":
             identities = super().meta(key)
             return {label: identities[self.stored[label]] for label in self.seeds}
+        if key == "sweep" and (sweep := super().meta(key)):
+            shown = {self.stored[label]: label for label in self.seeds}
+            points = (own for own in sweep["points"] if own["policy"] in shown)
+            return sweep | {"points": [own | {"policy": shown[own["policy"]]} for own in points]}
         return self.seeds if key == "seeds" else super().meta(key)
 
     def rows(self, policy: str, phase: Phase | None = None) -> Iterator[Row]:
-        seeds = set(self.seeds[policy])
-        return (row for row in super().rows(self.stored[policy], phase) if row.seed in seeds)
+        seeds, stored = set(self.seeds[policy]), self.stored[policy]
+        found = (row for row in super().rows(stored, phase) if row.seed in seeds)
+        return found if stored == policy else (replace(row, policy=policy) for row in found)
 
     def crashes(self, policy: str) -> list[Crash]:
         found = super().crashes(self.stored[policy])
-        return [crash for crash in found if crash.seed in self.seeds[policy]]
+        return [replace(own, policy=policy) for own in found if own.seed in self.seeds[policy]]
 
     def learning_counts(self, policy: str, seed: int) -> list[dict[str, float]]:
         return super().learning_counts(self.stored[policy], seed)
@@ -90,17 +95,14 @@ class _Part(RunStore):
 def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
     """One summary for each set of settings, and notes on what was kept apart."""
     groups: list[_Group] = []
-    identities: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for store in stores:
         settings = store.meta("settings")
-        for label, identity in store.meta("policies").items():
-            if all(differences(known, identity) for known in identities[label]):
-                identities[label].append(identity)
         group = next((g for g in groups if not _changes(g.settings, settings)), None)
         if group is None:
             groups.append(group := _Group({}, player(About.model_validate(store.meta("about")))))
         group.settings |= settings
         group.stores.append(store)
+    identities = _identities(groups)
     several = len({group.player for group in groups}) > 1
     benchmarks, notes = [], []
     for env, columns in _columns(groups).items():
@@ -123,15 +125,51 @@ def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
     return benchmarks, notes
 
 
+def _identities(groups: Sequence[_Group]) -> dict[str, list[dict[str, Any]]]:
+    """For each label, the policies that it stands for, each of which gets a row.
+
+    A policy that was tuned for each benchmark is one policy, as long as no benchmark has two.
+    """
+    found: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    untuned: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    ambiguous = set()
+    for group in groups:
+        first: dict[str, dict[str, Any]] = {}
+        for store in group.stores:
+            keys = (store.meta("sweep") or {}).get("keys", ())
+            local = {"learned_held_out", *(key.rpartition(".")[2] for key in keys)}
+            for label, identity in store.meta("policies").items():
+                for known, own in ((found, identity), (untuned, _without(identity, local))):
+                    if all(differences(other, own) for other in known[label]):
+                        known[label].append(own)
+                if differences(first.setdefault(label, identity), identity):
+                    ambiguous.add(label)
+    return {
+        label: own if label in ambiguous or len(untuned[label]) > 1 else own[:1]
+        for label, own in found.items()
+    }
+
+
+def _without(values: dict[str, Any], keys: set[str]) -> dict[str, Any]:
+    return {
+        key: _without(value, keys) if isinstance(value, dict) else value
+        for key, value in values.items()
+        if key not in keys
+    }
+
+
 def _columns(groups: Sequence[_Group]) -> dict[str, list[list[_Group]]]:
-    """For each env, the groups that differ only in who played."""
+    """For each env and protocol, the groups that differ only in who played."""
 
     def fits(group: _Group, other: _Group) -> bool:
         return group.player != other.player and not _changes(group.of_the_task, other.of_the_task)
 
     found: dict[str, list[list[_Group]]] = defaultdict(list)
     for group in groups:
-        columns = found[group.settings["env"]]
+        name = ", ".join(
+            group.settings[key] for key in ("env", "protocol") if key in group.settings
+        )
+        columns = found[name]
         column = next((own for own in columns if all(fits(group, g) for g in own)), None)
         if column is None:
             columns.append(column := [])

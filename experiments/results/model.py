@@ -129,12 +129,13 @@ class MemoryFacts(_Part):
 
 
 class PolicyResult(Means):
-    """One policy. Its figures are means per held-out task, unless the name says per seed."""
+    """One policy. docs/running-studies.md says what each figure means."""
 
     memory: str | None
     pruner: str | None
     errors: int
     missing: int
+    learned_held_out: int = 0
     success_ci: Interval | None = None
     score_ci: Interval | None = None
     success_range: Interval | None = None
@@ -239,6 +240,11 @@ class SweepPoint(_Part):
 class Sweep(_Part):
     keys: list[str]
     points: list[SweepPoint]
+
+    @property
+    def chosen(self) -> dict[str, dict[str, Any]]:
+        """By policy, the values with which it played the held-out tasks."""
+        return {point.policy: point.values for point in self.points if point.chosen}
 
 
 class Summary(_Part):

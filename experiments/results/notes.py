@@ -93,6 +93,11 @@ def _warnings(policy: PolicyResult, about: About) -> Iterator[str]:
             "the range from all of them lost to all won is known. The same command tries them "
             "again."
         )
+    if policy.learned_held_out:
+        yield (
+            f"going by their ids, this memory had learned {policy.learned_held_out:,} of the "
+            f"{about.eval_tasks:,} held-out tasks before the run, so they are not unseen."
+        )
     if (share := unread_share(policy)) > MOST_UNREAD:
         yield (
             f"{share:.1%} of the model's replies held no action that could be read, so this "
@@ -141,6 +146,9 @@ def _run_notes(summary: Summary) -> Iterator[str]:
     if about.left_out:
         yield f"Left out of training, as they are held out: {counted(about.left_out, 'task')}."
     yield from about.remarks
+    for label, values in (summary.sweep.chosen if summary.sweep else {}).items():
+        if values:
+            yield f"{label}: dev chose {listed([f'{key}={own}' for key, own in values.items()])}."
     for policy in policies:
         yield from caveats(policy.pruner or "")
     if about.cost_unit == "tokens":

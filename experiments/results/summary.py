@@ -54,6 +54,9 @@ Fields = dict[str, Any]
 def summarize(stores: Sequence[RunStore]) -> Summary:
     """The summary of one run, or of runs that differ only in their policies and seeds."""
     about = About.model_validate(stores[0].meta("about"))
+    remarks = (own for store in stores for own in store.meta("about").get("remarks", ()))
+    if distinct := list(dict.fromkeys(remarks)):
+        about.remarks = distinct
     seeds = sorted({s for store in stores for own in store.meta("seeds").values() for s in own})
     holders: dict[str, list[RunStore]] = defaultdict(list)
     for store in stores:
@@ -73,8 +76,13 @@ def summarize(stores: Sequence[RunStore]) -> Summary:
         ),
         crashes=[crash for own in read.values() for crash in own.crashes],
     )
-    if sweep := stores[0].meta("sweep"):
-        summary.sweep = Sweep.model_validate(sweep)
+    if sweeps := [sweep for store in stores if (sweep := store.meta("sweep"))]:
+        # A policy that several runs tuned keeps the points of the first.
+        first = {own["policy"]: sweep for sweep in reversed(sweeps) for own in sweep["points"]}
+        summary.sweep = Sweep(
+            keys=list(dict.fromkeys(key for sweep in sweeps for key in sweep["keys"])),
+            points=[own for s in sweeps for own in s["points"] if first[own["policy"]] is s],
+        )
     summary.warnings = write_warnings(summary)
     summary.notes = summary.warnings + write_notes(summary, stores)
     summary.verdict = judge(summary)
@@ -156,6 +164,8 @@ class _Policy:
                 ("success", *_PRUNING),
             )
             found["pruning_by_type"] = _means_by(holds, lambda o: o.first.task_type, _PRUNING)
+        if known := self.identity.get("learned_held_out"):
+            found["learned_held_out"] = known
         if cost := self.identity.get("training_cost"):
             found["pruner_training_tokens"] = cost["tokens"]
         others = unnamed(summed)

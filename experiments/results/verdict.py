@@ -168,6 +168,8 @@ def _doubts(summary: Summary, tied: Sequence[str]) -> Iterator[str]:
         yield f"only {counted(seeds, 'seed')}" + ", so memories cannot be told apart" * untested
     if missing := sum(own.missing for own in policies):
         yield f"{counted(missing, 'held-out episode')} missing"
+    if knew := [label for label, own in summary.policies.items() if own.learned_held_out]:
+        yield f"{listed(knew)} had learned held-out tasks before the run"
     if any(map(was_cut, policies)):
         yield "prompts were cut"
     if (unread := max(map(unread_share, policies))) > MOST_UNREAD:

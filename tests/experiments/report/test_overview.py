@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from report_runs import doors, guests, knowing, obedient, stored
 
-from jc_envs import UsageError
+from jc_envs import Record, UsageError
 from jc_envs.experiments import compare, tabulate_runs
 from jc_envs.experiments.report.formats import FORMATS, Overview
 from jc_envs.experiments.results.merging import merge
@@ -108,6 +108,34 @@ def test_one_label_for_two_policies_is_never_pooled(runs, tmp_path):
         ("notes [2]", "24", "5"),
     ]
     assert "pruner was not set" in rows[0]["notes"]
+    assert '"policy":"notes [2]"' in tabulate_runs([runs / "whole", tmp_path], format="html")
+
+
+class Tuned(lab.Notes):
+    def __init__(self, door="red"):
+        super().__init__()
+        self.door = door
+
+    def recall(self, task):
+        return [Record("door", self.door)]
+
+
+def test_a_policy_tuned_for_each_column_has_one_row(tmp_path):
+    def tuned(name, first, **options):
+        sweep = {"policies.ours.settings.door": [first, "blue"]}
+        doors({"ours": Tuned}, sweep=sweep, out=tmp_path / name, rounds=0, seeds=1, **options)
+
+    tuned("a", "red")
+    tuned("b", "green", protocol="online")
+    rows = table(tmp_path)
+    assert [(row["benchmark"], row["policy"]) for row in rows] == [
+        ("Doors-v0", "ours"),
+        ("Doors-v0, online", "ours"),
+    ]
+    assert "dev chose policies.ours.settings.door=green" in rows[1]["notes"]
+    assert "Success on dev, by policies.ours" in tabulate_runs(tmp_path, format="html")
+    tuned("c", "green", first_seed=1)
+    assert [row["policy"] for row in table(tmp_path)] == ["ours [1]", "ours [2]", "ours [2]"]
 
 
 def test_benchmarks_are_columns_and_actors_are_blocks(runs, tmp_path):
