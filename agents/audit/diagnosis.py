@@ -3,7 +3,8 @@
 A failing case first gets a *core*: a few records that give the right answer on their own. A
 record is blamed if adding it to the core, alone or with one other, spoils that answer. This tells
 a harmful record from one that only takes a place in the top k, and finds each of several that
-harm alone. The blamed records are removed and retrieval runs again, until the case passes.
+harm alone. The blamed records are removed and retrieval runs again, until the case passes. A record
+that keeps the core from being retrieved is blamed only if the wrong answer also comes from it.
 
 A model at temperature 0 has quirks that no repeat reveals, and a search is drawn to them. So what
 it found must also hold beside a *stranger*, a record that has little to do with the case.
@@ -19,6 +20,8 @@ from .findings import Cause, Harm
 from .guesses import guesses
 from .memory_file import StoredRecord
 from .trials import MAX_TOGETHER, OutOfRoom, Trials, smallest
+
+_MAX_USURPERS = 4
 
 
 @dataclass
@@ -122,11 +125,41 @@ class Investigation:
             self._found.suspects = _ids(_members(groups))
         if trials.passes(trials.shown(_members(groups))):
             self._find_helpers(self._convict(core, groups))
+        elif not groups and (usurpers := self._usurpers(core)):
+            self._find_helpers(usurpers)
         elif trials.confirmed(core, True):
             self._found.needed = _ids(core)
             missed = without(core, trials.view)
             self._found.missed = {r.id: trials.store.rank(trials.case.question, r) for r in missed}
             self._found.cause = "not_retrieved" if missed else "unsure"
+
+    def _usurpers(self, core: View) -> View:
+        """Blame the records that each give a wrong answer, if the core moves up without them.
+
+        An agent may prefer a new fact to a stale one, and be shown only the stale one.
+        """
+        trials = self._trials
+        if not without(core, trials.view) or (silent := trials.answer(())) is None:
+            return ()
+        gone: View = ()
+        while not trials.passes(view := trials.shown(gone)):
+            if len(gone) == _MAX_USURPERS or (wrong := trials.answer(view)) in (None, silent):
+                return ()
+            suspects = trials.suspects(view, view)[:_MAX_USURPERS]
+            if not (source := next((r for r in suspects if trials.answer((r,)) == wrong), None)):
+                return ()
+            gone += (source,)
+        # An agent that makes an answer of any record shows nothing about these.
+        others = without(trials.view, gone) or trials.strangers(
+            without(trials.store.records, gone + view)
+        )
+        if not others or trials.answer(others) != silent or not trials.confirmed(view, True):
+            return ()
+        if not all(trials.confirmed((record,), False) for record in gone):
+            return ()
+        for record in gone:
+            self._record_harm(record, (), (), (record,), view)
+        return gone
 
     def _next_group(self, core: View, groups: list[View]) -> View:
         """The fewest records that spoil the core. One of a known pair may have another partner."""
@@ -196,17 +229,23 @@ class Investigation:
         spoilt = trials.arranged(company + group)
         sound = without(spoilt, [record])
         if trials.confirmed(spoilt, False) and trials.confirmed(sound, True):
-            harm = Harm(
-                record=record.id,
-                case=trials.case.id,
-                together_with=tuple(_ids(without(group, [record]))),
-                beside=tuple(_ids(company)),
-                answer_with=trials.asker.typical_answer(trials.case, spoilt, False),
-                answer_without=trials.asker.typical_answer(trials.case, sound, True),
-            )
-            self._found.harms.append(harm)
+            self._record_harm(record, without(group, [record]), company, spoilt, sound)
             self._found.suspects.remove(record.id)
-            self._found.cause = "harmful"
+
+    def _record_harm(
+        self, record: StoredRecord, partners: View, company: View, spoilt: View, sound: View
+    ) -> None:
+        trials = self._trials
+        harm = Harm(
+            record=record.id,
+            case=trials.case.id,
+            together_with=tuple(_ids(partners)),
+            beside=tuple(_ids(company)),
+            answer_with=trials.asker.typical_answer(trials.case, spoilt, False),
+            answer_without=trials.asker.typical_answer(trials.case, sound, True),
+        )
+        self._found.harms.append(harm)
+        self._found.cause = "harmful"
 
 
 def _members(groups: Iterable[View]) -> View:

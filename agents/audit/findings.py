@@ -18,11 +18,12 @@ Cause = Literal["harmful", "not_retrieved", "nothing_helps", "unsure"]
 
 @dataclass(frozen=True)
 class Harm:
-    """One confirmed blame: two answers to a case, on views that differ only by `record`.
+    """One confirmed blame: two answers to a case, with `record` and without it.
 
     Attributes:
         together_with: The record that it needs in order to harm, if any.
-        beside: The records that give the right answer. Both views hold them.
+        beside: The records that give the right answer, and that both views hold. There are none
+            if the answer needs none, or if they are retrieved only once `record` is gone.
     """
 
     record: str

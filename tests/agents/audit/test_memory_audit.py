@@ -72,6 +72,7 @@ def test_every_role_with_the_cases_that_show_it(memory, tmp_path):
     assert [row["id"] for row in cleaned] == ["fact", "copy1", "copy2", "both", "idle"]
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.permutations("abcdefghij"), st.integers(1, 2), st.integers(0, 3), st.integers(0, 2))
 def test_exactly_the_planted_records_are_blamed(tmp_path_factory, order, hops, alone, partners):
@@ -113,6 +114,30 @@ def test_a_record_that_only_takes_a_place_is_not_blamed(memory, rank, options):
     audit = audit_memory(memory(*ids), [CASE], decide=agent, **options)
     [case] = audit.cases
     assert (case.cause, case.missed, audit.harmful) == ("not_retrieved", {f"r{rank}": rank}, [])
+
+
+@pytest.mark.parametrize(
+    ("stored", "top_k", "harmful"),
+    [
+        ("old1 new idle1", 1, ["old1"]),
+        ("old1 idle1 old2 idle2 new", 3, ["old1", "old2"]),
+        ("old1 idle1 idle2 new", 2, []),
+    ],
+)
+def test_a_stale_record_that_keeps_the_new_one_out(memory, stored, top_k, harmful):
+    def newest(records):
+        ids = [record.id for record in records]
+        return "right" if "new" in ids else max((id for id in ids if "old" in id), default="?")
+
+    options = {"path": memory(*stored.split()), "cases": [CASE], "retrieve": first(top_k)}
+    audit = audit_memory(decide=newest, **options)
+    assert (audit.harmful, audit.roles["new"]) == (harmful, "needed")
+    assert audit.cases[0].cause == ("harmful" if harmful else "not_retrieved")
+
+    def echo(records):
+        return "right" if newest(records) == "right" else " ".join(r.id for r in records)
+
+    assert audit_memory(decide=echo, **options).harmful == []
 
 
 def test_an_agents_own_top_k_blames_nobody(memory):
@@ -204,6 +229,7 @@ def test_held_out_cases_are_judged_and_never_steer(memory):
     assert "WORSE after cleaning" in str(audit)
 
 
+@pytest.mark.slow
 def test_a_coin_toss_blames_nobody(memory):
     path, chance = memory(*"abcdef"), random.Random(0)
     audit = audit_memory(

@@ -267,6 +267,7 @@ def test_the_tool_calling_example(cli, server):
     assert [record["id"] for record in result["kept"]] == ["damage", "lead"]
 
 
+@pytest.mark.slow
 def test_a_real_model_is_paid_in_its_own_tokens(tmp_path):
     path = tmp_path / "m.txt"
     path.write_text("The cat is old.\nAnn lives in London.\n")
