@@ -74,10 +74,15 @@ def clean_mem0(memory: Any, user: str) -> None:
 
 
 def clean_langgraph(store: Any, namespace: tuple[str, ...]) -> None:
-    def ranked_ids(question: str) -> list[str]:
-        return [item.key for item in store.search(namespace, query=question, limit=100)]
+    def items(query: str | None) -> list[Any]:
+        # A search takes the namespace for a prefix, and a deletion does not.
+        found = store.search(namespace, query=query, limit=20_000)
+        return [item for item in found if item.namespace == namespace]
 
-    export = [item.dict() for item in store.search(namespace, limit=20_000)]
+    def ranked_ids(question: str) -> list[str]:
+        return [item.key for item in items(question)]
+
+    export = [item.dict() for item in items(None)]
     for key in find_harmful(export, ranked_ids):
         store.delete(namespace, key)
 

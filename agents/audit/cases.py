@@ -4,6 +4,7 @@ import contextlib
 import csv
 import itertools
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,8 +25,10 @@ MAX_YAML_CHARACTERS = 2_000_000
 _QUESTIONS = ("question", "query", "prompt", "input")
 _EXPECTS = ("expect", "expected", "expected_answer", "expected_output")
 _GOLDS = ("ground_truth", "gold", "target", "answer", "answers")
-_KNOWN = {*_QUESTIONS, *_EXPECTS, *_GOLDS, *FORMS, "id", "choices", "match", "held_out"}
+_HELD_OUT = ("held_out", "heldout", "hold_out", "holdout")
+_KNOWN = {*_QUESTIONS, *_EXPECTS, *_GOLDS, *_HELD_OUT, *FORMS, "id", "choices", "match"}
 _YES, _NO = ("true", "yes", "y", "1", "x"), ("false", "no", "n", "0", "", "none", "null", "~")
+_HASH_IN_TEXT = re.compile(r"[ \t]+#\d")
 
 Cases = str | Path | Iterable[Mapping[str, Any]]
 
@@ -102,10 +105,24 @@ def _yaml_documents(text: str) -> list[Any]:
             raise UsageError("its aliases expand to too many values. Write the cases out.")
         if isinstance(node, yaml.MappingNode):
             merger.flatten_mapping(node)
+            # Keys that were merged in stand earlier in the file, and may be overridden.
+            own = [key for key, _ in node.value if key.start_mark.index >= node.start_mark.index]
+            firsts: dict[str, yaml.Node] = {}
+            for key in own:
+                if firsts.setdefault(str(key.value), key) is not key:
+                    raise UsageError(
+                        f"line {key.start_mark.line + 1} repeats the key {key.value!r:.40}. "
+                        "Start each case with a dash."
+                    )
             pairs = [(str(key.value), value) for key, value in node.value]
             return {key: convert(value, (*keys, key.casefold())) for key, value in pairs}
         if isinstance(node, yaml.SequenceNode):
             return [convert(item, keys) for item in node.value]
+        if not node.style and _HASH_IN_TEXT.match(text, node.end_mark.index):
+            raise UsageError(
+                f"line {node.end_mark.line + 1} has a # that YAML takes for a comment. "
+                "Put quotes around the text."
+            )
         inside = list(itertools.dropwhile(lambda key: key not in (*_EXPECTS, "json"), keys))
         is_data = "json" in inside or any(not form_named(key) for key in inside[1:])
         if is_data and isinstance(node, yaml.ScalarNode) and not node.style:
@@ -157,7 +174,8 @@ def _case(row: Any, number: int, form: str) -> Case:
             f"it has {'several right answers' if expects else 'no right answer'}. Give one, under "
             f"expect. Its fields are {list(fields)[:12]}."
         )
-    held_out = str(given.get("held_out", "")).strip().casefold()
+    held_out = next((str(given[name]) for name in _HELD_OUT if name in given), "")
+    held_out = held_out.strip().casefold()
     if held_out not in (*_YES, *_NO):
         raise UsageError(f"held_out is {held_out!r:.40}. Give true or false.")
     return Case(

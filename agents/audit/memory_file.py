@@ -125,6 +125,7 @@ def _entries(shape: Shape, text_field: str | None) -> tuple[list[Entry], str]:
     uses, repeats = Counter(names), Counter[str]()
     places: dict[str, str] = {}
     sources: dict[str, None] = {}
+    left_out = dict.fromkeys(shape.left_out)
     entries = []
     for name, (row, fields) in zip(names, records, strict=True):
         # A LangGraph key is unique only within its namespace.
@@ -145,6 +146,8 @@ def _entries(shape: Shape, text_field: str | None) -> tuple[list[Entry], str]:
         label = key if isinstance(key, str) and _WORDS.fullmatch(key) else row.label
         if row.value is row.original and record is row.value:
             sources[source or "all fields"] = None
+        if source and shape.name == "a table":
+            left_out |= dict.fromkeys(n for n in named.foreign(fields, text_field) if n != "value")
         # In a table of the user's own making, Cost is a price and Score a rating.
         theirs = shape.name == "a table" and fold(source) not in named.TEXT_FIELDS
         if not source or (theirs and named.foreign(fields, text_field)):
@@ -156,7 +159,7 @@ def _entries(shape: Shape, text_field: str | None) -> tuple[list[Entry], str]:
     if 0 < len(unpriced) < len(entries):
         raise UsageError(f"{unpriced[0]} has no cost. Give every record a cost, or none.")
     read_as = shape.name + f", with the text from {' or '.join(sources)}" * bool(sources)
-    return entries, read_as + f", leaving out {', '.join(shape.left_out)}" * bool(shape.left_out)
+    return entries, read_as + f", leaving out {', '.join(left_out)}" * bool(left_out)
 
 
 def _fields(row: Row) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from jc_envs.errors import UsageError
 from .chat import chat_rows, is_chat, is_message
 from .fields import fields_of, has_text, read_id
 from .rows import Row, Shape, fold, limited
-from .stores import chroma_rows, graph_rows, is_chroma, is_graph_item
+from .stores import chroma_rows, graph_rows, is_chroma, is_graph, is_graph_item
 
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"')
 _LIST_FIELDS = ("results", "items", "memories", "memory", "records", "data")
@@ -73,7 +73,7 @@ def read_json(text: str, text_field: str | None, *, by_line: bool) -> Shape:
     lists = [list(each) for _, each in itertools.groupby(rows, lambda row: row.label)]
     if chats := [row for each in lists if not text_field and is_chat(each) for row in each]:
         name, rows = "a chat log, by message", list(chat_rows(rows, chats))
-    elif rows and not text_field and all(is_graph_item(row.value) for row in rows):
+    elif not text_field and is_graph(rows):
         name, rows = "an MCP memory graph, by observation and relation", limited(graph_rows(rows))
     return Shape(name, rows, lambda gone: _without(text, values, gone), (*finder.left_out,))
 

@@ -18,6 +18,18 @@ def is_graph_item(value: Any) -> bool:
     return is_entity or all(name in value for name in _RELATION)
 
 
+def is_graph(rows: Sequence[Row]) -> bool:
+    """One damaged item must not turn a graph into a list of plain objects."""
+    others = [row for row in rows if not is_graph_item(row.value)]
+    for row in others if len(others) < len(rows) else ():
+        if isinstance(row.value, dict) and row.value.keys() & {"entityType", "relationType"}:
+            raise UsageError(
+                f"{row.place} is no whole entity or relation. Give it name and observations, or "
+                "from, to and relationType."
+            )
+    return bool(rows) and not others
+
+
 def graph_rows(items: Sequence[Row]) -> Iterator[Row]:
     """A record is an observation or a relation. Entities stay, so no relation loses an end."""
     for item in items:

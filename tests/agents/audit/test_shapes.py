@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from openai.types.chat import ChatCompletionMessageParam
 from pydantic import TypeAdapter
 
+from jc_envs import UsageError
 from jc_envs.agents import audit_memory, prune_memory
 from jc_envs.agents.audit.memory_file import MemoryFile
 
@@ -223,6 +224,13 @@ def test_a_cleaning_may_empty_a_page(memory):
 def test_what_is_not_read_is_named(memory):
     export = {"results": [{"memory": "x"}], "relations": [{"source": "a", "target": "b"}]}
     assert memory("m.json", export).read_as.endswith("from memory, leaving out relations")
+    table = memory("m.csv", "Laptop,Memory,Id\nA,8 GB,1\n")
+    assert table.read_as == "a table, with the text from memory, leaving out laptop"
+
+
+def test_a_damaged_graph_is_refused(memory):
+    with pytest.raises(UsageError, match="item 2 is no whole entity"):
+        memory("m.json", [ANN, {"entityType": "person", "observations": ["x"]}])
 
 
 def test_keys_stay_with_their_values(memory):
