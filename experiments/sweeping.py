@@ -15,7 +15,7 @@ from jc_envs.agents.models import LanguageModel
 
 from .planning.config import Config
 from .planning.plan import Plan, make_plan
-from .planning.policies import Policies
+from .planning.policies import Policies, Policy
 
 Grid = Mapping[str, Sequence[Any]]
 Point = dict[str, Any]
@@ -109,7 +109,7 @@ class Sweep:
         policies, players, variants = [], {}, {}
         for place, first in enumerate(plans[0].policies):
             # A key counts for a policy only if it changes that policy.
-            identities = [json.dumps(plan.policies[place].identity) for plan in plans]
+            identities = [_behaviour(plan.policies[place]) for plan in plans]
             keys = [
                 key
                 for key in own[0]
@@ -184,6 +184,12 @@ def _check(grid: Grid, config: Config) -> None:
         raise UsageError(
             "A sweep tunes on dev and reports on test. Drop --eval-split and --task-list."
         )
+
+
+def _behaviour(policy: Policy) -> str:
+    settings = policy.identity.get("settings", {})
+    read = {key: value for key, value in settings.items() if key not in policy.unread}
+    return json.dumps(policy.identity | {"settings": read})
 
 
 def _points(grid: Grid) -> Iterator[Point]:

@@ -31,6 +31,11 @@ class AntiPersistenceMemory(ExperienceMemory):
     name = "anti-persistence"
     summary = "Stores episodes, and makes guidance for each task that it then discards."
     modes = MODES
+    _reads = (
+        *ExperienceMemory._reads,
+        *("log_entries", "keep_guidance", "outcome", "cost_weight", "cost_unit", "gamma"),
+        *("exploration_bonus", "exploration_rate", "warmup", "untrained_mode"),
+    )
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
         super().__init__(model, settings, seed)

@@ -36,6 +36,7 @@ class AutoRefine(StoredMemory):
     name = "autorefine"
     summary = "Baseline, reconstructed: extracts skills, scores them, and drops and merges them."
     needs_model = True
+    _reads = ("abstractions", "batch", "autorefine_interval", "autorefine_drop", "autorefine_merge")
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
         super().__init__(model, settings, seed)

@@ -20,6 +20,7 @@ from .settings import MemorySettings
 from .shelves import Abstractions, Shelf, Trajectories, unpack
 
 FORMAT = 1
+_READ_BY_ALL = ("retrieval", "trajectory_length", "synthesis_tokens", "prompts")
 _ORIGINS = TypeAdapter(list[Origin])
 _HOLDS = TypeAdapter(dict[str, Hold])
 
@@ -38,6 +39,8 @@ class StoredMemory(ABC):
     """False if training rounds teach it nothing."""
     settings_class: ClassVar[type[MemorySettings]] = MemorySettings
     """A subclass, where the memory has settings of its own."""
+    _reads: ClassVar[tuple[str, ...]] = ()
+    """The keys of `MemorySettings` that it reads, beside those that all memories share."""
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
         self.model = model
@@ -77,6 +80,11 @@ class StoredMemory(ABC):
     def learned_tasks(self) -> frozenset[str]:
         """The ids of the tasks whose episodes it was given."""
         return frozenset(self._task_ids)
+
+    @property
+    def unread_settings(self) -> frozenset[str]:
+        """The keys of `MemorySettings` that are for other memories."""
+        return frozenset(MemorySettings.model_fields).difference(_READ_BY_ALL, self._reads)
 
     def provenance(self) -> Iterator[Origin]:
         """Every item, oldest first. One that was not kept has its ids only, and an empty text."""

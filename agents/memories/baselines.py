@@ -1,6 +1,7 @@
 """The baselines that learn nothing across tasks: ReAct, plain retries and Reflexion."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from jc_envs import Episode, Origin, Recall, Record, Task
 from jc_envs._util.seeding import stable_seed
@@ -16,6 +17,7 @@ class React(StoredMemory):
     needs_model = True
     trains = False
     thoughts = True
+    _reads: ClassVar[tuple[str, ...]] = ("examples",)
 
     def recall(self, task: Task) -> Recall:
         # ReAct's examples are fixed for each kind of task. The nearest demonstrations stand in.
@@ -47,6 +49,7 @@ class Retry(React):
     name = "retry"
     summary = "Baseline: react that tries a failed test task again, with no lessons."
     needs_model = False
+    _reads: ClassVar[tuple[str, ...]] = ("examples", "attempts")
 
     @property
     def test_attempts(self) -> int:
@@ -57,6 +60,7 @@ class Reflexion(Retry):
     name = "reflexion"
     summary = "Baseline: retry, with a lesson written after each failure at that task."
     needs_model = True
+    _reads = ("examples", "attempts", "lessons")
 
     def recall(self, task: Task) -> Recall:
         return self._with_lessons(super().recall(task), task)

@@ -44,6 +44,7 @@ class Expel(React):
     name = "expel"
     summary = "Baseline: retries training tasks, and distils rules that live or die by vote."
     trains = True
+    _reads = ("examples", "lessons", "batch", "expel_retries", "expel_rules", "expel_changes")
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
         super().__init__(model, settings, seed)

@@ -44,6 +44,7 @@ class Memp(PublishedMemory):
     summary = "Memp: stores a script for each task, and rewrites or deletes those that fail."
     settings_class, state_class = MempSettings, Scripts
     keeps_trajectories = True
+    _reads = ("similarity_threshold",)
     settings: MempSettings
     state: Scripts
 

@@ -17,6 +17,10 @@ class ExperienceMemory(StoredMemory):
 
     keeps_trajectories: ClassVar[bool] = True
     keeps_abstractions: ClassVar[bool] = False
+    _reads: ClassVar[tuple[str, ...]] = (
+        *("successes", "failures"),
+        *("abstractions", "similarity_threshold"),
+    )
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
         super().__init__(model, settings, seed)
@@ -58,7 +62,8 @@ class ExperienceMemory(StoredMemory):
     def _recall(self, task: Task) -> Recall:
         settings = self.settings
         won, lost = self._trajectories.nearest(task.text, settings.successes, settings.failures)
-        abstractions = self._abstractions.nearest(task.text, settings.abstractions)
+        count = settings.abstractions if self.keeps_abstractions else 0
+        abstractions = self._abstractions.nearest(task.text, count)
         return Recall(self._joined(abstractions, [*won, *lost], task))
 
     def _joined(self, texts: list[Record], found: list[Match], task: Task) -> tuple[Record, ...]:
@@ -103,6 +108,7 @@ class ExperienceMemory(StoredMemory):
 class TrajectoryMemory(ExperienceMemory):
     name = "trajectory"
     summary = "Stores episodes, and shows the most similar ones."
+    _reads = ("successes", "failures")
 
 
 class AbstractionMemory(ExperienceMemory):

@@ -22,6 +22,7 @@ class Placebo(StoredMemory):
 
     name = "placebo"
     summary = "Control: as much as trajectory shows, drawn at random from other tasks."
+    _reads = ("successes", "failures")
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
         super().__init__(model, settings, seed)

@@ -41,6 +41,7 @@ class Policy:
         pruner: A `method` of `prune`, or None.
         identity: All that decides its results, without paths.
         learned_tasks: The ids of the tasks that its memory knows before the run.
+        unread: The settings in `identity` that its memory does not read.
     """
 
     label: str
@@ -51,6 +52,7 @@ class Policy:
     pruning: PruningSettings
     identity: dict[str, Any]
     learned_tasks: frozenset[str] = frozenset()
+    unread: frozenset[str] = frozenset()
 
 
 def read_policies(policies: Policies | None, config: Config, model: Model | None) -> list[Policy]:
@@ -98,7 +100,8 @@ def _read(label: str, spec: Any, config: Config, model: Model | None) -> Policy:
     if len(memories) > 1:
         raise UsageError(f"{label!r} has more than one memory. Join one memory and any pruners.")
     identity: dict[str, Any] = {"memory": _identity(memories[0])} if memories else {}
-    new_memory, abilities, learned = None, Abilities(trains=False), frozenset[str]()
+    new_memory, abilities = None, Abilities(trains=False)
+    learned = unread = frozenset[str]()
     if memories and memories != ["none"]:
         new_memory = _factory(label, memories[0], config, own)
         with tempfile.TemporaryDirectory() as folder:
@@ -106,6 +109,12 @@ def _read(label: str, spec: Any, config: Config, model: Model | None) -> Policy:
         settings: dict[str, Any] = {}
         if isinstance(made, StoredMemory):
             settings, learned = made.settings.model_dump(), made.learned_tasks
+            unread = made.unread_settings if isinstance(memories[0], str) else unread
+        if ignored := sorted(unread & own.settings.keys()):
+            raise UsageError(
+                f"{label!r} would ignore the setting {ignored[0]!r}, which is for other memories. "
+                f"It reads {', '.join(sorted(settings.keys() - unread))}."
+            )
         if settings := settings if isinstance(memories[0], str) else own.settings:
             identity["settings"] = portable(settings)
         identity |= {"judges_itself": True} if abilities.judges_itself else {}
@@ -128,7 +137,7 @@ def _read(label: str, spec: Any, config: Config, model: Model | None) -> Policy:
     stages = tuple(map(_absolute, pruners))
     pruner = stages if len(stages) > 1 else next(iter(stages), None)
     spec = spec if isinstance(spec, str) else None
-    return Policy(label, spec, new_memory, abilities, pruner, pruning, identity, learned)
+    return Policy(label, spec, new_memory, abilities, pruner, pruning, identity, learned, unread)
 
 
 def _factory(label: str, source: Any, config: Config, own: PolicySettings) -> NewMemory:

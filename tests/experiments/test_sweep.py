@@ -47,6 +47,14 @@ def test_a_sweep_chooses_on_dev_and_plays_that_point_alone_on_test(tmp_path, cap
 
 
 @pytest.mark.slow
+def test_a_memory_that_does_not_read_a_setting_is_not_tuned_on_it(tmp_path):
+    sweep = {"memory.gamma": [0.5, 1]}
+    doors(["trajectory", "anti-persistence"], actor=stubborn, sweep=sweep, out=tmp_path)
+    points = json.loads((tmp_path / "summary.json").read_text())["sweep"]["points"]
+    assert [point["policy"] for point in points] == ["anti-persistence"] * 2
+
+
+@pytest.mark.slow
 def test_models_can_be_swept(tmp_path):
     def serve(body):
         guest = [kind in str(body["messages"]) for kind in ("the cat", "the dog")]
@@ -65,6 +73,7 @@ def test_models_can_be_swept(tmp_path):
         ({"memory.gama": [1, 2]}, "gama"),
         ({"memory.gamma": [0.9]}, "two or more"),
         ({"pruning.k": [1, 2]}, "No policy reads pruning.k"),
+        ({"memory.lessons": [1, 2]}, "No policy reads memory.lessons"),
         ({"seeds": [1, 2]}, "cannot be tuned"),
         ({"demos": list(range(40)), "rounds": list(range(40))}, "at most 1,000"),
     ],

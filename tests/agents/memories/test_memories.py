@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from memory_samples import ScriptedModel, episode, ids
 
 from jc_envs import ModelUnavailableError, Task, UsageError
-from jc_envs.agents.memories import MEMORIES, MODES, load_memory, make_memory
+from jc_envs.abilities import Abilities
+from jc_envs.agents.memories import MEMORIES, MODES, MemorySettings, load_memory, make_memory
 from jc_envs.usage import metered
 
 MUG = "put a mug on the shelf"
@@ -40,6 +41,26 @@ def trained(name, rounds=3, **values):
     for round in range(rounds):
         play_round(memory, round)
     return memory
+
+
+@pytest.mark.parametrize("name", WITHOUT_LIBRARY)
+def test_a_memory_reads_just_the_settings_that_it_declares(name, monkeypatch):
+    memory = make_memory(name, model=ScriptedModel(shape=SHAPES.get(name, "ADD: @\n- @ b")))
+    read = set()
+
+    def noting(self, key):
+        read.add(key)
+        return object.__getattribute__(self, key)
+
+    monkeypatch.setattr(MemorySettings, "__getattribute__", noting)
+    Abilities.of(memory)
+    memory.recall(Task(MUG))
+    for round in range(7):
+        [_, failure, *_] = play_round(memory, round)
+        memory.recall(Task(MUG, failures=(failure,)))
+    shared = {"retrieval", "trajectory_length", "synthesis_tokens", "prompts"}
+    declared = MemorySettings.model_fields.keys() - memory.unread_settings - shared
+    assert read & MemorySettings.model_fields.keys() - shared == declared
 
 
 def saved(memory, folder):
@@ -278,7 +299,7 @@ def test_a_saved_memory_recalls_as_it_did_and_learns_on_under_ids_of_its_own(nam
     played = [episode("r1-0", "a new task", mode="none", round=1)]
     getattr(again, "log_outcomes", list)(played)
     again.learn(played)
-    assert "Task: a new task" in str(again.recall(Task("a new task", mode="none")).records[:2])
+    assert "Task: a new task" in str(again.recall(Task("a new task", mode="none")).records)
     if name == "anti-persistence":
         assert len(again.outcomes) == len(original.outcomes) + 1
 

@@ -124,6 +124,7 @@ def test_a_memory_gets_its_settings_a_folder_of_its_own_and_is_closed(tmp_path):
         (lab.Notes, {"memory": {"gamma": 0.9}}, "would ignore it"),
         (lab.Notes(), {"settings": {"a": 1}}, "Give its class"),
         ("trajectory", {"settings": {"sucesses": 1}}, "sucesses"),
+        ("memrl", {"settings": {"successes": 1}}, "ignore the setting 'successes'.* shown"),
         ("gallop", {"settings": {"k": 1}}, r"policies\.p\.pruning"),
         (
             type("Live", (lab.Notes,), {"__init__": lambda s: setattr(s, "l", threading.Lock())})(),
