@@ -94,6 +94,7 @@ def make_plan(
     actor: str | Actor | None = None,
 ) -> Plan:
     loaded, given = open_model(model, config), own_actor(actor)
+    rounds_asked = config.rounds if "rounds" in config.model_fields_set else 0
     make_env, source, listed, config = _envs(env_id, config)
     budget = config.memory_budget
     if budget is None and loaded and given is None:
@@ -130,10 +131,7 @@ def make_plan(
     )
     if any(_needs_training_tasks(draft, policy) for policy in chosen):
         # Another env's ids may look the same, and name other tasks.
-        same_tasks = (source.spec.id, _arguments(source)) == (
-            make_env.spec.id,
-            _arguments(make_env),
-        )
+        same_tasks = source.spec.id == make_env.spec.id
         samples = with_training(draft.samples, source, pool if same_tasks else frozenset())
         draft = replace(draft, samples=samples)
     imported = (
@@ -176,14 +174,16 @@ def make_plan(
     settings = about | _recorded(draft, given)
     request = _request(env_id, config, model, actor, chosen)
     about |= samples.about | facts | _remarks(config, listed)
-    for remark in _on_saved_memories(chosen):
-        about["remarks"] = [*about.get("remarks", ()), remark]
+    remarks = [*about.get("remarks", ()), *_on_saved_memories(draft)]
+    if rounds_asked > config.rounds:
+        remarks.append(f"The {config.protocol} protocol has no rounds, so none was played.")
     for policy in chosen:
         if known := len(policy.learned_tasks.intersection(samples.held_out)):
             policy.identity["learned_held_out"] = known
     if imported:
-        about["remarks"] = [*about.get("remarks", ()), imported.note]
+        remarks.append(imported.note)
         draft = replace(draft, imported=tuple(imported.episodes))
+    about |= {"remarks": remarks} if remarks else {}
     return replace(draft, players=players, settings=settings, about=about, request=request)
 
 
@@ -308,12 +308,15 @@ def _remarks(config: Config, listed: TaskList | None) -> dict[str, Any]:
     return {"task_list": name, "remarks": [remark] if listed.source else []}
 
 
-def _on_saved_memories(policies: list[Policy]) -> Iterator[str]:
-    for policy in policies:
+def _on_saved_memories(plan: Plan) -> Iterator[str]:
+    for policy in plan.policies:
         if policy.identity.get("memory", "").startswith("saved:"):
+            stages = plan.schedule(policy, plan.seeds[0])
+            learns = any(isinstance(stage, Play) and stage.training for stage in stages)
             yield (
                 f"{policy.label}: every seed starts from one saved memory, in place of this run's "
-                "demonstrations. The interval leaves out the chance in how that memory was built."
+                f"demonstrations, and {'goes on learning' if learns else 'learns no more'}. "
+                "The interval leaves out the chance in how that memory was built."
             )
 
 

@@ -55,14 +55,15 @@ def read_task_list(name: str, env_id: str) -> TaskList:
         text = path.read_text(encoding="utf-8-sig")
         if text.lstrip().startswith("{"):
             found = TaskList.model_validate_json(text)
-        elif text.lstrip().startswith("["):
+        elif text.lstrip().startswith("[") or path.suffix == ".json":
             found = TaskList.model_validate_json(f'{{"task_ids": {text}}}')
         else:
             lines = (line.strip().strip('"') for line in text.splitlines())
             found = TaskList(task_ids=[line for line in lines if line and line[0] != "#"])
     except (OSError, UnicodeDecodeError, ValidationError):
         raise UsageError(
-            f"Cannot read {path} as a task list. Save it as UTF-8, with one task id a line."
+            f"Cannot read {path} as a task list. Save it as UTF-8: one task id a line, or in a "
+            ".json file a valid array of ids."
         ) from None
     if found.env not in (None, env_id):
         raise UsageError(f"{name} lists tasks of {found.env}. Run it on that env.")

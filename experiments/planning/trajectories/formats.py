@@ -20,7 +20,10 @@ _EPISODE = TypeAdapter(Episode)
 _CHAT_KEYS = ("conversations", "messages", "traj")
 _ID_KEYS = ("game_file", "task_id", "id", "item_id")
 _SCORE_KEYS = ("reward", "score", "success", "won")
-_AGENT = ("assistant", "gpt")
+_AGENT = ("assistant", "gpt", "ai", "model", "agent", "function_call")
+_USER = ("user", "human")
+_INSTRUCTIONS = ("system", "developer")
+_ROLES = (*_AGENT, *_USER, *_INSTRUCTIONS, "tool", "function", "observation", "environment")
 _NOT_UNDERSTOOD = ("Invalid action!", "Nothing happens.")
 _TASK = re.compile(
     r"(?:Your task is to:|Task Description:|Instruction:)(?:\s|\[SEP\])*(.+?)\s*(?:\[SEP\]|$)", re.M
@@ -58,7 +61,7 @@ def read_trajectories(path: Path) -> list[Written]:
         written = list(found.values())
     else:
         text = _text(path)
-        is_json = re.match(r"\s*(\{|\[\s*[\[{\]])", text)
+        is_json = path.suffix in (".json", ".jsonl") or re.match(r"\s*(\{|\[\s*[\[{\]])", text)
         written = list(_from_json(text, path) if is_json else _from_react(text, path))
     if not written:
         raise UsageError(f"{path} holds no trajectory. {_FORMATS}")
@@ -112,7 +115,7 @@ def _from_chat(fields: Mapping[str, Any], place: str, with_tools: bool) -> Writt
     turns = _first(fields, _CHAT_KEYS)
     if not isinstance(turns, list):
         raise ValueError(f"it has no list under {' or '.join(_CHAT_KEYS)}")
-    turns = [turn for turn in turns if _role(turn) not in ("system", "developer")]
+    turns = [turn for turn in turns if _role(turn) not in _INSTRUCTIONS]
     if not with_tools and len(turns) > 3 and re.match(r"ok\b", _content(turns[1]), re.I):
         turns = turns[2:]  # The instructions, and the agent's nod.
     seen, moves = [""], []
@@ -134,7 +137,7 @@ def _from_chat(fields: Mapping[str, Any], place: str, with_tools: bool) -> Writt
             marked = _REPLY.match(text)
             moves.append((marked[1].strip(), marked[2].strip()) if marked else ("", text))
             seen.append("")
-    asked = [_content(turn) for turn in turns if _role(turn) in ("user", "human")]
+    asked = [_content(turn) for turn in turns if _role(turn) in _USER]
     score = _first(fields, _SCORE_KEYS)
     task_id = _first(fields, _ID_KEYS)
     episode = _episode(task_id, seen, moves, 1.0 if score is None else _checked(score))
@@ -192,7 +195,11 @@ def _first(fields: Mapping[str, Any], keys: Sequence[str]) -> Any:
 
 
 def _role(turn: Mapping[str, Any]) -> str:
-    return str(turn.get("from") or turn["role"]).lower()
+    role = str(turn.get("from") or turn["role"]).strip().lower()
+    # Taken for the env's, an agent's turn would pass for an observation.
+    if role not in _ROLES:
+        raise ValueError(f"the role {role!r:.40} is none of {', '.join(_ROLES)}")
+    return role
 
 
 def _content(turn: Mapping[str, Any]) -> str:

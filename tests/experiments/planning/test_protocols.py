@@ -91,6 +91,7 @@ def test_online_each_seed_orders_the_stream_and_learns_along_it(tmp_path):
         assert set(stored.offered[0].text.split()) == set(streams[row.seed][: row.round - 1])
     order = {(row.seed, row.task_id): row.round for row, _ in played(tmp_path, "none", "test")}
     assert order == {(row.seed, row.task_id): row.round for row, _ in rows}
+    assert "online protocol has no rounds" in (tmp_path / "summary.json").read_text()
 
 
 def test_replay_finds_what_a_memory_forgets():
@@ -161,6 +162,18 @@ def test_a_run_says_when_a_saved_memory_knows_its_held_out_tasks(tmp_path, proto
     notes = json.loads((tmp_path / "again/summary.json").read_text())["notes"]
     assert ("had learned 12 of the 12 held-out tasks" in str(notes)) == warned
     assert "every seed starts from one saved memory" in str(notes)
+
+
+@pytest.mark.parametrize(
+    ("learns", "told"), [(True, "goes on learning"), (False, "learns no more")]
+)
+def test_a_run_says_whether_a_saved_memory_learns_on(tmp_path, learns, told):
+    doors({"p": "trajectory"}, out=tmp_path / "first", seeds=1)
+    own = {"spec": f"saved:{tmp_path}/first/memories/p-seed0.json", "settings": {"learns": learns}}
+    doors(None, config={"policies": {"p": own}}, out=tmp_path, seeds=1)
+    assert told in (tmp_path / "summary.json").read_text()
+    episodes = json.loads((tmp_path / "memories/p-seed0.json").read_text())["episodes"]
+    assert len(episodes) == 12 + 12 * learns
 
 
 def test_a_conversation_is_taken_in_once_and_then_recalled_from_alone(tmp_path):

@@ -167,6 +167,7 @@ CHAT = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": "go
         ("{}".encode("utf-16"), "UTF-8"),
         (b'[{"text": "a"}]', "trajectory 1: it has no list under"),
         (b'{"messages": [{"content": "a"}]}', "it lacks 'role'"),
+        (b'[{"role": "Anna", "content": "a"}]', "the role 'anna' is none of assistant"),
         (b'{"steps": 3}', "trajectory 1"),
         (json.dumps({"messages": CHAT[:1]}).encode(), "no task with an action"),
         (json.dumps({"messages": CHAT, "reward": 50}).encode(), "from 0 to 1"),
@@ -186,3 +187,18 @@ def test_a_file_saved_on_windows_reads_the_same(name, reference, tmp_path):
     (tmp_path / name).write_text(clean.read_text("utf-8"), "utf-8-sig", newline="\r\n")
     ours, theirs = ([w.episode for w in read_trajectories(p)] for p in (clean, tmp_path / name))
     assert ours == theirs
+
+
+def test_a_json_file_with_something_before_its_json_is_named(tmp_path):
+    (tmp_path / "mine.json").write_text(f"```json\n{json.dumps(CHAT)}\n```")
+    with pytest.raises(UsageError, match=r"not valid JSON: .* line 1"):
+        read_trajectories(tmp_path / "mine.json")
+
+
+@pytest.mark.parametrize("role", ["gpt", "ai", "model", " Assistant "])
+def test_an_agent_is_known_by_each_usual_name(role, tmp_path):
+    turns = [("human", "Open it."), (role, "push"), ("observation", "Stuck."), (role, "pull")]
+    (tmp_path / "mine").write_text(json.dumps([{"from": r, "value": v} for r, v in turns]))
+    [written] = read_trajectories(tmp_path / "mine")
+    steps = [(step.observation, step.action) for step in written.episode.steps]
+    assert steps == [("Open it.", "push"), ("Stuck.", "pull")]
