@@ -118,14 +118,15 @@ def _yaml_documents(text: str) -> list[Any]:
             return {key: convert(value, (*keys, key.casefold())) for key, value in pairs}
         if isinstance(node, yaml.SequenceNode):
             return [convert(item, keys) for item in node.value]
-        if not node.style and _HASH_IN_TEXT.match(text, node.end_mark.index):
+        unquoted = isinstance(node, yaml.ScalarNode) and not node.style
+        if unquoted and _HASH_IN_TEXT.match(text, node.end_mark.index):
             raise UsageError(
                 f"line {node.end_mark.line + 1} has a # that YAML takes for a comment. "
                 "Put quotes around the text."
             )
         inside = list(itertools.dropwhile(lambda key: key not in (*_EXPECTS, "json"), keys))
         is_data = "json" in inside or any(not form_named(key) for key in inside[1:])
-        if is_data and isinstance(node, yaml.ScalarNode) and not node.style:
+        if is_data and unquoted:
             with contextlib.suppress(ValueError):
                 return json.loads(node.value)
         return node.value

@@ -172,7 +172,7 @@ def named_function(given: str | Callable[..., Any], flag: str) -> Callable[..., 
     function = load_object(given.removeprefix("py:")) if isinstance(given, str) else given
     if not callable(function):
         raise UsageError(f"{flag} is {function!r:.80}. Name a function, as module:function.")
-    return function  # type: ignore[no-any-return]
+    return function
 
 
 def call(function: Callable[..., Any], usage: str, /, *arguments: Any, **named: Any) -> Any:

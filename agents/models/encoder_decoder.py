@@ -82,7 +82,7 @@ class EncoderDecoderNetwork(Network):
             batch = self._encode(group)
         replies = [self._start + query.written for query in group]
         logits = self._model(
-            encoder_outputs=BaseModelOutput(batch.states),  # type: ignore[arg-type]
+            encoder_outputs=BaseModelOutput(batch.states),
             attention_mask=batch.mask,
             decoder_input_ids=torch.tensor([each[read:] for each in replies], device=self._device),
             use_cache=True,

@@ -112,7 +112,7 @@ def _said(part: Any) -> str:
         return "" if part is None else _plain(part).strip()
     name = part.get("name") or part.get("tool_name")
     arguments = [part[key] for key in _ARGUMENTS if part.get(key) is not None]
-    inner = [f"{name}({_plain(arguments[0])})"] if name and arguments else []
+    inner: list[Any] = [f"{name}({_plain(arguments[0])})"] if name and arguments else []
     inner += [part[key] for key in (*_BODIES, *_CALLS, *_RESULTS) if key in part]
     if "response" in part:
         inner.append(_plain(part["response"]))

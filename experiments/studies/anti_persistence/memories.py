@@ -94,9 +94,8 @@ def beside_the_paper(summaries: Sequence[Summary]) -> str:
         [benchmark] = (own for own in BENCHMARKS.values() if own.env_id == about.env)
         ours = (summary.policies.get(label) for label in MEMORIES[1:])
         actor = about.model["name"] if about.model else about.actor
-        rows.append(
-            [about.env, f"here: {actor}", *(number("success", p and p.success) for p in ours)]
-        )
+        successes = (number("success", own.success if own else None) for own in ours)
+        rows.append([about.env, f"here: {actor}", *successes])
         for backbone, cells in zip(BACKBONES, benchmark.published, strict=True):
             rows.append(["", f"paper: {backbone}", *(f"{cell:.1f}" for cell in cells)])
     table = format_table(["", "", *MEMORIES[1:]], rows, left=2)
