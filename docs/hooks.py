@@ -5,7 +5,7 @@ import itertools
 import os
 import re
 import typing
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.pages import Page
 from pydantic import BaseModel
 
+from jc_envs.agents.memories import MemorySettings, catalog
 from jc_envs.experiments.planning.config import Config
 from jc_envs.registry import ENVS
 from jc_envs.scripts.main import app
@@ -60,6 +61,7 @@ def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
         ("<!-- commands -->", lambda: _commands(typer.main.get_command(app), "jc-envs")),
         ("<!-- envs -->", _envs),
         ("<!-- settings -->", lambda: _settings(Config, "Top level")),
+        ("<!-- memories -->", _memory_settings),
     ):
         if marker in markdown:
             markdown = markdown.replace(marker, "\n".join(lines()))
@@ -104,16 +106,25 @@ def _envs() -> Iterator[str]:
         yield f"| `{env_id}` | {made} | {step_limit or ''} |"
 
 
-def _settings(section: type[BaseModel], title: str) -> Iterator[str]:
+def _memory_settings() -> Iterator[str]:
+    for name, memory in catalog._BY_NAME.items():
+        if memory.settings_class is not MemorySettings:
+            yield from _settings(memory.settings_class, f"`{name}`", MemorySettings.model_fields)
+
+
+def _settings(section: type[BaseModel], title: str, but: Container[str] = ()) -> Iterator[str]:
     meanings = {
         attribute.name: attribute.description
-        for part in griffe.Docstring(section.__doc__ or "").parse("google", warnings=False)
+        for source in section.__mro__[: section.__mro__.index(BaseModel)]
+        for part in griffe.Docstring(source.__doc__ or "").parse("google", warnings=False)
         if isinstance(part, griffe.DocstringSectionAttributes)
         for attribute in part.value
     }
     yield f"\n## {title}\n\n| key | default | meaning |\n|---|---|---|"
     tables = []
     for key, field in section.model_fields.items():
+        if key in but:
+            continue
         if key in meanings:
             plain = field.default_factory is None and field.default is not None
             value = str(field.default).lower() if isinstance(field.default, bool) else field.default
