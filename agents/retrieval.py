@@ -114,10 +114,10 @@ class LexicalIndex(Index):
     def _cosines(self, query: str) -> Floats:
         counts, idf, lengths = self._weighted = self._weighted or self._weigh()
         vector = np.zeros(len(idf))
-        squared_length = 0.0
+        squared_length, unseen = 0.0, float(self._idf(0))
         for term, count in _terms(query).items():
             column = self._column_of.get(term)
-            weight = self._idf(0) if column is None else idf[column]
+            weight = unseen if column is None else idf.item(column)
             squared_length += (count * weight) ** 2
             if column is not None:
                 vector[column] = count * weight**2

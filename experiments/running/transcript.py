@@ -12,6 +12,7 @@ from ..planning.jobs import Job
 
 LARGEST_DRAWN_SEARCH = 64
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+_Row = tuple[str, str, float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,14 +62,27 @@ class Transcript:
         return cls(played.episode, job.reset_seed, *parts)
 
     def pack(self) -> bytes:
-        """Compressed JSON. A step or record is a list of its fields, and the rest are objects."""
+        """Compressed JSON. A step or record is a list of its fields, and the rest are objects.
+
+        A record that comes again is the number of its first place, in the order of `unpack`.
+        """
         episode, search = self.episode, self.search
+        places: dict[_Row, int] = {}
+
+        def rows(records: tuple[Record, ...]) -> list[int | _Row]:
+            packed: list[int | _Row] = []
+            for record in records:
+                row = record.id, record.text, float(record.cost), float(record.relevance)
+                packed.append(places.get(row, row))
+                places.setdefault(row, len(places))
+            return packed
+
         steps = [(s.observation, s.actions, s.action, s.thought, s.valid) for s in episode.steps]
-        rows = {"records": _rows(episode.records), "recalled": _rows(episode.recalled)}
+        own = {"records": rows(episode.records), "recalled": rows(episode.recalled)}
         data = _fields(self) | {
-            "episode": _fields(episode) | rows | {"steps": steps},
-            "offered": _rows(self.offered),
-            "search": search and _fields(search) | {"records": _rows(search.records)},
+            "episode": _fields(episode) | own | {"steps": steps},
+            "offered": rows(self.offered),
+            "search": search and _fields(search) | {"records": rows(search.records)},
         }
         return zlib.compress(_ENCODER.encode(data).encode(), 1)
 
@@ -76,19 +90,26 @@ class Transcript:
     def unpack(cls, packed: bytes) -> "Transcript":
         data = json.loads(zlib.decompress(packed))
         episode, search = data["episode"], data["search"]
+        known: list[Record] = []
+
+        def record(row: int | list[Any]) -> Record:
+            if isinstance(row, int):
+                return known[row]
+            known.append(Record(*row))
+            return known[-1]
+
         episode["steps"] = tuple(
             Step(observation, tuple(actions), *rest)
             for observation, actions, *rest in episode["steps"]
         )
         for key in ("records", "recalled"):
-            episode[key] = _records(episode[key])
+            episode[key] = tuple(map(record, episode[key]))
+        offered = tuple(map(record, data["offered"]))
         if search:
             queries = tuple((tuple(kept), sufficient) for kept, sufficient in search["queries"])
-            search = Search(
-                search["step"], _records(search["records"]), queries, tuple(search["kept"])
-            )
-        shown = tuple(map(tuple, data["shown"]))
-        offered, replies = _records(data["offered"]), data.get("replies")
+            records = tuple(map(record, search["records"]))
+            search = Search(search["step"], records, queries, tuple(search["kept"]))
+        shown, replies = tuple(map(tuple, data["shown"])), data.get("replies")
         return cls(Episode(**episode), data["reset_seed"], offered, shown, search, replies)
 
 
@@ -100,11 +121,3 @@ def _search(step: int, records: tuple[Record, ...], selection: Selection) -> Sea
 
 def _fields(value: Any) -> dict[str, Any]:
     return {name: getattr(value, name) for name in value.__slots__}
-
-
-def _rows(records: tuple[Record, ...]) -> list[tuple[str, str, float, float]]:
-    return [(r.id, r.text, float(r.cost), float(r.relevance)) for r in records]
-
-
-def _records(rows: list[list[Any]]) -> tuple[Record, ...]:
-    return tuple(Record(*row) for row in rows)
