@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 import transformers
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .checkpoint import Checkpoint, Tokens, loading
 
@@ -18,6 +19,8 @@ from .checkpoint import Checkpoint, Tokens, loading
 # of a later pass can then reuse the starts of an earlier one.
 CPU_PASS = 1024, 64
 GPU_PASS = 16_384, 2048
+# cuDNN's kernel makes a plan for each new shape, and nearly every pass has one.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,8 @@ class Network(ABC):
     def passes(self, queries: Sequence[Query]) -> Iterator[list[tuple[Query, Scores]]]:
         """The answers to all queries, one forward pass at a time."""
         while queries:
-            group, logits = self._run_some(queries)
+            with sdpa_kernel(_ATTENTION):
+                group, logits = self._run_some(queries)
             rows = logits[:, -max(query.last for query in group) :].float().log_softmax(-1)
             # Each read of a GPU's result waits for it, so the usual need is met for all at once.
             best, top = rows[:, -1].argmax(-1).tolist(), rows[:, -1].topk(2).values.tolist()
