@@ -35,7 +35,8 @@ def read_markdown(text: str) -> Shape:
     lines = lines_of(text)
     if len(lines) > MAX_LINES:
         raise UsageError(f"it has more than {MAX_LINES:,} lines, which is the limit. Split it.")
-    source = "".join(lines)
+    # Pasted text can have no-break spaces, after which Markdown would see no bullet.
+    source = "".join(lines).replace("\xa0", " ")
     if front := _FRONT_MATTER.match(source):
         source = "\n" * front[0].count("\n") + source[front.end() :]
     parser = MarkdownIt("commonmark").enable("table").disable("inline")

@@ -254,6 +254,12 @@ def test_a_business_tables_cost_and_score_are_its_own(memory):
         assert (entry.cost, entry.score) == (None, None)
 
 
+def test_a_no_break_space_after_a_marker_is_a_space(memory):
+    file = memory("m.md", "#\xa0People\n\n- Ann\n-\xa0Bo\n")
+    assert [entry.text for entry in file.entries] == ["People: Ann", "People: Bo"]
+    assert file.text_without({"1"}) == "#\xa0People\n\n-\xa0Bo\n"
+
+
 def test_markdown_keeps_its_structure(memory):
     page = "---\nname: x\n---\n# T\n\n1. a:\n   - b\n   - c\n2. d\n\nEnd.\n\n"
     page += "| k | v |\n|-|-|\n| 1 | 2 |\n"
