@@ -124,7 +124,7 @@ def spending_table(summary: Summary, *, training: bool = False) -> Table:
 
 def memory_table(summary: Summary) -> Table:
     """Each memory after its last update."""
-    found = {k: own.memory_facts for k, own in summary.policies.items() if own.memory_facts}
+    found = {k: own.memory_facts for k, own in summary.played.items() if own.memory_facts}
     names = sorted({name for facts in found.values() for name in facts.figures})
     header = ["Policy", "Outcomes", "Items", "Saved size (kB)", "Learning tokens", "Learning (s)"]
     rows = []

@@ -16,7 +16,8 @@ def test_a_log_gets_plain_lines_that_count_every_request(tmp_path, monkeypatch, 
     assert re.fullmatch(
         rf"Doors-v0: 14/14, 0:00:00 left, \d+ calls \({len(server.requests)} not cached\), "
         r"[\d,]+ tokens",
-        lines[-1],
+        lines[-2],
     )
+    assert lines[-1] == "0 stored episodes reused."
     # Guidance for a whole batch is made before its first episode, and can take minutes.
     assert any(re.match(r"Doors-v0: 0/14, [1-9]\d* calls", line) for line in lines)

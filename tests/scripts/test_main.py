@@ -9,7 +9,7 @@ from jc_envs.registry import ENVS
 
 def test_list_names_every_env_and_kind_of_policy(cli):
     printed = cli("list").stdout
-    assert all(name in printed for name in [*ENVS, "anti-persistence", "gallop", "learned:FILE"])
+    assert all(name in printed for name in [*ENVS, "anti-persistence", "gallop", "learned:PATH"])
 
 
 def test_play_takes_actions_by_text_and_by_number(cli):

@@ -15,7 +15,7 @@ def test_a_policy_is_trained_from_a_run_and_then_compared(cli, tmp_path):
     [row] = compare("HiddenRule-v0", f"anti-persistence:{tmp_path / 'mode.zip'}", **SMALL)
     assert (row["episodes"], row["errors"], sum(row["modes"].values())) == (6, 0, pytest.approx(1))
     refusal = cli(*command, "--env-arg", "world=1", code=1).stderr
-    assert "world" in refusal and "Choose another --out" in refusal
+    assert "world" in refusal and "choose another --out" in refusal
 
 
 def test_a_run_with_no_outcome_log_is_named(tmp_path):
