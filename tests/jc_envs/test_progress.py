@@ -13,10 +13,10 @@ def test_a_log_gets_plain_lines_that_count_every_request(tmp_path, monkeypatch, 
         sizes = {"demos": 3, "rounds": 1, "train_tasks": 10, "eval_tasks": 4, "seeds": 1}
         compare("Doors-v0", ["anti-persistence"], **model, **sizes)
     lines = capsys.readouterr().err.splitlines()
+    # Before the run, four decisions and one long prompt check the model.
+    paid = len(server.requests) - 5
     assert re.fullmatch(
-        rf"Doors-v0: 14/14, 0:00:00 left, \d+ calls \({len(server.requests)} not cached\), "
-        r"[\d,]+ tokens",
-        lines[-2],
+        rf"Doors-v0: 14/14, 0:00:00 left, \d+ calls \({paid} not cached\), [\d,]+ tokens", lines[-2]
     )
     assert lines[-1] == "0 stored episodes reused."
     # Guidance for a whole batch is made before its first episode, and can take minutes.
