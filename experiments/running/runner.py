@@ -101,7 +101,8 @@ class Runner:
             if name.endswith(("_calls", "_prompt_tokens", "_reply_tokens")):
                 self._spent[name.rpartition("_")[2]] += int(amount)
         self._spent["paid"] += paid
-        note = f"{self._spent['calls']:,} calls"
+        # A recall's calls are paid for before their episode counts them.
+        note = f"{max(self._spent['calls'], self._spent['paid']):,} calls"
         if self.plan.model:
             note += f" ({self._spent['paid']:,} not cached), {self._spent['tokens']:,} tokens"
         self._advance(tasks, note, timed=timed)
