@@ -57,7 +57,7 @@ def cli(program, tmp_path):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"program", "llama_server"} & set(item.fixturenames):
+        if {"program", "llama_server", "real_server"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from plug_in_envs import DoorsEnv, ScoreEnv
 
-from jc_envs import ContractError, UsageError, check_contract
+from jc_envs import ContractError, TaskEnv, UsageError, check_contract
 from jc_envs.contract import FIXES
 
 
@@ -46,7 +46,6 @@ def not_here():
     raise KeyError("lost")
 
 
-SHARED = {"kept": "between steps"}
 BROKEN = [
     ("task-env", DoorsEnv),
     ("task-env", lambda split: DoorsEnv()),
@@ -75,7 +74,10 @@ BROKEN = [
     ("demonstration", variant(demonstrate=lambda self, task_id: ["0.5"])),
     ("demonstration", variant(demonstrate=lambda self, task_id: not_here())),
     ("crash", variant(start=lambda self, task_id: not_here())),
-    ("gymnasium", with_scenes(lambda env, scene: {"info": {"notes": SHARED}})),
+    (
+        "gymnasium",
+        variant(reset=lambda self, *, seed=1, **rest: TaskEnv.reset(self, seed=seed, **rest)),
+    ),
 ]
 
 
