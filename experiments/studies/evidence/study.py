@@ -43,6 +43,7 @@ class Part:
 
 _ENDS = ("full", "empty", "oracle")
 _SEARCHES = ("full", "jointcore", "gallop")
+_RERANKED = ("bm25:50+rerank:10", "bm25:50+rerank:3")
 PARTS = {
     "first": Part("hotpotqa", 30, (*_ENDS, "bm25:2", "jointcore")),
     "retrievers": Part(
@@ -58,7 +59,7 @@ PARTS = {
     "locomo": Part(
         "locomo",
         200,
-        ("oracle", "empty", "bm25:10", "dense:10", "bm25:50+rerank:10", DISTILLED),
+        ("oracle", "empty", "bm25:10", "dense:10", *_RERANKED, DISTILLED),
         env_args={"categories": "multi-hop,temporal,open-domain,single-hop"},
     ),
     "large": Part(
