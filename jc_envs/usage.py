@@ -56,6 +56,11 @@ def _open_meters() -> list[Meter]:
     return [meter for meter in _carried.get() or () if id(meter) in _open]
 
 
+def any_meter_open() -> bool:
+    """Whether anything in this process would hear of a call."""
+    return bool(_open)
+
+
 def current_meter() -> Meter:
     """The innermost open meter, or a blank one that nobody reads."""
     meters = _open_meters()
@@ -71,7 +76,8 @@ def metered(
     offline: bool = False,
 ) -> Iterator[Meter]:
     """Count what happens inside. The keyword arguments default to the enclosing meter's."""
-    outer = current_meter()
+    around = _open_meters()
+    outer = around[-1] if around else Meter("acting")
     meter = Meter(
         purpose,
         outer.repetition if repetition is None else repetition,
@@ -79,7 +85,7 @@ def metered(
         offline=offline or outer.offline,
     )
     _follow_threads()
-    _open[id(meter)] = meters = (*_open_meters(), meter)
+    _open[id(meter)] = meters = (*around, meter)
     token = _carried.set(meters)
     try:
         yield meter
@@ -158,12 +164,13 @@ def count_call(
     if not (meters := _open_meters()):
         return
     purpose = meters[-1].purpose
+    calls, prompt, reply = f"{purpose}_calls", f"{purpose}_prompt_tokens", f"{purpose}_reply_tokens"
     with _counting:
         for meter in meters:
             counts = meter.counts
-            counts[f"{purpose}_calls"] += 1
-            counts[f"{purpose}_prompt_tokens"] += prompt_tokens
-            counts[f"{purpose}_reply_tokens"] += reply_tokens
+            counts[calls] = counts.get(calls, 0) + 1
+            counts[prompt] = counts.get(prompt, 0) + prompt_tokens
+            counts[reply] = counts.get(reply, 0) + reply_tokens
             if cached_tokens:
                 counts[f"{purpose}_cached_tokens"] += cached_tokens
             if thinking_tokens:

@@ -11,7 +11,7 @@ import gymnasium as gym
 from jc_envs import Decision, Observation, Step, UsageError
 from jc_envs.jointcore import JointCoreEnv
 from jc_envs.pruning.probe import Decider
-from jc_envs.usage import Purpose, count_call, metered
+from jc_envs.usage import Purpose, any_meter_open, count_call, metered
 
 QUERIES_AT_ONCE = 8
 
@@ -37,6 +37,8 @@ def step_taken(before: Observation, action: str, info: dict[str, Any]) -> Step:
 
 def counted(purpose: Purpose, decide: Callable[..., Any], *arguments: Any) -> Any:
     """Ask for a decision. It is one call, unless a model has reported its own."""
+    if not any_meter_open():  # A meter takes longer than a rule's decision.
+        return decide(*arguments)
     with metered(purpose) as meter:
         answer = decide(*arguments)
         if not meter.counts[f"{purpose}_calls"]:
