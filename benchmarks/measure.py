@@ -13,7 +13,9 @@ SUPPORT = Path(__file__).parent.parent / "tests" / "support"
 _SERVER = """
 import sys
 from mock_server import MockServer
-with MockServer("HOLD", latency=0.1) as server:
+def last_listed_action(prompt):
+    return prompt.splitlines()[-1]
+with MockServer(last_listed_action, latency=0.1) as server:
     print(server.url, flush=True)
     sys.stdin.read()
 """

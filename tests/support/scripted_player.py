@@ -72,7 +72,11 @@ class Player:
             advice = next(text for sign, text in _ADVICE.items() if sign in str(messages[-1]))
             return advice.replace("@", f"Note {len(self.asked)}.")
         self._request = messages
-        return SHAPES[self.shapes[len(self.asked) % len(self.shapes)]](self._action())
+        seen, _, listed = messages[-1]["content"].partition("\nPossible actions:\n")
+        # The check before a run asks about other tasks than the one that the env is at.
+        checking = listed and not self._steps and self._env.scene.observation not in seen
+        action = listed.splitlines()[0] if checking else self._action()
+        return SHAPES[self.shapes[len(self.asked) % len(self.shapes)]](action)
 
     def _action(self):
         task_id, scene = self._env.task_id, self._env.scene
