@@ -13,6 +13,10 @@ settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+# Every test in these loads a model's weights or starts a JVM.
+SLOW_FILES = {"test_local.py", "test_scienceworld_env.py", "test_scienceworld_process.py"}
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Keep tests away from the user's own data and replies."""
@@ -57,7 +61,8 @@ def cli(program, tmp_path):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"program", "llama_server", "real_server"} & set(item.fixturenames):
+        starts_a_program = {"program", "llama_server"} & set(item.fixturenames)
+        if starts_a_program or item.path.name in SLOW_FILES:
             item.add_marker(pytest.mark.slow)
 
 
