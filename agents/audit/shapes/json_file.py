@@ -117,7 +117,7 @@ class _Finder:
         tables = [key for key, value in data.items() if _is_table(value)]
         if keys := [key for key, value in data.items() if self._holds_records(value)]:
             self._leave_out(data, tables := keys)
-        elif [fold(key) in _NAMES and isinstance(data[key], dict) for key in data] == [True]:
+        elif len(data) == 1 and all(fold(k) in _NAMES and isinstance(data[k], dict) for k in data):
             tables = list(data)
         elif tables and any(value and key not in tables for key, value in data.items()):
             raise UsageError(
