@@ -112,7 +112,7 @@ def main() -> None:
     try:
         app(prog_name="jc-envs")
     except _Stopped as stop:
-        interrupt_calls()
+        interrupt_calls(exiting=True)
         _fail(f"Stopped by {stop}.", resumable=True)
     except CallLimitError as error:
         _fail(f"Stopped: {error}", resumable=True)

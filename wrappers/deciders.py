@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any
 
 import gymnasium as gym
 
 from jc_envs import Decision, Observation, Step, UsageError
+from jc_envs._util.interruption import as_they_finish, thread_pool
 from jc_envs.jointcore import JointCoreEnv
 from jc_envs.pruning.probe import Decider
 from jc_envs.usage import Purpose, any_meter_open, count_call, metered
@@ -48,12 +48,9 @@ def counted(purpose: Purpose, decide: Callable[..., Any], *arguments: Any) -> An
 
 def side_by_side(ask: Callable[[Any], Any], queries: Iterable[Any]) -> list[Any]:
     """Like `map`, from threads, so that a model can answer them in one batch."""
-    with ThreadPoolExecutor(QUERIES_AT_ONCE) as pool:
+    with thread_pool(QUERIES_AT_ONCE) as pool:
         started = [pool.submit(copy_context().run, ask, query) for query in queries]
-        try:
-            return [future.result() for future in started]
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return [next(as_they_finish([future])).result() for future in started]
 
 
 def as_decision(answer: object) -> Decision:

@@ -5,11 +5,12 @@ import json
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import Future
 from contextvars import copy_context
 from typing import Any, TypeVar
 
 from jc_envs import ModelUnavailableError
+from jc_envs._util.interruption import as_they_finish, thread_pool
 from jc_envs.errors import CallLimitError
 from jc_envs.usage import current_meter, metered
 
@@ -90,18 +91,15 @@ class Asker:
         """`work` on all items at once. The first error stops the rest."""
         if self._workers == 1:
             return [(work(item), advance())[0] for item in items]
-        pool = ThreadPoolExecutor(self._workers)
-        try:
-            futures = [pool.submit(copy_context().run, work, item) for item in items]
-            for future in as_completed(futures):
-                future.result()
-                advance()
-        except BaseException as error:
-            self._stopped = True
-            # Calls that are under way are paid for, so their answers are kept. Ctrl-C cannot wait.
-            pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)
-            raise
-        pool.shutdown()
+        with thread_pool(self._workers) as pool:
+            try:
+                futures = [pool.submit(copy_context().run, work, item) for item in items]
+                for future in as_they_finish(futures):
+                    future.result()
+                    advance()
+            except BaseException:
+                self._stopped = True
+                raise
         return [future.result() for future in futures]
 
     def _answer(self, case: Case, view: View, shown: bytes, turn: int) -> str:

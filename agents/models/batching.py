@@ -15,6 +15,7 @@ from weakref import WeakSet
 import torch
 
 from jc_envs import ModelUnavailableError
+from jc_envs._util.interruption import LONGEST_SLEEP
 
 from .network import Network, Query, Scores
 
@@ -65,7 +66,7 @@ class Batcher:
             self._callers.add(threading.current_thread())
         try:
             self._worker.submit(self._work)
-            while not wait([call.outcome], timeout=0.2).done:
+            while not wait([call.outcome], LONGEST_SLEEP).done:
                 check()
             result: Result = call.outcome.result()
             return result

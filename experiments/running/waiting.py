@@ -1,13 +1,18 @@
 """Running several generators side by side, each of which yields the futures that it waits for."""
 
 from collections.abc import Callable, Collection, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
+from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
+
+from jc_envs._util.interruption import next_from
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Waits = Generator[Collection[Future[Any]], None, Result]
+Waits = Generator[Collection[Future[Any]], Any, Result]
+"""Work that yields a future once, and is sent it when it is done."""
 
 
 def each(
@@ -18,33 +23,43 @@ def each(
     """Start every item, and hand each result to `finish` as it comes, also when the run stops."""
     pending: dict[Future[Result], Item] = {}
 
-    def collect(futures: Iterable[Future[Result]]) -> None:
-        for future in [future for future in futures if future.done()]:
-            finish(pending.pop(future), future.result())
+    def collect(future: Future[Result]) -> None:
+        finish(pending.pop(future), future.result())
 
     try:
         for item in items:
             future = start(item)
             pending[future] = item
-            collect([future])
+            if future.done():
+                collect(future)
+        new = list(pending)
         while pending:
-            yield list(pending)
-            collect(pending)
+            collect((yield new))
+            new = []
     finally:
-        collect(f for f in pending if f.done() and not f.cancelled() and not f.exception())
+        for future in [f for f in pending if f.done() and not f.cancelled() and not f.exception()]:
+            collect(future)
 
 
-def run_all(generators: Iterable[Waits[None]]) -> None:
-    """Go on with each generator whenever one of its futures is done, until all have ended."""
+def run_all(generators: Collection[Waits[None]]) -> None:
+    """Go on with each generator whenever one of its futures is done, until all have ended.
+
+    `concurrent.futures.wait` would not do: it locks every future, and a Ctrl-C in there leaves
+    them locked, so that their pool never shuts down.
+    """
+    ready: SimpleQueue[tuple[Waits[None], Future[Any] | None]] = SimpleQueue()
+
+    def wake(generator: Waits[None], done: Future[Any] | None) -> None:
+        ready.put((generator, done))
+
     with ExitStack() as stack:
-        waiting: dict[Waits[None], Collection[Future[Any]]] = {
-            stack.enter_context(closing(generator)): () for generator in generators
-        }
-        while waiting:
-            for generator, futures in list(waiting.items()):
-                if not futures or any(future.done() for future in futures):
-                    try:
-                        waiting[generator] = next(generator)
-                    except StopIteration:
-                        del waiting[generator]
-            wait({f for futures in waiting.values() for f in futures}, return_when=FIRST_COMPLETED)
+        for generator in generators:
+            wake(stack.enter_context(closing(generator)), None)
+        running = set(generators)
+        while running:
+            generator, done = next_from(ready)
+            try:
+                for future in generator.send(done):
+                    future.add_done_callback(partial(wake, generator))
+            except StopIteration:
+                running.discard(generator)

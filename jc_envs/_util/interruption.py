@@ -3,30 +3,67 @@
 Python waits for a pool's threads before it exits, and a request can take minutes.
 """
 
+import math
 import os
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from ..errors import ModelUnavailableError
 
+LONGEST_SLEEP = 0.2
+"""Seconds. A signal that comes just before a wait, or to another thread, does not end the wait."""
+
 Result = TypeVar("Result")
 _Outcomes = SimpleQueue[tuple[Any, BaseException | None]]
 _Tasks = SimpleQueue[tuple[Callable[[], Any], _Outcomes]]
 _interruptions = 0
+_exiting = False
 _waiting: set[_Outcomes] = set()
 _idle: list[_Tasks] = []
 """Threads to use again: starting one takes as much CPU time as a request does."""
 
 
-def interrupt_calls() -> None:
-    """Make every call that has begun raise `ModelUnavailableError`. Later ones are not affected."""
-    global _interruptions
+def interrupt_calls(*, exiting: bool = False) -> None:
+    """Make every call under way raise `ModelUnavailableError`, and later ones if `exiting`."""
+    global _interruptions, _exiting
+    _exiting |= exiting
     _interruptions += 1
     for outcomes in _waiting.copy():
         outcomes.put((None, _interrupted()))
+
+
+@contextmanager
+def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Work under way is paid for, so an error waits for it. Ctrl-C does not."""
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield pool
+    except BaseException as error:
+        pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)
+        raise
+    pool.shutdown()
+
+
+def next_from(queue: SimpleQueue[Result], timeout: float | None = None) -> Result:
+    """Like `queue.get`, but it never sleeps through a signal, and raises `TimeoutError`."""
+    end = math.inf if timeout is None else time.monotonic() + timeout
+    while (left := end - time.monotonic()) > 0:
+        with suppress(Empty):
+            return queue.get(timeout=min(left, LONGEST_SLEEP))
+    raise TimeoutError
+
+
+def as_they_finish(futures: Collection[Future[Result]]) -> Iterator[Future[Result]]:
+    """Like `as_completed`, but it never sleeps through a signal."""
+    finished: SimpleQueue[Future[Result]] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    return (next_from(finished) for _ in futures)
 
 
 class Interruptible:
@@ -36,7 +73,7 @@ class Interruptible:
         self._interruptions = _interruptions
 
     def check(self) -> None:
-        if self._interruptions != _interruptions:
+        if _exiting or self._interruptions != _interruptions:
             raise _interrupted()
 
     def sleep(self, seconds: float) -> None:
@@ -45,6 +82,7 @@ class Interruptible:
 
     def wait_for(self, work: Callable[[], Result], timeout: float | None = None) -> Result:
         """Do blocking work in a thread that can be left behind, or raise `TimeoutError`."""
+        self.check()
         try:
             tasks = _idle.pop()
         except IndexError:
@@ -59,9 +97,7 @@ class Interruptible:
         _waiting.add(outcomes)
         try:
             self.check()
-            result, error = outcomes.get(timeout=timeout)
-        except Empty:
-            raise TimeoutError from None
+            result, error = next_from(outcomes, timeout)
         finally:
             _waiting.discard(outcomes)
         if error is not None:

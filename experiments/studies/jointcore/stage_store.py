@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from jc_envs import UsageError
 from jc_envs._util.files import write_text
+from jc_envs._util.interruption import as_they_finish, thread_pool
 from jc_envs._util.progress import progress
 from jc_envs._util.resuming import check_format, claim, reading, refuse_changes, sealed, unsealed
 from jc_envs.model import PromptError
@@ -76,13 +76,10 @@ def _measure_all(
         for task in tasks:
             keep(task, partial(measure, task))
         return
-    pool = ThreadPoolExecutor(workers)
-    try:
+    with thread_pool(workers) as pool:
         running = {pool.submit(measure, task): task for task in tasks}
-        for finished in as_completed(running):
+        for finished in as_they_finish(running):
             keep(running[finished], finished.result)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _stored_rows(folder: Path, settings: Mapping[str, Any]) -> dict[str, Row]:

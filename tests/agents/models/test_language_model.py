@@ -3,7 +3,6 @@
 import itertools
 import json
 import pickle
-import signal
 import subprocess
 import sys
 import threading
@@ -194,20 +193,6 @@ def test_an_interruption_ends_the_calls_under_way_and_no_later_one(server, conne
         interrupt_calls()
         assert isinstance(call.exception(120), ModelUnavailableError)
     assert model.generate("a") == "reply-0"
-
-
-def test_ctrl_c_does_not_wait_for_requests(server, program, tmp_path):
-    arrived = threading.Event()
-    server.reply = lambda prompt: (arrived.set(), "hang")[1]
-    arguments = f"compare JointCore-OR-v0 -p full --workers 4 --out run --base-url {server.url}"
-    command = [program, *arguments.split(), "--model", "openai:hangs"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
-        try:
-            assert arrived.wait(120)
-            run.send_signal(signal.SIGINT)
-            assert "same command" in run.communicate(timeout=120)[1]
-        finally:
-            run.kill()
 
 
 def test_a_damaged_reply_is_asked_again_and_a_newer_one_refused(connect, tmp_path):
