@@ -24,6 +24,7 @@ View = tuple[StoredRecord, ...]
 """The records that the agent is shown, in order."""
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_latest = threading.local()
 
 
 class Asker:
@@ -154,8 +155,12 @@ class Asker:
         return answer
 
 
-def digest(view: Iterable[StoredRecord]) -> bytes:
-    return hashlib.blake2b(b"".join([record.digest for record in view]), digest_size=16).digest()
+def digest(view: View) -> bytes:
+    """One step asks for the same view's several times, and a view may be the whole file."""
+    if getattr(_latest, "view", None) is not view:
+        joined = b"".join([record.digest for record in view])
+        _latest.view, _latest.digest = view, hashlib.blake2b(joined, digest_size=16).digest()
+    return bytes(_latest.digest)
 
 
 def without(view: Iterable[StoredRecord], gone: Iterable[StoredRecord]) -> View:

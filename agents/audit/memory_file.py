@@ -6,7 +6,6 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -41,24 +40,24 @@ class StoredRecord(Record):
             it is the list of the call and its results.
         label: Who said it in a chat, the key that its list stands under, or a LangGraph key
             that is made of words. Often empty.
+        digest: Changes with anything that a function can see of the record.
     """
 
+    __slots__ = ("digest", "label", "original")  # A search reads every digest at each step.
     original: Any
     label: str
+    digest: bytes
 
     def __init__(self, entry: Entry, cost: float | None = None, relevance: float = 0.0) -> None:
         super().__init__(entry.id, entry.text, cost, relevance)
-        vars(self).update(original=entry.original, label=entry.label)
+        seen = json.dumps([*self._values(), entry.label, entry.original], default=repr).encode()
+        object.__setattr__(self, "original", entry.original)
+        object.__setattr__(self, "label", entry.label)
+        object.__setattr__(self, "digest", hashlib.blake2b(seen, digest_size=12).digest())
 
     def __reduce__(self) -> tuple[Any, ...]:
         entry = Entry(self.id, self.text, original=self.original, label=self.label)
         return StoredRecord, (entry, self.cost, self.relevance)
-
-    @cached_property
-    def digest(self) -> bytes:
-        """It changes with anything that a function can see of the record."""
-        seen = self.id, self.text, self.cost, self.relevance, self.label, self.original
-        return hashlib.blake2b(json.dumps(seen, default=repr).encode(), digest_size=12).digest()
 
 
 class MemoryFile:

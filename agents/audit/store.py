@@ -23,6 +23,7 @@ class Store:
     """Shows what `retrieve` returns, else the `top_k` most similar records, else all of them.
 
     Attributes:
+        places: Each id's index in `records`.
         ignores_removals: Whether `retrieve` returned a record that it was not given.
     """
 
@@ -37,7 +38,7 @@ class Store:
         self.records: View = tuple(StoredRecord(e, e.cost, e.score or 0.0) for e in entries)
         self.ignores_removals = False
         self._retrieve, self._top_k, self._relevance = retrieve, top_k, relevance
-        self._places = {record.id: place for place, record in enumerate(self.records)}
+        self.places = {record.id: place for place, record in enumerate(self.records)}
         self._deleted = deleted
         self._indexes: dict[str, Index] = {}
         self._indexing = threading.Lock()
@@ -46,19 +47,19 @@ class Store:
 
     def shown(self, question: str, removed: Iterable[StoredRecord] = ()) -> View:
         """What the agent sees once `removed` have been deleted, so that others move up."""
-        gone = frozenset(self._places[record.id] for record in removed)
+        gone = frozenset(self.places[record.id] for record in removed)
         if self._retrieve:
             if (question, gone) not in self._found:
                 self._found[question, gone] = self._retrieved(question, gone)[: self._top_k]
             return self._found[question, gone]
         if self._top_k is None:
-            return tuple(self._less(gone))
+            return tuple(self._less(gone)) if gone else self.records
         best = self._ranking(question)[: self._top_k + len(gone)].tolist()
         return tuple(self.records[place] for place in best if place not in gone)[: self._top_k]
 
     def holding(self, entries: Sequence[Entry]) -> "Store":
         """The same retrieval, over other records."""
-        return Store(entries, self._retrieve, self._top_k, self._relevance, self._places)
+        return Store(entries, self._retrieve, self._top_k, self._relevance, self.places)
 
     def pages(self, question: str) -> Iterator[View]:
         """What is shown, then what would be shown without that, and so on."""
@@ -72,7 +73,7 @@ class Store:
     def rank(self, question: str, record: StoredRecord) -> int | None:
         """The record's place in retrieval, from 1, or None if `MAX_PAGES` pages lack it."""
         if not self._retrieve and self._top_k:
-            return int(np.argmax(self._ranking(question) == self._places[record.id])) + 1
+            return int(np.argmax(self._ranking(question) == self.places[record.id])) + 1
         ids = (each.id for page in self.pages(question) for each in page)
         return next((rank for rank, id in enumerate(ids, 1) if id == record.id), None)
 
@@ -83,7 +84,7 @@ class Store:
         else:
             scores = self._index("lexical").similarities(query)
             if len(view) < len(self.records) or self._retrieve or self._top_k:
-                scores = scores[[self._places[record.id] for record in view]]
+                scores = scores[[self.places[record.id] for record in view]]
         return tuple(map(view.__getitem__, np.argsort(-scores, kind="stable").tolist()))
 
     def nearest(self, query: str, count: int, besides: View) -> View:
@@ -121,9 +122,9 @@ class Store:
     def _place(self, found: Any) -> int | None:
         """None for a record that the cleaning deleted, and that a live store still holds."""
         id = found.id if isinstance(found, Record) else found
-        if isinstance(id, str) and id in self._deleted and id not in self._places:
+        if isinstance(id, str) and id in self._deleted and id not in self.places:
             return None
-        place = self._places.get(id, -1) if isinstance(id, str) else -1
+        place = self.places.get(id, -1) if isinstance(id, str) else -1
         if place < 0 or (isinstance(found, Record) and found.text != self.records[place].text):
             raise UsageError(
                 f"--retrieve returned {found!r:.120}, which is not among the records that it was "

@@ -102,6 +102,8 @@ class Trials:
 
     @cached_property
     def _places(self) -> dict[str, int]:
+        if self.view is self.store.records:
+            return self.store.places
         return {record.id: place for place, record in enumerate(self.view)}
 
     def _count(self, view: View) -> None:
