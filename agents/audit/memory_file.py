@@ -126,6 +126,8 @@ def _entries(shape: Shape, text_field: str | None) -> tuple[list[Entry], str]:
     sources: dict[str, None] = {}
     left_out = dict.fromkeys(shape.left_out)
     entries = []
+    if not text_field:
+        _refuse_lost_texts(records)
     for name, (row, fields) in zip(names, records, strict=True):
         # A LangGraph key is unique only within its namespace.
         if uses[name] > 1 and isinstance(namespace := fields.get("namespace"), list):
@@ -159,6 +161,23 @@ def _entries(shape: Shape, text_field: str | None) -> tuple[list[Entry], str]:
         raise UsageError(f"{unpriced[0]} has no cost. Give every record a cost, or none.")
     read_as = shape.name + f", with the text from {' or '.join(sources)}" * bool(sources)
     return entries, read_as + f", leaving out {', '.join(left_out)}" * bool(left_out)
+
+
+def _refuse_lost_texts(records: list[tuple[Row, dict[str, Any]]]) -> None:
+    """An object with its neighbours' fields, less their text, is no row of a table."""
+    beside_text = defaultdict[str, set[str]](set)
+    bare = []
+    for row, fields in records:
+        if not fields.keys().isdisjoint(named.TEXT_FIELDS):
+            beside_text[row.label].update(fields)
+        elif row.value is row.original:
+            bare.append((row, fields))
+    for row, fields in bare:
+        if fields and "value" not in fields and beside_text[row.label].issuperset(fields):
+            raise UsageError(
+                f"{row.place} has no text, although the records beside it do. Its fields are "
+                f"{list(fields)[:12]}. Give it one, or remove the record."
+            )
 
 
 def _fields(row: Row) -> dict[str, Any]:

@@ -102,6 +102,8 @@ def test_half_an_emoji_is_replaced(read):
         ("m.json", "[" * 100_000, "nested too deeply"),
         ("m.json", "[1]", "item 1 is 1"),
         ("m.jsonl", '\n{"text": null}', r"line 2 has no text.*\['text'\].*--text-field"),
+        ("m.jsonl", LINES + '{"id": "c"}', "line 3 has no text, although"),
+        ("m.json", '[{"by": "Bo"}, {"memory": "x", "by": "Al"}]', "item 1 has no text, although"),
         ("m.jsonl", '{"text": "x", "content": "y"}', "text and content"),
         ("m.jsonl", LINES + LINES, "line 1 and line 3 share the id 'a'"),
         ("m.csv", "1,tea\n2,milk\n", "no header row.*'1,tea'.*--text-field"),
