@@ -16,7 +16,7 @@ from .ppo import stored_settings, train_policy
 
 STEPS = 150_000
 # From the published tasks' scores, a selector learns the generator's gap in them and little else.
-BY_RANK = {"ranks": True, "separation": (None, None, None, None, 0, 1, 2, 3), "call_cost": 0.01}
+BY_RANK = {"ranks": True, "separation": (None, None, None, None, 0, 1, 2, 3), "call_cost": 0.002}
 PPO_SETTINGS: Mapping[str, Any] = {
     "n_envs": 32,
     "n_steps": 64,
@@ -52,7 +52,7 @@ def train_selector(
         out: Where to save it. ``learned:OUT`` then names the method.
         steps: Env steps of training.
         call_cost: λ, the price of a call, where a cheapest set pays 1. By default 0.02, or with
-            `ranks` 0.01, since more would make it skip the calls that find the minimum.
+            `ranks` 0.002: at 0.01, most seeds learn to skip the calls that find the minimum.
         env_args: Arguments of the env, over the defaults of the ``-Select-v0`` ids.
         ranks: If true, it sees only the order of relevance, so it acts alike on any retriever's
             scale, and half of its tasks are noisy. If false, it reads the scores of the published

@@ -21,7 +21,7 @@ def command(
         float | None,
         typer.Option(
             help="The price of a call, where a cheapest set pays 1. "
-            "Default: 0.01, or 0.02 with --scores."
+            "Default: 0.002, or 0.02 with --scores."
         ),
     ] = None,
     env_arg: EnvArgs = None,

@@ -23,7 +23,10 @@ def trained(tmp_path_factory):
     return path
 
 
-def test_a_short_training_beats_jointcore_on_unseen_tasks(trained):
+def test_a_short_training_beats_jointcore_on_unseen_tasks(tmp_path):
+    trained = tmp_path / "selector.zip"
+    train_selector(out=trained, steps=STEPS, seed=1, call_cost=0.01, show_progress=False)
+
     def calls_and_minima(method):
         tasks = gym.make("JointCore-v0", split="test", horizon=0, fail_rate=0, n_records=[8, 100])
         env, calls, minima = JointCorePruning(tasks, method=method), 0, 0
@@ -39,11 +42,12 @@ def test_a_short_training_beats_jointcore_on_unseen_tasks(trained):
     assert zipfile.ZipFile(trained).namelist() == ["policy.json", "weights.safetensors"]
 
 
-def test_it_holds_where_scores_are_replaced_by_ranks(trained):
+def test_the_default_training_holds_where_scores_are_replaced_by_ranks(tmp_path):
+    train_selector(out=(trained := tmp_path / "selector.zip"), show_progress=False)
     cases, method = generate_cases(seed=5)[::13], f"learned:{trained}"
     found = run_exact([with_ranks(case) for case in cases], [method])
     assert found == run_exact(cases, [method])
-    assert found.overall[method].minimum >= 0.95
+    assert found.overall[method].minimum >= 0.98
 
 
 def test_a_stopped_command_goes_on_to_the_same_bytes(trained, program, tmp_path):
