@@ -148,7 +148,7 @@ def _play(plan: Plan, store: RunStore, running: Running) -> None:
 
     def start() -> None:
         if runner.tasks:
-            check_model(plan, store, worker)
+            check_model(plan, store, worker, running.workers)
         register(plan, store)
 
     how = running.executor, running.workers, running.ray_address

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from jc_envs import Observation, UsageError
+from jc_envs.pruning.probe import Gather
 
 from ..retrieval import words
 from .actor import LanguageModelActor
 
 
-def check_replies(actor: object, observations: Sequence[Observation]) -> None:
+def check_replies(actor: object, observations: Sequence[Observation], gather: Gather = map) -> None:
     """Ask for one decision on each, and raise if most replies hold no action.
 
     A wrong action counts as read, unless the env knows no word of it. Other actors pass.
@@ -16,8 +17,8 @@ def check_replies(actor: object, observations: Sequence[Observation]) -> None:
     if not isinstance(actor, LanguageModelActor):
         return
     unread = []
-    for observation in observations:
-        parsed, _ = actor.read(observation, (), 0)
+    replies = gather(lambda observation: actor.read(observation, (), 0)[0], observations)
+    for observation, parsed in zip(observations, replies, strict=True):
         listed = observation["actions"]
         known = set(words(" ".join([actor.action_syntax, *listed])))
         foreign = listed and parsed.action not in listed and known.isdisjoint(words(parsed.action))

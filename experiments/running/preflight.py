@@ -2,6 +2,7 @@
 
 from jc_envs.agents.language.reading_check import check_replies
 from jc_envs.usage import metered
+from jc_envs.wrappers.deciders import side_by_side
 
 from ..planning.plan import Plan
 from .crashes import Failure, contained
@@ -11,7 +12,7 @@ from .worker import Worker
 CHECKED_TASKS = 4
 
 
-def check_model(plan: Plan, store: RunStore, worker: Worker) -> None:
+def check_model(plan: Plan, store: RunStore, worker: Worker, workers: int) -> None:
     """Stop if the model cannot be reached or its replies read. A run under way has passed."""
     if not plan.model or any(store.extent(label, plan.seeds[0])[0] for label in plan.players):
         return
@@ -21,6 +22,7 @@ def check_model(plan: Plan, store: RunStore, worker: Worker) -> None:
         for job in jobs[:CHECKED_TASKS]
     ]
     observations = [start for start in starts if not isinstance(start, Failure)]
+    gather = side_by_side if workers >= CHECKED_TASKS and plan.model.concurrent else map
     # As in the run, so that a policy with no memory gets these replies from the cache.
     with metered("acting", repetition=jobs[0].repetition):
-        contained(check_replies, next(iter(plan.players.values())).actor, observations)
+        contained(check_replies, next(iter(plan.players.values())).actor, observations, gather)

@@ -40,7 +40,7 @@ class Plain(Late):
         return []
 """
 COMPARE = "compare JointCore-OR-v0 --context-size 4096 --max-calls 99"
-CHECKED = 4  # The calls that test the model, which the main thread makes.
+CHECKED = 4  # The calls that test the model.
 
 
 @pytest.fixture
@@ -93,10 +93,10 @@ def test_it_does_not_wait_for_requests(start, arguments, answered):
         assert_stopped(run)
 
 
-@pytest.mark.parametrize("answered", [0, CHECKED], ids=["the check", "episodes"])
-def test_it_is_noticed_although_it_does_not_wake_the_main_thread(start, answered, tmp_path):
+@pytest.mark.parametrize(("workers", "answered"), [(1, 0), (4, 0), (4, CHECKED)])
+def test_it_is_noticed_even_if_it_wakes_no_main_thread(start, workers, answered, tmp_path):
     """As when it comes just before that thread sleeps. Here another thread takes it."""
-    with start(f"{COMPARE} -p py:plug_ins.Plain --workers 4", answered) as (run, server):
+    with start(f"{COMPARE} -p py:plug_ins.Plain --workers {workers}", answered) as (run, server):
         wait_until(lambda: len(server.requests) > answered, run)
         time.sleep(1)
         (tmp_path / "signal").touch()

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 
 import lab
@@ -9,12 +10,14 @@ import pytest
 from alfworld_games import unpack_reference
 from mock_server import MockServer
 
+from jc_envs import UsageError
 from jc_envs.experiments import compare
 from jc_envs.experiments.running.executors import private_ray
 
 NOTEBOOK = """
 import gymnasium as gym
 from jc_envs import Record, Scene, TaskEnv
+from jc_envs import UsageError
 from jc_envs.experiments import compare
 
 class Echo(TaskEnv):
@@ -105,7 +108,7 @@ def test_classes_from_a_notebook_work_with_several_workers(tmp_path):
 
 def test_episodes_wait_for_a_server_side_by_side(tmp_path):
     rows = []
-    for workers in (1, 8):
+    for workers in (1, 3):
         with MockServer(lambda prompt: lab.DOORS[len(prompt) % 3], latency=0.02) as server:
             options = {"base_url": server.url, "cache_dir": tmp_path / str(workers)}
             sizes = {"rounds": 1, "train_tasks": 10, "seeds": 2, "workers": workers}
@@ -114,6 +117,14 @@ def test_episodes_wait_for_a_server_side_by_side(tmp_path):
             )
         assert (server.most_at_once > 1) == (workers > 1)
     assert rows[0] == rows[1]
+
+
+def test_with_many_workers_the_check_of_a_model_asks_side_by_side(tmp_path):
+    all_four = threading.Barrier(4, timeout=60)
+    with MockServer(lambda prompt: (all_four.wait(), "Let me see.")[1]) as server:
+        options = {"base_url": server.url, "cache_dir": tmp_path, "max_calls": 4, "workers": 4}
+        with pytest.raises(UsageError, match="4 of the model's first 4 replies"):
+            compare("JointCore-v0", "full", model="openai:mock", **options)
 
 
 def test_a_worker_that_dies_stops_the_run_and_is_no_failed_task():
