@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from ..errors import ModelUnavailableError
 
@@ -51,10 +51,9 @@ def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
 
 def next_from(queue: SimpleQueue[Result], timeout: float | None = None) -> Result:
     """Like `queue.get`, but it never sleeps through a signal, and raises `TimeoutError`."""
-    end = math.inf if timeout is None else time.monotonic() + timeout
-    while (left := end - time.monotonic()) > 0:
+    for pause in _pauses(math.inf if timeout is None else timeout):
         with suppress(Empty):
-            return queue.get(timeout=min(left, LONGEST_SLEEP))
+            return queue.get(timeout=pause)
     raise TimeoutError
 
 
@@ -77,8 +76,10 @@ class Interruptible:
             raise _interrupted()
 
     def sleep(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            self._take(SimpleQueue(), seconds)
+        # Not a queue's time-out: Python 3.11 waits for ever if that passes as the wait begins.
+        for pause in _pauses(seconds):
+            self.check()
+            time.sleep(pause)
 
     def wait_for(self, work: Callable[[], Result], timeout: float | None = None) -> Result:
         """Do blocking work in a thread that can be left behind, or raise `TimeoutError`."""
@@ -90,10 +91,6 @@ class Interruptible:
             threading.Thread(target=_serve, args=(tasks,), daemon=True).start()
         outcomes: _Outcomes = SimpleQueue()
         tasks.put((work, outcomes))
-        result: Result = self._take(outcomes, timeout)
-        return result
-
-    def _take(self, outcomes: _Outcomes, timeout: float | None) -> Any:
         _waiting.add(outcomes)
         try:
             self.check()
@@ -102,7 +99,13 @@ class Interruptible:
             _waiting.discard(outcomes)
         if error is not None:
             raise error
-        return result
+        return cast(Result, result)
+
+
+def _pauses(seconds: float) -> Iterator[float]:
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        yield min(left, LONGEST_SLEEP)
 
 
 def _serve(tasks: _Tasks) -> None:
