@@ -216,5 +216,5 @@ def test_a_run_killed_again_and_again_pays_for_no_cached_reply_twice(program, tm
             run.wait()
         assert start(server, "run").wait() == 0
     assert summary(tmp_path / "run") == summary(tmp_path / "clean")
-    # Only the requests of the two workers that were in flight at a kill come again.
-    assert (Counter(server.prompts) - Counter(clean.prompts)).total() <= 2 * kills
+    # Only those in flight at a kill come again: the two workers', and one of a memory that learns.
+    assert (Counter(server.prompts) - Counter(clean.prompts)).total() <= 3 * kills
