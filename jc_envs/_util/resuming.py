@@ -10,6 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..errors import JcEnvsError, UsageError
+from ..migrate import check_format as check_format
 
 
 @contextmanager
@@ -48,14 +49,6 @@ def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
             f"{path} is damaged ({' '.join(str(error).split()):.100}). Delete it or choose another "
             "--out to start again. A model's replies are still in its cache."
         ) from error
-
-
-def check_format(path: Path, found: int, newest: int) -> None:
-    if found > newest:
-        raise UsageError(
-            f"{path} has format {found}, which is newer than this jc-envs reads ({newest}). "
-            "Upgrade jc-envs."
-        )
 
 
 def sealed(values: Mapping[str, Any]) -> dict[str, Any]:
