@@ -1,12 +1,12 @@
 """The one text form of a stored trajectory, for language models and model-free actors alike."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
 from jc_envs import Episode
+from jc_envs._util.shortening import largest, opening_of
 
 COMPACT_LENGTH = 2000
 _SHORTEST_OBSERVATION = 30
@@ -83,24 +83,6 @@ def trajectory_text(episode: Episode, length: int | None = None) -> str:
         return text([*actions[: count // 2], *gap, *actions[len(actions) - (count + 1) // 2 :]])
 
     return ends(largest(len(actions), lambda count: len(ends(count)) <= 2 * length))
-
-
-def opening_of(text: str, length: int, task: str = "") -> str:
-    """The first `length` characters, on one line and without the task, which shop pages repeat."""
-    line = " ".join((text.replace(task, "(the task)") if len(task) > 20 else text).split())
-    return line if len(line) <= length else f"{line[:length]}..."
-
-
-def largest(limit: int, fits: Callable[[int], bool]) -> int:
-    """The largest number up to `limit` that fits, or 0."""
-    return bisect_left(range(1, limit + 1), True, key=lambda number: not fits(number))
-
-
-def without_middle(text: str, length: int) -> str:
-    """The two ends of a text, with `length` characters in all."""
-    if len(text) <= length:
-        return text
-    return f"{text[: length - length // 2]} [...] {text[len(text) - length // 2 :]}"
 
 
 def transcript_of(episode: Episode) -> Transcript:

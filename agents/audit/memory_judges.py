@@ -16,10 +16,10 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from jc_envs import JcEnvsError, Record, UsageError
 from jc_envs._util.plugins import load_object
 from jc_envs.errors import unknown
+from jc_envs.prompts import Template
 
 from ..language.judging import choose_uncut, uncut
 from ..models import LanguageModel, load_model
-from ..prompts import Template
 from .expectation import Grader
 from .memory_file import Entry
 

@@ -9,13 +9,13 @@ from pydantic import Field
 
 from jc_envs import Decision, Message, Model, Observation, Step
 from jc_envs.alfworld.syntax import has_placements
+from jc_envs.chat.actions import Parsed, bracket_verbs, parse_reply
+from jc_envs.chat.prompt import ActorPrompt
+from jc_envs.prompts import read_prompt
 from jc_envs.settings import Settings
 from jc_envs.usage import count_event, current_meter, metered
 
 from ..models.backend import OPEN_ARGUMENT
-from ..prompts import read_prompt
-from .action_parsing import Parsed, bracket_verbs, parse_reply
-from .actor_prompt import ActorPrompt
 
 __all__ = ["ActorSettings", "LanguageModelActor"]
 

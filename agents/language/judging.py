@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from jc_envs import Model, UsageError
+from jc_envs.prompts import Template
 from jc_envs.usage import metered
 
 from ..models.backend import PROMPT_CUT_BY_SERVER
-from ..prompts import Template
 
 __all__ = ["Template", "choose_uncut", "uncut"]
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from jc_envs import Episode, Model, Task, UsageError
+from jc_envs._util.shortening import without_middle
+from jc_envs.chat.wording import refuses
+from jc_envs.prompts import Template
 from jc_envs.usage import count_event, current_meter, metered
 
 from ..models.backend import PromptRefusedError
-from ..models.labels import refuses
-from ..prompts import Template
-from ..transcript import COMPACT_LENGTH, trajectory_text, without_middle
+from ..transcript import COMPACT_LENGTH, trajectory_text
 from .advice import list_items
 
 _SHORTEST_CUT = 40

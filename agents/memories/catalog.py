@@ -10,8 +10,8 @@ from typing import Any, NoReturn, cast
 
 from jc_envs import Model, UsageError
 from jc_envs.errors import unknown
+from jc_envs.prompts import read_prompt
 
-from ..prompts import read_prompt
 from .base import FORMAT, StoredMemory
 from .settings import MemorySettings
 from .shelves import pack

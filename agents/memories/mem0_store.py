@@ -11,11 +11,11 @@ from pydantic import Field
 
 from jc_envs import Episode, Message, Origin, Record, UsageError
 from jc_envs._util.files import cache_dir
+from jc_envs._util.shortening import largest, without_middle
 from jc_envs.errors import require
 from jc_envs.usage import count_event
 
 from ..models.backend import PromptRefusedError
-from ..transcript import largest, without_middle
 from .base import shown_ids
 from .library import LibraryMemory
 from .published import PublishedSettings

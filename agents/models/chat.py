@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from jc_envs import Message
+from jc_envs.chat.wording import without_thinking
 from jc_envs.model import PromptError
 
 from .backend import Call, Reply, Request
 from .completion import Completion
 from .connection import Connection, FieldRefusedError
-from .reply_text import no_answer_error, without_thinking
+from .reply_text import no_answer_error
 from .schema import is_unfinished, response_format
 from .settings import ModelSettings
 from .token_estimate import estimate, estimate_chat

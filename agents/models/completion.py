@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from jc_envs.chat.wording import without_thinking
+
 from .quirks import AT_LIMIT
-from .reply_text import without_thinking
 
 
 class _Candidate(BaseModel):

@@ -10,11 +10,12 @@ from pydantic import JsonValue
 
 from jc_envs import Message, UsageError
 from jc_envs._util.interruption import Interruptible
+from jc_envs.chat.wording import without_thinking
 from jc_envs.errors import require
 
 from .backend import OPEN_ARGUMENT, UNSTATED_CONTEXT, Reply, Request
 from .checkpoint import Checkpoint, Tokens, chat_tokenizer, loading
-from .reply_text import final_text, until_stop, without_thinking
+from .reply_text import final_text, until_stop
 from .settings import ModelSettings
 
 torch = require("torch", "hf")

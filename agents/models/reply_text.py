@@ -1,27 +1,10 @@
 """Reading what a chat model wrote."""
 
-import re
 from collections.abc import Sequence
 
+from jc_envs.chat.wording import without_thinking
+
 from .backend import NoAnswerError
-
-_THINKING = re.compile(
-    # Up to the last closing mark: some chat templates write the opening one themselves.
-    r"\A.*(?:</(?:think(?:ing)?|seed:think)>|\[/THINK\]|<channel\|>)|\A\s*<thought>.*</thought>"
-    # gpt-oss's channels, also with their special tokens stripped.
-    r"|\A.*<\|channel\|>\s*final[^\n]{0,40}?<\|message\|>|\A\s*(?-i:analysis.*assistantfinal)"
-    r"|\A(?:\s*(?-i:analysis[A-Z])|.*<\|channel\|>).*"
-    # From a mark that is never closed.
-    r"|(?:<(?:think(?:ing)?|seed:think)>|(?-i:\[THINK\])|<\|channel>|\A\s*<thought>).*\Z",
-    re.DOTALL | re.IGNORECASE,
-)
-_END_OF_CHANNEL = re.compile(r"<\|(?:return|end)\|>.*", re.DOTALL)
-
-
-def without_thinking(text: str) -> str:
-    """What follows the thinking, and precedes any that was never closed."""
-    visible = _THINKING.sub("", text)
-    return (_END_OF_CHANNEL.sub("", visible) if visible != text else text).strip()
 
 
 def until_stop(text: str, stop: Sequence[str]) -> str:

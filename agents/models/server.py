@@ -10,6 +10,7 @@ from pydantic import JsonValue
 
 from jc_envs import Message, ModelUnavailableError, UsageError
 from jc_envs._util.seeding import stable_seed
+from jc_envs.chat.wording import without_thinking
 
 from .backend import (
     PROMPT_CUT_BY_SERVER,
@@ -27,7 +28,7 @@ from .connection import Connection
 from .embedding import embedded
 from .labels import read_label
 from .quirks import FILTERED
-from .reply_text import final_text, no_answer_error, without_thinking
+from .reply_text import final_text, no_answer_error
 from .schema import TOKENS_OF_JSON, is_allowed, unwrapped
 from .served import Served, ask_server, remembered
 from .settings import ModelSettings

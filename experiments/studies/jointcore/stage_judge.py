@@ -8,8 +8,8 @@ from typing import Any, Self
 from jc_envs._util.seeding import stable_seed
 from jc_envs.agents.language.judging import choose_uncut
 from jc_envs.agents.models import LanguageModel, ModelSettings
-from jc_envs.agents.prompts import Template
 from jc_envs.jointcore.rules import OTHER_ACTION, Rule, alternatives
+from jc_envs.prompts import Template
 from jc_envs.usage import count_call
 
 from .stage_tasks import StageTask

@@ -5,8 +5,8 @@ from mock_server import Answer, MockServer
 
 from jc_envs import UsageError
 from jc_envs.agents import ActorSettings, LanguageModelActor, load_model
-from jc_envs.agents.language.action_parsing import parse_reply
 from jc_envs.agents.language.reading_check import check_replies
+from jc_envs.chat.actions import parse_reply
 from jc_envs.usage import metered
 
 ROOM = ("go to desk 1", "go to desk 10", "help", "look", "move mug 1 to shelf 2")

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from mock_server import MockServer
 
 from jc_envs import Decision, Record, Step, UsageError
-from jc_envs.agents.language.action_parsing import parse_reply
 from jc_envs.agents.language.actor import ActorSettings, LanguageModelActor
 from jc_envs.agents.models import PromptTooLongError, load_model
+from jc_envs.chat.actions import parse_reply
 from jc_envs.records import RecalledRecord
 from jc_envs.usage import metered
 

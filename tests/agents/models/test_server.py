@@ -14,7 +14,8 @@ from mock_server import Answer, MockServer, Raw
 
 from jc_envs import ModelUnavailableError, UsageError
 from jc_envs.agents.models import PromptTooLongError, load_model
-from jc_envs.agents.models.labels import likeliest_option, named_option
+from jc_envs.agents.models.labels import likeliest_option
+from jc_envs.chat.wording import named_option
 from jc_envs.usage import metered
 
 KEY = "sk-made-up-for-this-test"
@@ -257,6 +258,9 @@ def test_missing_usage_is_estimated(server, connect):
         ("No, since YES needs both.", "NO", "text"),
         ("There is no doubt: YES", "YES", "text"),
         ("It is not YES but NO.", "NO", "text"),
+        ("No word is the same, but the fact is. Verdict: yes", "YES", "text"),
+        ("Yes, the town is right. The year is wrong, so no.", "NO", "text"),
+        (Answer("Yes, at first sight.\n**Final answer:** no", logprobs={"Yes": 0}), "NO", "text"),
     ],
 )
 def test_a_label_is_read_and_its_source_recorded(server, connect, answer, label, event):
@@ -271,6 +275,8 @@ def test_a_label_is_read_and_its_source_recorded(server, connect, answer, label,
     [
         ("Either YES or NO", LABELS),
         ("Nobody knows", LABELS),
+        ("No word is the same, but the fact is.", LABELS),
+        ("Yes, but the year is wrong.", LABELS),
         ("That is a riddle", ["A", "B"]),
         ("No, I can't help with that.", LABELS),
         ("I'm sorry, but I cannot answer. There is no way.", LABELS),

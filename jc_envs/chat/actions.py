@@ -7,10 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from jc_envs.alfworld.syntax import translate
-
-from ..models.labels import named_option, refuses
-from ..models.reply_text import without_thinking
+from ..alfworld.syntax import translate
+from .wording import named_option, refuses, without_thinking
 
 LONGEST_ACTION = 300
 MOST_WORDS_IN_ACTION = 14

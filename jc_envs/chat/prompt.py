@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from jc_envs import Message, Model, Observation, Record, Step
 from jc_envs.usage import count_event
 
+from .._util.shortening import largest, opening_of, without_middle
 from ..prompts import Template, read_prompt
-from ..transcript import largest, opening_of, without_middle
 
 OPENING_SHARE = 0.75
 SHORTENED_LENGTH = 80
