@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from jc_envs.agents.memories import MemorySettings, catalog
 from jc_envs.experiments.planning.config import Config
-from jc_envs.registry import ENVS
+from jc_envs.registry import envs
 from jc_envs.scripts.main import app
 
 DOCS = Path(__file__).parent.resolve()
@@ -97,7 +97,8 @@ def _commands(command: Any, name: str) -> Iterator[str]:
 
 def _envs() -> Iterator[str]:
     yield "| id | is | step limit |\n|---|---|---|"
-    for env_id, (entry_point, step_limit, arguments) in ENVS.items():
+    for env_id, env in envs().items():
+        entry_point, step_limit, arguments = env.source, env.step_limit, env.defaults
         if inner := arguments.get("env_id"):
             made = f"[`RecordSelection`][jc_envs.wrappers.RecordSelection] over `{inner}`"
         else:

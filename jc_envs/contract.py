@@ -15,7 +15,7 @@ import gymnasium as gym
 from ._util.plugins import load_object
 from ._util.seeding import stable_seed
 from .errors import UsageError, unknown
-from .registry import ENVS
+from .registry import envs
 from .spaces import observation_space
 from .task_env import SPLITS
 
@@ -97,7 +97,7 @@ def check_contract(
         if module:
             load_object(module)
         if name not in gym.registry:
-            raise unknown("env", name, [*ENVS, "your_module:YourEnv-v0"])
+            raise unknown("env", name, [*envs(), "your_module:YourEnv-v0"])
         env = partial(gym.make, gym.spec(name), disable_env_checker=True)
     checker = _Checker(partial(env, **arguments), tasks, steps)
     checker.run()

@@ -72,6 +72,7 @@ class Episode:
         task_type: The task's type.
         memory_tokens: The tokens of recalled memory that the actor read, over all steps.
         synthesis_tokens: The tokens that recalling took.
+        task_digest: Recognises the task by its text and answer. Empty if it is not known.
     """
 
     id: str
@@ -91,6 +92,7 @@ class Episode:
     task_type: str = "all"
     memory_tokens: int = 0
     synthesis_tokens: int = 0
+    task_digest: str = ""
 
 
 @dataclass(frozen=True, slots=True)

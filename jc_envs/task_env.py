@@ -67,6 +67,18 @@ class TaskEnv(gym.Env[Observation, str], ABC):
     """Whether a sample of tasks takes each type equally often, and not as the benchmark does."""
     headline = "success"
     """The figure by which policies are ranked: ``success`` or ``score``."""
+    summary = ""
+    """What a task asks for, in one sentence for a report."""
+    cost_unit = "characters"
+    """What the cost of a record counts."""
+    default_policies: Sequence[str] = ()
+    """What `compare` plays when no policy is named. By default, the memories across tasks."""
+    default_actor = "player"
+    """The built-in actor that plays it: ``player``, or ``reader`` for questions."""
+    model_free_note = ""
+    """What a report must say of the model-free actor here, such as "knows the rules"."""
+    model_free_ranks = True
+    """False if the model-free actor does as well with any memory, so that it can rank none."""
 
     def __init__(self, split: str = "train", render_mode: str | None = None) -> None:
         if split not in (*SPLITS, "all"):
@@ -101,6 +113,13 @@ class TaskEnv(gym.Env[Observation, str], ABC):
     def demonstrate(self, task_id: str) -> Sequence[str] | None:
         """Actions that solve a task from its start, or None. Reset the env afterwards."""
         return None
+
+    def task_answer(self, task_id: str) -> str:
+        """The right answer. With the task's text, it recognises a task that has another id.
+
+        An env that knows no single answer keeps this default, which is the id itself.
+        """
+        return task_id
 
     def data_identity(self) -> Mapping[str, str]:
         """What the tasks are made from, without paths. A run refuses to resume if it changes."""

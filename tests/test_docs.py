@@ -16,7 +16,7 @@ import typer
 from typer.testing import CliRunner
 
 from jc_envs.experiments.planning.config import load_config
-from jc_envs.registry import ENVS
+from jc_envs.registry import envs
 from jc_envs.scripts.main import app
 
 ROOT = Path(__file__).parent.parent
@@ -180,7 +180,7 @@ def test_the_reference_has_every_public_name_and_env(site):
     names = set(public_names())
     assert {"jc_envs.Record", "jc_envs.agents.audit_memory", "jc_envs.data.status"} <= names
     assert {n for n in names if (n.rpartition(".")[2], id(find(n))) not in documented} == set()
-    assert [i for i in ENVS if f"<code>{i}</code>" not in site["reference/ids.html"]] == []
+    assert [i for i in envs() if f"<code>{i}</code>" not in site["reference/ids.html"]] == []
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ import gymnasium as gym
 from jc_envs import Actor, Decision, Episode, Observation, Origin, Record, Step, UsageError
 from jc_envs._util.seeding import stable_seed
 from jc_envs.pruning.selection import Selection
+from jc_envs.task_digest import digest_of
 from jc_envs.task_env import hook
 from jc_envs.usage import metered
 
@@ -63,6 +64,7 @@ def play_episode(
     with metered("acting") as meter:
         observation, info = env.reset(seed=seed, options=options)
         task_id, over = info["task_id"], False
+        digest = digest_of(env, task_id, observation["task"])
         chance = info.get("actor_seed") or stable_seed(episode_seed(env, seed), 0)
         while not over:
             decided = info.get("decided") if info.get("decider") is actor else None
@@ -94,6 +96,7 @@ def play_episode(
         task_type=str(info.get("task_type", "all")),
         memory_tokens=account.memory_tokens,
         synthesis_tokens=int(sum(synthesis)),
+        task_digest=digest,
     )
     return Played(
         episode,

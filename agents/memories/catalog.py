@@ -1,9 +1,6 @@
 """Building a memory from its name, or from its file."""
 
-import importlib
 import json
-import pkgutil
-from abc import ABCMeta
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn, cast
@@ -11,28 +8,16 @@ from typing import Any, NoReturn, cast
 from jc_envs import Model, UsageError
 from jc_envs.errors import unknown
 from jc_envs.prompts import read_prompt
+from jc_envs.registry import parts
 
 from .base import FORMAT, StoredMemory
 from .settings import MemorySettings
 from .shelves import pack
 
 SAVED = "saved"
-_LISTED_FIRST = (
-    "none trajectory abstraction joint anti-persistence react retry reflexion expel autorefine"
-)
-
-
-def _discover() -> dict[str, type[StoredMemory]]:
-    """Each class in this folder that has a name of its own. A new memory needs no entry here."""
-    found = {}
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        for value in list(vars(importlib.import_module(f".{module.name}", __package__)).values()):
-            if type(value) is ABCMeta and issubclass(value, StoredMemory) and "name" in vars(value):
-                found[value.name] = value
-    return {name: found[name] for name in (*_LISTED_FIRST.split(), *sorted(found))}
-
-
-_BY_NAME = _discover()
+_BY_NAME: Mapping[str, type[StoredMemory]] = {
+    name: part.load() for name, part in parts("memory").items()
+}
 MEMORIES: Mapping[str, str] = {name: memory.summary for name, memory in _BY_NAME.items()}
 """Each built-in memory's name, with a line about it."""
 

@@ -9,7 +9,7 @@ from typing import Any
 from jc_envs import UsageError
 from jc_envs.errors import unknown
 from jc_envs.pruning.learned_selector import ACTIONS, FEATURES, KIND, RANK_FEATURES, LearnedSelector
-from jc_envs.registry import ENVS
+from jc_envs.registry import envs
 from jc_envs.wrappers.record_selection import CALL_COST, SELECTION_DEFAULTS, make_selection_env
 
 from .ppo import stored_settings, train_policy
@@ -60,7 +60,7 @@ def train_selector(
         tensorboard: A folder for the curve of rewards.
     """
     task_id = env_id.removeprefix("jc_envs:").replace("-Select-", "-")
-    known = [name for name in ENVS if name.startswith("JointCore") and "-Select-" not in name]
+    known = [name for name in envs() if name.startswith("JointCore") and "-Select-" not in name]
     if task_id not in known:
         raise unknown("JointCore env", env_id, known)
     path = Path(out).expanduser()

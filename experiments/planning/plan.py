@@ -12,7 +12,7 @@ from jc_envs.agents.models import LanguageModel
 from jc_envs.errors import unknown
 from jc_envs.evidence import EvidenceEnv
 from jc_envs.jointcore import JointCoreEnv
-from jc_envs.registry import ENVS
+from jc_envs.registry import envs
 from jc_envs.task_env import declares, hook
 from jc_envs.wrappers.memory_observation import rough_tokens
 
@@ -271,7 +271,7 @@ def _departures(plan: Plan, budget: int | None) -> dict[str, Any]:
 def _recorded(plan: Plan, actor: Actor | None) -> dict[str, Any]:
     spec, samples = plan.make_env.spec, plan.samples
     found = {
-        "env_source": None if spec.id in ENVS else fingerprint(spec.entry_point),
+        "env_source": None if spec.id in envs() else fingerprint(spec.entry_point),
         "env_defaults": portable(spec.kwargs),
         "held_out_tasks": fingerprint(samples.held_out),
         "step_limits": fingerprint(samples.step_limits) if samples.step_limits else None,

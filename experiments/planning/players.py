@@ -5,13 +5,11 @@ from typing import Any
 
 from jc_envs import Actor, Model, UsageError
 from jc_envs._util.plugins import load_object
-from jc_envs.agents.language.actor import ActorSettings, LanguageModelActor
+from jc_envs.agents.language.actor import ActorSettings
 from jc_envs.agents.language.answer_judge import AnswerJudge
-from jc_envs.agents.language.reader import Reader
-from jc_envs.agents.model_free import model_free_actor
-from jc_envs.agents.model_free.overlap_reader import OverlapReader
 from jc_envs.agents.models import LanguageModel, load_model
 from jc_envs.evidence import EvidenceEnv
+from jc_envs.registry import make
 from jc_envs.task_env import hook
 
 from .config import Config
@@ -81,8 +79,6 @@ def actor_name(actor: Actor | None, model: LanguageModel | None) -> str:
 
 
 def built_in_actor(env: Env, model: Model | None, settings: ActorSettings, thoughts: bool) -> Actor:
-    if isinstance(env.unwrapped, EvidenceEnv):
-        return Reader(model, settings.prompts) if model else OverlapReader()
-    if model is None:
-        return model_free_actor(env)
-    return LanguageModelActor(model, hook(env, "action_syntax"), settings, thoughts or None)
+    supplies = {"env": env, "model": model, "settings": settings, "thoughts": thoughts}
+    actor: Actor = make("actor", hook(env, "default_actor"), {}, **supplies)
+    return actor

@@ -11,7 +11,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from jc_envs import Observation, UsageError
 from jc_envs._util.plugins import load_object
 from jc_envs.errors import unknown
-from jc_envs.registry import ENVS
+from jc_envs.registry import envs
 
 Env = gym.Env[Observation, str]
 FALLBACK_STEP_LIMIT = 1000
@@ -36,7 +36,7 @@ class EnvMaker:
         if module:
             load_object(module)
         if name not in gym.registry:
-            ours = [known for known in ENVS if "-Select-" not in known]
+            ours = [env.name for env in envs().values() if not env.for_training]
             raise unknown("env", env_id, [*ours, "your_module:YourEnv-v0"])
         spec = gym.registry[name]
         if isinstance(spec.entry_point, str):
@@ -55,7 +55,7 @@ class EnvMaker:
     def __call__(self, split: str) -> Env:
         arguments = {**self.arguments, "max_episode_steps": self.step_limit, "split": split}
         advice = (
-            "Check the env's arguments. A plain text env needs the adapter, and a -Select- env is "
+            "Check the env's arguments. A plain text env needs the adapter, and a flat env is "
             "for training only: see docs/extending.md."
         )
         try:
@@ -63,7 +63,8 @@ class EnvMaker:
         except TypeError as error:
             cause = str(error).partition(" was raised from")[0]
             raise UsageError(f"Cannot make {self.spec.id}: {cause}. {advice}") from error
-        if not hasattr(env.unwrapped, "task_ids") or "-Select-" in self.spec.id:
+        part = envs().get(self.spec.id)
+        if not hasattr(env.unwrapped, "task_ids") or (part and part.for_training):
             env.close()
             raise UsageError(f"{self.spec.id} is not a task env. {advice}")
         return env

@@ -5,7 +5,7 @@ from typing import Any
 from jc_envs.agents.language.actor import ActorSettings
 from jc_envs.agents.memories import MEMORIES, MemorySettings
 from jc_envs.agents.models import ModelSettings
-from jc_envs.registry import ENVS
+from jc_envs.registry import envs
 
 from ..planning.config import PruningSettings
 from ..planning.identity import named_keys
@@ -22,7 +22,7 @@ def completed(key: str, stored: Any) -> Any:
         fixed = ModelSettings().model_dump(exclude=set(ModelSettings.FREE_TO_CHANGE))
         _fill(stored, "model_settings", fixed)
         _fill(stored, "actor_settings", ActorSettings().model_dump())
-        if stored.get("env") in ENVS:
+        if stored.get("env") in envs():
             stored["env_source"] = None  # Format 1 kept a hash of Gymnasium's source here.
     elif key == "request":
         stored.setdefault("named", sorted(named_keys(stored["config"])))

@@ -51,6 +51,10 @@ class EvidenceEnv(TaskEnv):
     action_syntax = "Answer the question in as few words as you can."
     balances_types = False
     headline = "score"
+    summary = "Answer a question from records, of which a few hold the evidence."
+    cost_unit = "tokens"
+    default_policies = ("empty", "full", "bm25:2", "bm25:5")
+    default_actor = "reader"
 
     def __init__(
         self,
@@ -90,6 +94,9 @@ class EvidenceEnv(TaskEnv):
 
     def task_type(self, task_id: str) -> str:
         return self.questions[task_id].category
+
+    def task_answer(self, task_id: str) -> str:
+        return normalise_answer(self.questions[task_id].answers[0])
 
     def data_identity(self) -> Mapping[str, str]:
         return {"questions": self._checksum}

@@ -94,6 +94,9 @@ class HiddenRuleEnv(TaskEnv):
         render_mode: ``"ansi"`` or ``"human"``.
     """
 
+    summary = "Decide a case by a rule that is never shown, and that only earlier episodes reveal."
+    model_free_note = "knows the env's rule families"
+
     def __init__(
         self,
         world: int = 0,
@@ -143,6 +146,11 @@ class HiddenRuleEnv(TaskEnv):
 
     def demonstrate(self, task_id: str) -> Sequence[str]:
         return [self._case(task_id).answer]
+
+    def task_answer(self, task_id: str) -> str:
+        # The text cites only some of the facts, so it can be the same for two cases.
+        case = self._made.get(task_id) or self._case(task_id)
+        return " ".join([case.answer, *sorted(record.text for record in case.records)])
 
     def judge(self, text: str) -> bool | None:
         """Whether an abstraction is right, or None if it makes no claim that can be read.

@@ -136,6 +136,13 @@ class JointCoreEnv(TaskEnv):
         render_mode: ``"ansi"`` or ``"human"``.
     """
 
+    summary = "Apply a stated rule to records, of which a few matter only together."
+    cost_unit = "weights"
+    default_policies = (
+        *("full", "random", "top-k", "leave-one-out", "one-by-one", "ddmin"),
+        *("jointcore", "gallop", "cheapest", "oracle"),
+    )
+
     def __init__(
         self,
         family: str | None = None,

@@ -1,32 +1,23 @@
 """The table of pruners, and reading a pruner's name or a chain of them."""
 
-import importlib
-import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 
 from jc_envs.errors import unknown
+from jc_envs.registry import Part, parts
 
-from . import methods
-from .methods import Pruner, Search
+from .methods import Search
 from .probe import Method
 
 Stage = str | Method | Search
 Chain = Stage | tuple[Stage, ...]
 """What `prune` takes as its method."""
 
-_modules = ["baselines", "searches", *(m.name for m in pkgutil.iter_modules(methods.__path__))]
-PRUNERS: Mapping[str, Pruner] = MappingProxyType(
-    {
-        pruner.name: pruner
-        for module in _modules
-        for pruner in importlib.import_module(f"{methods.__name__}.{module}").PRUNERS
-    }
-)
+PRUNERS: Mapping[str, Part] = parts("pruner")
 """Every built-in pruner, by name."""
 METHODS: Mapping[str, str] = MappingProxyType(
-    {name: pruner.about for name, pruner in PRUNERS.items() if not pruner.argument}
+    {name: pruner.summary for name, pruner in PRUNERS.items() if not pruner.argument}
 )
 """What each pruner does that takes no argument."""
 
@@ -45,9 +36,9 @@ def resolve_method(method: Chain) -> Chain:
         return method
     if isinstance(method, Search):
         return method
-    parts = _split(method) if isinstance(method, str) else method
-    if isinstance(parts, tuple) and (len(parts) > 1 or (parts and parts is method)):
-        resolved = [resolve_method(part) for part in parts]
+    stages = _split(method) if isinstance(method, str) else method
+    if isinstance(stages, tuple) and (len(stages) > 1 or (stages and stages is method)):
+        resolved = [resolve_method(part) for part in stages]
         chain = [s for each in resolved for s in (each if isinstance(each, tuple) else [each])]
         return tuple(chain) if len(chain) > 1 else chain[0]
     name, _, argument = method.partition(":") if isinstance(method, str) else ("", "", "")
@@ -74,9 +65,9 @@ def training_cost(spec: str) -> dict[str, int] | None:
 
 def _split(spec: str) -> tuple[str, ...]:
     """A plus belongs to a path, unless a pruner's name follows it."""
-    parts: list[str] = []
+    stages: list[str] = []
     for piece in spec.split("+"):
-        before = PRUNERS.get(parts[-1].strip().partition(":")[0]) if parts else None
+        before = PRUNERS.get(stages[-1].strip().partition(":")[0]) if stages else None
         inside_path = before and before.argument == "PATH" and not is_method(piece.strip())
-        parts.append(f"{parts.pop()}+{piece}" if inside_path else piece)
-    return tuple(part.strip() for part in parts)
+        stages.append(f"{stages.pop()}+{piece}" if inside_path else piece)
+    return tuple(part.strip() for part in stages)

@@ -125,6 +125,9 @@ class WebShopEnv(TaskEnv):
         price_seed: Fixes the price caps, and the prices of products that show a range.
     """
 
+    summary = "Find and buy the product that an instruction describes."
+    model_free_note = "hardly uses its memory"
+    model_free_ranks = False
     action_syntax = (
         "Reply with one action. search[words] looks for products, and works on every page. "
         "click[name] presses a button, opens a product by its code, or chooses one of its options. "

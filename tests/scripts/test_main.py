@@ -4,12 +4,12 @@ import re
 import pytest
 from alfworld_games import write_games
 
-from jc_envs.registry import ENVS
+from jc_envs.registry import envs
 
 
 def test_list_names_every_env_and_kind_of_policy(cli):
     printed = cli("list").stdout
-    assert all(name in printed for name in [*ENVS, "anti-persistence", "gallop", "learned:PATH"])
+    assert all(name in printed for name in [*envs(), "anti-persistence", "gallop", "learned:PATH"])
 
 
 def test_play_takes_actions_by_text_and_by_number(cli):

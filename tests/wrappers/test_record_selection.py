@@ -6,10 +6,10 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from jc_envs import UsageError
-from jc_envs.registry import ENVS
+from jc_envs.registry import envs
 from jc_envs.wrappers import RecordSelection
 
-IDS = [name for name in ENVS if name.endswith("-Select-v0")]
+IDS = [name for name in envs() if name.endswith("-Select-v0")]
 
 
 @pytest.mark.parametrize("env_id", IDS)

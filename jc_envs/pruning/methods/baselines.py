@@ -3,9 +3,10 @@
 import random
 
 from jc_envs import UsageError
+from jc_envs.registry import Part
 
 from ..probe import Probe
-from . import Pruner, Search
+from . import Search
 
 
 def full(probe: Probe, k: int) -> int:
@@ -34,10 +35,15 @@ def oracle(probe: Probe, k: int) -> int:
     return probe.find(probe.hints.cheapest, "cheapest")
 
 
-PRUNERS = (
-    Pruner("full", "keeps everything", Search(full)),
-    Pruner("empty", "keeps nothing", Search(empty)),
-    Pruner("random", "keeps k records at random", Search(at_random)),
-    Pruner("top-k", "keeps the k most relevant records", Search(top_k)),
-    Pruner("oracle", "the ground truth: a cheapest sufficient set, or the gold", Search(oracle)),
+PARTS = (
+    Part("full", "keeps everything", Search(full)),
+    Part("empty", "keeps nothing", Search(empty)),
+    Part("random", "keeps k records at random", Search(at_random)),
+    Part("top-k", "keeps the k most relevant records", Search(top_k)),
+    Part(
+        "oracle",
+        "the ground truth: a cheapest sufficient set, or the gold",
+        Search(oracle),
+        bound=True,
+    ),
 )

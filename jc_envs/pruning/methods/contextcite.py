@@ -5,10 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from jc_envs.registry import Part
 from jc_envs.usage import count_event
 
 from ..probe import Probe
-from . import Pruner, Search
+from . import Search
 
 MASKS = 64
 ALPHA = 0.01
@@ -56,8 +57,8 @@ def _logit(log_probability: float) -> float:
     return clipped - math.log(-math.expm1(clipped))
 
 
-PRUNERS = (
-    Pruner(
+PARTS = (
+    Part(
         "contextcite",
         "weighs records by 64 random ablations, and keeps the shortest sufficient head",
         Search(contextcite),

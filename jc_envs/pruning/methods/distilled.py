@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from . import Pruner, Search
+from jc_envs.registry import Part
+
+from . import Search
 
 
 def _load(path: str) -> Search:
@@ -11,6 +13,4 @@ def _load(path: str) -> Search:
     return Search(load_scorer(Path(path).expanduser()).select)
 
 
-PRUNERS = (
-    Pruner("distilled", "a scorer from `jc-envs train scorer`; calls no reader", _load, "PATH"),
-)
+PARTS = (Part("distilled", "a scorer from `jc-envs train scorer`; calls no reader", _load, "PATH"),)

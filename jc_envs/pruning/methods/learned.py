@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from jc_envs.registry import Part
+
 from ..probe import Method
-from . import Pruner
 
 
 def _load(path: str) -> Method:
@@ -12,4 +13,4 @@ def _load(path: str) -> Method:
     return load_selector(Path(path).expanduser())
 
 
-PRUNERS = (Pruner("learned", "a search from `jc-envs train selector`", _load, "PATH"),)
+PARTS = (Part("learned", "a search from `jc-envs train selector`", _load, "PATH"),)

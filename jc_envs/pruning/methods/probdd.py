@@ -1,7 +1,9 @@
 """Probabilistic delta debugging, by the rules of its paper (Wang et al., FSE 2021)."""
 
+from jc_envs.registry import Part
+
 from ..probe import Probe
-from . import Pruner, Search
+from . import Search
 
 
 def probdd(probe: Probe, k: int, sigma: float = 0.1) -> int:
@@ -29,6 +31,4 @@ def probdd(probe: Probe, k: int, sigma: float = 0.1) -> int:
     return kept
 
 
-PRUNERS = (
-    Pruner("probdd", "delta debugging by each record's chance of being needed", Search(probdd)),
-)
+PARTS = (Part("probdd", "delta debugging by each record's chance of being needed", Search(probdd)),)

@@ -1,7 +1,9 @@
 """QuickXplain (Junker, AAAI 2004), which prefers the more relevant records."""
 
+from jc_envs.registry import Part
+
 from ..probe import Probe
-from . import Pruner, Search
+from . import Search
 
 
 def quickxplain(probe: Probe, k: int) -> int:
@@ -18,6 +20,6 @@ def quickxplain(probe: Probe, k: int) -> int:
     return needed(0, probe.by_relevance, True)
 
 
-PRUNERS = (
-    Pruner("quickxplain", "halves the ranking, and finds what each half adds", Search(quickxplain)),
+PARTS = (
+    Part("quickxplain", "halves the ranking, and finds what each half adds", Search(quickxplain)),
 )

@@ -7,10 +7,11 @@ import numpy as np
 
 from jc_envs import UsageError
 from jc_envs.errors import require
+from jc_envs.registry import Part
 
 from .. import scoring
 from ..probe import Probe
-from . import Pruner, Search
+from . import Search
 
 
 def _retrieve(score: Callable[..., scoring.Scores], count: int, probe: Probe, k: int) -> int:
@@ -32,8 +33,8 @@ def _make(name: str, score: Callable[..., scoring.Scores], argument: str) -> Sea
     return Search(partial(_retrieve, partial(score, model=model) if model else score, int(count)))
 
 
-PRUNERS = tuple(
-    Pruner(name, f"keeps the K best records by {how}", partial(_make, name, score), "K")
+PARTS = tuple(
+    Part(name, f"keeps the K best records by {how}", partial(_make, name, score), "K")
     for name, score, how in (
         ("bm25", scoring.bm25, "the question's words"),
         ("dense", scoring.dense, "embeddings; dense:K:MODEL names the encoder"),

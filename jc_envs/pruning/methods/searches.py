@@ -7,9 +7,11 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import compress
 
+from jc_envs.registry import Part
+
 from ..hitting_set import cheap_hitting_set
 from ..probe import BudgetSpent, Probe, members
-from . import Pruner, Search
+from . import Search
 
 
 def leave_one_out(probe: Probe, k: int) -> int:
@@ -136,8 +138,8 @@ def cheapest(probe: Probe, k: int) -> int:
             found.append(_shrink(probe, trial, max(k, 1)))
 
 
-PRUNERS = tuple(
-    Pruner(search.__name__.replace("_", "-"), about, Search(search))
+PARTS = tuple(
+    Part(search.__name__.replace("_", "-"), about, Search(search))
     for search, about in (
         (leave_one_out, "keeps each record whose removal alone changes the decision"),
         (one_by_one, "drops one record at a time, dearest first, while the decision stays"),

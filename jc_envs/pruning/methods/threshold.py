@@ -1,7 +1,9 @@
 """The simplest rule that explains a learned selector's few calls on the published conditions."""
 
+from jc_envs.registry import Part
+
 from ..probe import Probe
-from . import Pruner, Search
+from . import Search
 
 # The generator's distractors end at 0.72, its support spans 0.76 to 0.94, and its proxy has 0.995.
 LOW, HIGH = 0.74, 0.99
@@ -16,8 +18,8 @@ def threshold(probe: Probe, k: int) -> int:
     return kept
 
 
-PRUNERS = (
-    Pruner(
+PARTS = (
+    Part(
         "threshold",
         f"a baseline: takes relevance from {LOW} to {HIGH} on trust, then drops dearest first",
         Search(threshold),

@@ -14,10 +14,10 @@ from gymnasium.utils.env_checker import check_env
 from jc_envs import UsageError
 from jc_envs.agents.model_free.rule_actor import RuleActor
 from jc_envs.jointcore import DOMAINS, FAMILIES
-from jc_envs.registry import ENVS
+from jc_envs.registry import envs
 from jc_envs.wrappers import JointCorePruning
 
-IDS = [name for name in ENVS if name.startswith("JointCore") and "Select" not in name]
+IDS = [name for name in envs() if name.startswith("JointCore") and "Select" not in name]
 
 
 def play(env, actor, **reset):

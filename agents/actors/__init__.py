@@ -1,0 +1,1 @@
+"""The built-in actors. An env names its own in ``default_actor``."""

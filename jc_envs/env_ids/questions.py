@@ -1,0 +1,37 @@
+"""The question benchmarks, and a user's own questions."""
+
+from ..registry import EnvPart
+
+PARTS = [
+    EnvPart(
+        "LoCoMo-v0",
+        "questions on long conversations; needs `jc-envs data download locomo`",
+        "jc_envs.evidence:LoCoMoEnv",
+    ),
+    EnvPart(
+        "HotpotQA-v0",
+        "two-hop questions; needs `jc-envs data download hotpotqa`",
+        "jc_envs.evidence:HotpotQAEnv",
+    ),
+    EnvPart(
+        "MuSiQue-v0",
+        "two- to four-hop questions; needs `jc-envs data download musique`",
+        "jc_envs.evidence:MuSiQueEnv",
+    ),
+    EnvPart(
+        "TwoWiki-v0",
+        "multi-hop questions from templates; needs `jc-envs data download 2wiki`",
+        "jc_envs.evidence:TwoWikiEnv",
+    ),
+    EnvPart(
+        "FactConsolidation-v0",
+        "facts that overrule earlier ones; needs the evidence extra and "
+        "`jc-envs data download factconsolidation`",
+        "jc_envs.evidence:FactConsolidationEnv",
+    ),
+    EnvPart(
+        "Questions-v0",
+        "your own questions and documents: --env-arg path=FILE.jsonl",
+        "jc_envs.evidence:QuestionsEnv",
+    ),
+]
