@@ -1,17 +1,17 @@
 """Intervals and paired tests for a table of seeds by tasks.
 
 A seed builds one memory, so its episodes are not independent, and every seed meets the same tasks.
-Seeds and tasks are therefore crossed random effects. Two or three seeds say little about the
-variance between seeds, so it is moderated towards a prior. docs/statistics.md has the error rates.
+Seeds and tasks are therefore crossed random effects. docs/statistics.md has the method and its
+error rates.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import chdtrc, stdtr, stdtrit
+from scipy.special import stdtrit
 
 from jc_envs import UsageError
 
@@ -19,11 +19,6 @@ Interval = tuple[float, float]
 Table = NDArray[np.float64]
 
 SMALLEST_P = 1e-15
-PRIOR_SEEDS = 2
-PRIOR_SPREAD = 0.1
-"""The standard deviation between seeds, as a share of that between episodes, √(p(1−p))."""
-PLAINLY_DIFFERENT = 0.02
-"""The prior fades once seeds as far apart as those seen would be rarer than this under it."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +44,56 @@ class Difference(Estimate):
     p: float = 1.0
 
 
+@dataclass(frozen=True)
+class _Error:
+    """The variance of a table's mean, in the parts that its seeds and its tasks account for."""
+
+    from_seeds: float
+    from_tasks: float
+    seeds: int
+    tasks: int
+
+    @property
+    def variance(self) -> float:
+        return self.from_seeds + self.from_tasks
+
+    def critical(self, p: float) -> float:
+        """How many standard errors a two-sided test at the level `p` asks for.
+
+        This is Cochran and Cox's rule: each part brings the t quantile of its own degrees of
+        freedom. Pooling the degrees of freedom first, as Satterthwaite does, raises up to 12% of
+        false alarms with two seeds, because two seeds often agree by chance.
+        """
+        of_tasks = -float(stdtrit(self.tasks - 1, p / 2))
+        if not self.from_seeds:
+            return of_tasks
+        of_seeds = -float(stdtrit(self.seeds - 1, p / 2))
+        return (self.from_seeds * of_seeds + self.from_tasks * of_tasks) / self.variance
+
+    def p_value(self, mean: float) -> float:
+        """The lowest level at which the test tells `mean` from zero, found by bisection."""
+        if not self.variance:
+            return SMALLEST_P if mean else 1.0
+        distance = abs(mean) / math.sqrt(self.variance)
+        low, high = SMALLEST_P, 1.0
+        for _ in range(50):
+            middle = math.sqrt(low * high)
+            if self.critical(middle) > distance:
+                low = middle
+            else:
+                high = middle
+        return high
+
+
 def estimate_mean(table: ArrayLike) -> Estimate:
     """The mean of a seeds-by-tasks table of any figure, with a t interval."""
     values = _observed(_table(table))
-    return _t_test(values, float(np.nanvar(values)))
+    mean, (seeds, tasks) = float(np.nanmean(values)), values.shape
+    if tasks < 2:
+        return Estimate(mean, None, tasks, seeds)
+    error = _error_of_mean(values)
+    margin = error.critical(0.05) * math.sqrt(error.variance)
+    return Estimate(mean, (mean - margin, mean + margin), tasks, seeds)
 
 
 def estimate_rate(table: ArrayLike) -> Estimate:
@@ -74,11 +115,12 @@ def estimate_rate(table: ArrayLike) -> Estimate:
     rate, (seeds, tasks) = float(np.nanmean(values)), values.shape
     if tasks < 2:
         return Estimate(rate, None, tasks, seeds)
-    variance, freedom = _error_of_mean(values, float(np.nanvar(values)))
+    error = _error_of_mean(values)
     # Near 0 and 1 the few exceptions cannot show that seeds add certainty. Half a task on which
     # all seeds go the other way draws the size towards the number of tasks there.
-    size = (rate * (1 - rate) + 0.5 / tasks) / (variance + 0.5 / tasks**2)
-    spread = float(stdtrit(freedom, 0.975)) ** 2 / size
+    error = replace(error, from_tasks=error.from_tasks + 0.5 / tasks**2)
+    size = (rate * (1 - rate) + 0.5 / tasks) / error.variance
+    spread = error.critical(0.05) ** 2 / size
     centre = (rate + spread / 2) / (1 + spread)
     margin = math.sqrt(spread * rate * (1 - rate) + spread**2 / 4) / (1 + spread)
     low, high = min(centre - margin, rate), max(centre + margin, rate)
@@ -102,8 +144,24 @@ def paired_test(first: ArrayLike, second: ArrayLike) -> Difference:
             f"The tables have {ours.shape} and {theirs.shape} seeds by tasks. Give both the same "
             "seeds and tasks, with NaN for a missing episode."
         )
-    values, paired = _observed(ours - theirs), ~np.isnan(ours - theirs)
-    return _t_test(values, float(ours[paired].var() + theirs[paired].var()))
+    differences = _observed(ours - theirs)
+    found = estimate_mean(differences)
+    p = 1.0
+    if found.interval is not None:
+        # A t test overstates a few like differences. No exact sign test could give less than this.
+        least = 2 * 0.5 ** int(np.count_nonzero(np.nanmean(differences, axis=0)))
+        p = min(max(_error_of_mean(differences).p_value(found.mean), least), 1.0)
+    return Difference(found.mean, found.interval, found.tasks, found.seeds, p)
+
+
+def over_tasks(table: Table) -> Table:
+    """Each task's mean over its seeds, as a table of one row.
+
+    Where seeds build nothing, they only repeat each task, and the tasks are the sample.
+    """
+    played = np.count_nonzero(~np.isnan(table), axis=0)
+    means: Table = np.nansum(table, axis=0) / np.where(played, played, np.nan)
+    return means[np.newaxis]
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -137,48 +195,25 @@ def _observed(table: Table) -> Table:
     return kept
 
 
-def _t_test(values: Table, episode_variance: float) -> Difference:
-    mean, (seeds, tasks) = float(np.nanmean(values)), values.shape
-    if tasks < 2:
-        return Difference(mean, None, tasks, seeds)
-    variance, freedom = _error_of_mean(values, episode_variance)
-    error = math.sqrt(variance)
-    margin = float(stdtrit(freedom, 0.975)) * error
-    p = 2 * float(stdtr(freedom, -abs(mean) / error)) if error else 0.0
-    # A t test overstates a few like differences. No exact sign test could give less than this.
-    least = 2 * 0.5 ** int(np.count_nonzero(np.nanmean(values, axis=0)))
-    p = min(max(p, least, SMALLEST_P), 1.0)
-    return Difference(mean, (mean - margin, mean + margin), tasks, seeds, p)
-
-
-def _error_of_mean(values: Table, episode_variance: float) -> tuple[float, float]:
-    """The variance of the table's mean, and its degrees of freedom by Welch's rule of 1947."""
+def _error_of_mean(values: Table) -> _Error:
+    """From the mean squares of seeds, tasks and the residual, each divided by the episodes."""
     seeds, tasks = values.shape
     by_task = np.nanmean(values, axis=0)
-    from_tasks = float(by_task.var(ddof=1)) / tasks
-    from_seeds, seed_freedom = 0.0, 0.0
-    if seeds > 1:
-        episodes = int((~np.isnan(values)).sum())
-        by_seed = np.nanmean(values, axis=1, keepdims=True)
-        residuals = values - by_seed - by_task + np.nanmean(values)
-        noise = float(np.nansum(residuals**2)) / max(episodes - seeds - tasks + 1, 1) / episodes
-        # Seeds cannot differ by more than they do on single tasks, and often repeat each other.
-        on_a_task = float(np.nansum((values - by_task) ** 2)) / max(episodes - tasks, 1)
-        prior = min(PRIOR_SPREAD**2 * episode_variance, on_a_task)
-        seen = float(by_seed.var(ddof=1)) / seeds
-        moderated, seed_freedom = _moderated(seen, seeds - 1, noise + prior / seeds)
-        # Both sets of means hold the noise, which counts once. Neither effect can be negative.
-        from_tasks, from_seeds = max(from_tasks, noise), max(moderated - noise, 0.0)
-    variance = from_tasks + from_seeds
-    if variance < 1e-24:
-        return 0.0, tasks - 1
-    shares = (from_tasks / variance) ** 2 / (tasks + 1)
-    shares += (from_seeds / variance) ** 2 / (seed_freedom + 2)
-    return variance, 1 / shares - 2
+    of_tasks = _without_dust(float(by_task.var(ddof=1)) / tasks)
+    if seeds == 1:
+        return _Error(0.0, of_tasks, seeds, tasks)
+    episodes = int(np.count_nonzero(~np.isnan(values)))
+    by_seed = np.nanmean(values - by_task, axis=1, keepdims=True)
+    of_seeds = _without_dust(float(by_seed.var(ddof=1)) / seeds)
+    squares = float(np.nansum((values - by_task - by_seed) ** 2))
+    residual = _without_dust(squares / max(episodes - seeds - tasks + 1, 1) / episodes)
+    # Neither effect can be negative, so no mean square is taken below the residual one. Both hold
+    # the residual, which must count once, so each gives up half of it.
+    from_seeds = max(of_seeds, residual) - residual / 2
+    from_tasks = max(of_tasks, residual) - residual / 2
+    return _Error(from_seeds, from_tasks, seeds, tasks)
 
 
-def _moderated(seen: float, freedom: int, expected: float) -> tuple[float, float]:
-    """A variance pooled with the prior's pseudo-seeds, and the degrees of freedom of the pool."""
-    as_far_apart = float(chdtrc(freedom, freedom * seen / expected)) if expected else 0.0
-    weight = PRIOR_SEEDS * min(as_far_apart / PLAINLY_DIFFERENT, 1.0)
-    return (freedom * seen + weight * expected) / (freedom + weight), freedom + weight
+def _without_dust(variance: float) -> float:
+    """Zero for what is only the rounding of equal numbers."""
+    return variance if variance > 1e-24 else 0.0
