@@ -14,9 +14,7 @@ command = typer.Typer(
 )
 Name = Annotated[
     str,
-    typer.Argument(
-        help="alfworld, webshop, locomo, hotpotqa, musique, 2wiki or factconsolidation."
-    ),
+    typer.Argument(help="A data set that `jc-envs data status` lists, such as locomo."),
 ]
 
 

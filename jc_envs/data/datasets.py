@@ -13,7 +13,7 @@ from .._util.files import cache_dir
 from .._util.progress import progress
 from ..alfworld import games, syntax
 from ..errors import MissingExtraError, UsageError, unknown
-from ..evidence.benchmarks import AUDIT_FILES, BENCHMARKS, wrong_gold
+from ..evidence.benchmarks import AUDIT_FILES, BENCHMARKS, LONGMEMEVAL_FILES, wrong_gold
 from ..task_env import SPLITS
 from ..webshop import sources
 
@@ -207,8 +207,9 @@ class Questions(Dataset):
     ) -> None:
         self.name, self.licence, self._files = name, licence, files
         self._benchmark = benchmark = BENCHMARKS[name]
-        self._names = (benchmark.file, *benchmark.extras, *beside)
-        self.wanted = benchmark.file
+        self._question_files = (benchmark.file, *benchmark.other_files)
+        self._names = (*self._question_files, *benchmark.extras, *beside)
+        self.wanted = " or ".join(self._question_files)
 
     def downloads(self, full: bool) -> Sequence[Download]:
         if full:
@@ -220,13 +221,13 @@ class Questions(Dataset):
 
     def check(self, staged: Path) -> None:
         # A file that comes alone is checked against the questions that are in place.
-        path, old = staged / self.wanted, self.folder / self.wanted
-        if not path.exists():
-            if not old.exists():
+        if not self._present(staged):
+            if not self._present(self.folder):
                 raise BrokenFileError(f"{self.wanted} is missing")
-            shutil.copyfile(old, path)
+            shutil.copy(self._present(self.folder)[0], staged)
         try:
-            self._summary(path)
+            for path in self._present(staged):
+                self._summary(path)
         except MissingExtraError:
             raise
         except UsageError as error:
@@ -234,6 +235,9 @@ class Questions(Dataset):
 
     def describe(self) -> tuple[Path, str]:
         return self.folder, f"{self._summary(self._benchmark.find(None))}. {self.licence}"
+
+    def _present(self, folder: Path) -> list[Path]:
+        return [folder / name for name in self._question_files if (folder / name).exists()]
 
     def _summary(self, path: Path) -> str:
         questions, size = self._benchmark.read(path)[0].values(), self._benchmark.size
@@ -249,6 +253,32 @@ class Questions(Dataset):
         return "; ".join(notes)
 
 
+class HotpotQA(Questions):
+    """The authors' JSON file, or the Parquet file of the Hugging Face data set."""
+
+    def place(self, parts: Sequence[str]) -> str | None:
+        # The data set's fullwiki folder has another file of the same name.
+        return None if "fullwiki" in parts[-2:] else super().place(parts)
+
+    def outdated(self, staged: Path) -> set[Path]:
+        """Either form replaces the other."""
+        return set(self._present(self.folder))
+
+
+class LongMemEval(Questions):
+    """The long histories, and the same questions with only their evidence sessions."""
+
+    def describe(self) -> tuple[Path, str]:
+        try:
+            path = self._benchmark.find(None, LONGMEMEVAL_FILES["s"])
+        except UsageError as error:
+            if self._present(self.folder):
+                raise UsageError(f"{error} What is there serves only history=oracle.") from None
+            raise
+        return self.folder, f"{self._summary(path)}. {self.licence}"
+
+
+_LONGMEMEVAL = "https://huggingface.co/datasets/xiaowu0162/longmemeval-cleaned/resolve/98d7416"
 _GITHUB = "https://raw.githubusercontent.com"
 _QUESTIONS = (
     Questions(
@@ -265,7 +295,7 @@ _QUESTIONS = (
         ),
         beside=AUDIT_FILES,
     ),
-    Questions(
+    HotpotQA(
         "hotpotqa",
         "HotpotQA is by Yang et al., under CC BY-SA 4.0.",
         Download(
@@ -293,6 +323,17 @@ _QUESTIONS = (
             "Conflict_Resolution-00000-of-00001.parquet",
             "https://huggingface.co/datasets/ai-hyz/MemoryAgentBench/resolve/main/data/"
             "Conflict_Resolution-00000-of-00001.parquet",
+        ),
+    ),
+    LongMemEval(
+        "longmemeval",
+        "LongMemEval is by Wu et al., under the MIT licence.",
+        Download(LONGMEMEVAL_FILES["s"], f"{_LONGMEMEVAL}/{LONGMEMEVAL_FILES['s']}"),
+        Download(
+            LONGMEMEVAL_FILES["oracle"],
+            f"{_LONGMEMEVAL}/{LONGMEMEVAL_FILES['oracle']}",
+            "821a2034d219ab45846873dd14c14f12cfe7776e73527a483f9dac095d38620c",
+            optional=True,
         ),
     ),
 )

@@ -9,6 +9,11 @@ PARTS = [
         "jc_envs.evidence:LoCoMoEnv",
     ),
     EnvPart(
+        "LongMemEval-v0",
+        "questions on long histories of chats; needs `jc-envs data download longmemeval`",
+        "jc_envs.evidence:LongMemEvalEnv",
+    ),
+    EnvPart(
         "HotpotQA-v0",
         "two-hop questions; needs `jc-envs data download hotpotqa`",
         "jc_envs.evidence:HotpotQAEnv",

@@ -1,6 +1,14 @@
-"""Question answering over records: five benchmarks with their official scores, and your own."""
+"""Question answering over records: six benchmarks with their official scores, and your own."""
 
-from .env import EvidenceEnv, FactConsolidationEnv, HotpotQAEnv, LoCoMoEnv, MuSiQueEnv, TwoWikiEnv
+from .env import (
+    EvidenceEnv,
+    FactConsolidationEnv,
+    HotpotQAEnv,
+    LoCoMoEnv,
+    LongMemEvalEnv,
+    MuSiQueEnv,
+    TwoWikiEnv,
+)
 from .own_file import QuestionsEnv
 from .scoring import answer_f1, normalise_answer, score_answer
 
@@ -9,6 +17,7 @@ __all__ = [
     "FactConsolidationEnv",
     "HotpotQAEnv",
     "LoCoMoEnv",
+    "LongMemEvalEnv",
     "MuSiQueEnv",
     "QuestionsEnv",
     "TwoWikiEnv",

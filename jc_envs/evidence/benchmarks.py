@@ -1,23 +1,28 @@
 """The official files: where they are found, and how each is read."""
 
 import hashlib
+import itertools
 import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from .._util.files import cache_dir
+from .._util.seeding import stable_seed
 from ..errors import UsageError, require
+from .longmemeval import longmemeval_question
 from .questions import Passages, Question, pieces, split_of
-from .scoring import ADVERSARIAL, LOCOMO_CATEGORIES, REFUSALS
+from .scoring import ADVERSARIAL, LOCOMO_CATEGORIES, REFUSALS, TEMPORAL
 
 ALIASES = "id_aliases.json"
 AUDIT_FILES = ("errors.json", "locomo_audit.json")
+HOTPOT_PARQUET = "validation-00000-of-00001.parquet"
+LONGMEMEVAL_FILES = {"s": "longmemeval_s_cleaned.json", "oracle": "longmemeval_oracle.json"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Benchmark:
         file: The official name of its file.
         size: The questions in the official file.
         extras: Files that it reads if they lie beside that one.
+        other_files: The names of files that hold the same questions in another form.
     """
 
     name: str
@@ -36,21 +42,24 @@ class Benchmark:
     size: int
     parse: Callable[[Path], Iterator[Question]]
     extras: tuple[str, ...] = ()
+    other_files: tuple[str, ...] = ()
 
-    def find(self, data_dir: str | os.PathLike[str] | None) -> Path:
+    def find(self, data_dir: str | os.PathLike[str] | None, file: str | None = None) -> Path:
+        """The path of `file` or, by default, of the first of its files that is there."""
         folder = Path(data_dir or cache_dir() / "data" / self.name).expanduser()
-        for path in (folder / self.file, folder / "data" / self.file):
-            if path.is_file():
+        names = [file] if file else [self.file, *self.other_files]
+        for name, inside in itertools.product(names, ("", "data", "distractor")):
+            if (path := folder / inside / name).is_file():
                 return path.absolute()
         raise UsageError(
-            f"There is no {self.file} in {folder}. Run `jc-envs data download {self.name}`, or "
+            f"There is no {names[0]} in {folder}. Run `jc-envs data download {self.name}`, or "
             "give the folder that holds it as data_dir."
         )
 
     def read(self, path: Path) -> tuple[Mapping[str, Question], str]:
         """The questions by id, and a checksum of the files. Both are kept until a file changes."""
         files = [
-            file for name in (self.file, *self.extras) if (file := path.with_name(name)).exists()
+            file for name in (path.name, *self.extras) if (file := path.with_name(name)).exists()
         ]
         return _read(self, tuple((f, f.stat().st_mtime_ns, f.stat().st_size) for f in files))
 
@@ -88,8 +97,14 @@ def _json_lines(path: Path) -> list[Any]:
     return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
 
 
-def _titled(path: Path, joiner: str, aliases: Mapping[str, list[str]]) -> Iterator[Question]:
-    for entry in _json(path):
+def _parquet(path: Path) -> list[Any]:
+    return list(require("pyarrow.parquet", "evidence").ParquetFile(path).read().to_pylist())
+
+
+def _titled(
+    entries: list[Any], joiner: str, aliases: Mapping[str, list[str]]
+) -> Iterator[Question]:
+    for entry in entries:
         texts: dict[str, str] = {}
         ids: dict[str, set[str]] = {}
         for place, (title, sentences) in enumerate(entry["context"]):
@@ -108,7 +123,18 @@ def _titled(path: Path, joiner: str, aliases: Mapping[str, list[str]]) -> Iterat
 
 
 def _hotpot(path: Path) -> Iterator[Question]:
-    return _titled(path, "", {})
+    if path.suffix != ".parquet":
+        return _titled(_json(path), "", {})
+    entries = []
+    for row in _parquet(path):
+        context, facts = row["context"], row["supporting_facts"]
+        # Hugging Face has a fullwiki file of the same name, whose paragraphs often lack the gold.
+        if not set(facts["title"]) <= set(context["title"]):
+            raise ValueError("gold paragraphs are missing: take the file in distractor/")
+        paragraphs = list(zip(context["title"], context["sentences"], strict=True))
+        cited = list(zip(facts["title"], facts["sent_id"], strict=True))
+        entries.append({**row, "_id": row["id"], "context": paragraphs, "supporting_facts": cited})
+    return _titled(entries, "", {})
 
 
 def _two_wiki(path: Path) -> Iterator[Question]:
@@ -116,7 +142,7 @@ def _two_wiki(path: Path) -> Iterator[Question]:
     with _blaming(file):
         entries = _json_lines(file) if file.exists() else []
         aliases = {entry["Q_id"]: entry["aliases"] + entry["demonyms"] for entry in entries}
-    return _titled(path, " ", aliases)
+    return _titled(_json(path), " ", aliases)
 
 
 def _musique(path: Path) -> Iterator[Question]:
@@ -138,19 +164,35 @@ def _locomo(path: Path) -> Iterator[Question]:
         name = sample["sample_id"]
         turns = Passages(dict(_turns(sample["conversation"])), name)
         for number, entry in enumerate(sample["qa"]):
-            rule = entry["category"]
-            # An adversarial question's evidence points to its bait, which is no gold.
-            cited = () if rule == ADVERSARIAL else entry["evidence"]
-            yield Question(
-                f"{name}-q{number:03}",
-                entry["question"],
-                REFUSALS if rule == ADVERSARIAL else (str(entry["answer"]),),
-                LOCOMO_CATEGORIES[rule],
-                split_of(name),
-                turns,
-                pieces(id for id in cited if id in turns.texts),
-                rule,
-            )
+            yield _locomo_question(f"{name}-q{number:03}", entry, split_of(name), turns)
+
+
+def _locomo_question(id: str, entry: Mapping[str, Any], split: str, turns: Passages) -> Question:
+    """One question, with the hint or the choice that the authors' program adds to it."""
+    rule = entry["category"]
+    question = Question(id, entry["question"], REFUSALS, LOCOMO_CATEGORIES[rule], split, turns)
+    if rule == ADVERSARIAL:
+        # Its evidence points to the bait, which is no gold.
+        bait = str(entry["adversarial_answer" if "adversarial_answer" in entry else "answer"])
+        first, second = "Not mentioned in the conversation", bait
+        if stable_seed("choice", id) % 2:
+            first, second = second, first
+        hint = f"Choose one of these two answers: (a) {first} (b) {second}"
+        return replace(question, rule=rule, hint=hint, choices=(first, second), unanswerable=True)
+    hint = "Give an approximate date, worked out from the date of the conversation."
+    return replace(
+        question,
+        answers=(str(entry["answer"]),),
+        evidence=pieces(turn for turn in _cited_turns(entry["evidence"]) if turn in turns.texts),
+        rule=rule,
+        hint=hint if rule == TEMPORAL else "",
+    )
+
+
+def _cited_turns(evidence: list[str]) -> list[str]:
+    """Some entries pack several ids or misspell one: ``D8:6; D9:17``, ``D:11:26``, ``D30:05``."""
+    cited = re.findall(r"D:?(\d+):(\d+)", " ".join(evidence))
+    return [f"D{int(session)}:{int(turn)}" for session, turn in cited]
 
 
 def _turns(conversation: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -182,7 +224,7 @@ def wrong_gold(locomo: Path) -> set[str]:
 
 def _fact_consolidation(path: Path) -> Iterator[Question]:
     lists: dict[str, Passages] = {}
-    for row in require("pyarrow.parquet", "evidence").ParquetFile(path).read().to_pylist():
+    for row in _parquet(path):
         kind, context = row["metadata"]["source"].removeprefix("factconsolidation_"), row["context"]
         if context not in lists:  # The single-hop and multi-hop rows of a size share their facts.
             facts = re.finditer(r"^(\d+)\. .*", context, re.MULTILINE)
@@ -197,11 +239,21 @@ def _fact_consolidation(path: Path) -> Iterator[Question]:
             )
 
 
+def _longmemeval(path: Path) -> Iterator[Question]:
+    return map(longmemeval_question, _json(path))
+
+
 BENCHMARKS = {
     benchmark.name: benchmark
     for benchmark in (
         Benchmark("locomo", "locomo10.json", 1986, _locomo),
-        Benchmark("hotpotqa", "hotpot_dev_distractor_v1.json", 7405, _hotpot),
+        Benchmark(
+            "hotpotqa",
+            "hotpot_dev_distractor_v1.json",
+            7405,
+            _hotpot,
+            other_files=(HOTPOT_PARQUET,),
+        ),
         Benchmark("musique", "musique_ans_v1.0_dev.jsonl", 2417, _musique),
         Benchmark("2wiki", "dev.json", 12576, _two_wiki, (ALIASES,)),
         Benchmark(
@@ -209,6 +261,13 @@ BENCHMARKS = {
             "Conflict_Resolution-00000-of-00001.parquet",
             800,
             _fact_consolidation,
+        ),
+        Benchmark(
+            "longmemeval",
+            LONGMEMEVAL_FILES["s"],
+            500,
+            _longmemeval,
+            other_files=(LONGMEMEVAL_FILES["oracle"],),
         ),
     )
 }

@@ -5,17 +5,19 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import gymnasium as gym
 
+from .._util.words import count_tokens
 from ..errors import UsageError, unknown
 from ..records import Record
 from ..task_env import Scene, TaskEnv
-from .benchmarks import BENCHMARKS, wrong_gold
-from .questions import Question, count_tokens
+from .benchmarks import BENCHMARKS, LONGMEMEVAL_FILES, wrong_gold
+from .questions import Question
 from .scoring import (
-    ADVERSARIAL,
     OPEN_DOMAIN,
     REFUSALS,
     Marks,
     answer_f1,
+    answer_words,
+    declines,
     mark_answer,
     normalise_answer,
 )
@@ -35,7 +37,9 @@ class EvidenceEnv(TaskEnv):
     Reward: the benchmark's official score.
 
     Info: as in `TaskEnv`. ``task_type`` is the category. ``success`` is the exact match, or a full
-    score where the benchmark has none. The last step's ``figures`` holds ``answer_f1``.
+    score where the benchmark has none. The last step's ``figures`` holds ``answer_f1``,
+    and its ``right_answer`` the gold.
+    Where the benchmark limits a reply's length, the first has ``answer_limit``.
 
     Splits: 30% train, 10% dev and 60% test, by a hash of the question's text.
 
@@ -51,6 +55,8 @@ class EvidenceEnv(TaskEnv):
     action_syntax = "Answer the question in as few words as you can."
     balances_types = False
     headline = "score"
+    answer_limit: int | None = None
+    """The most tokens that the benchmark's official settings allow a reply, if they set that."""
     summary = "Answer a question from records, of which a few hold the evidence."
     cost_unit = "tokens"
     default_policies = ("empty", "full", "bm25:2", "bm25:5")
@@ -103,7 +109,9 @@ class EvidenceEnv(TaskEnv):
 
     def start(self, task_id: str) -> tuple[str, Scene]:
         question = self.questions[task_id]
-        return question.text, Scene(self.action_syntax, memory=question.passages.records)
+        instruction = f"{self.action_syntax} {question.hint}".strip()
+        info = {"answer_limit": self.answer_limit} if self.answer_limit else {}
+        return question.text, Scene(instruction, memory=question.passages.records, info=info)
 
     def act(self, action: str) -> Scene:
         marks = self._mark(self.question, action)
@@ -114,7 +122,7 @@ class EvidenceEnv(TaskEnv):
             done=True,
             score=marks.score,
             valid=bool(action.strip()),
-            info={"figures": {"answer_f1": marks.f1}},
+            info={"figures": {"answer_f1": marks.f1}, "right_answer": self.question.answers[0]},
         )
 
     def demonstrate(self, task_id: str) -> Sequence[str] | None:
@@ -164,9 +172,11 @@ class EvidenceEnv(TaskEnv):
 
     def same_action(self, first: str, second: str, min_f1: float = 1.0) -> bool:
         """Whether two answers are equal once normalised or, below 1, agree to this F1."""
+        if self.task_id:
+            first, second = self.question.spell_out(first), self.question.spell_out(second)
         if min_f1 < 1:
             return answer_f1(first, second) >= min_f1
-        return normalise_answer(first) == normalise_answer(second)
+        return answer_words(first) == answer_words(second)
 
     def corpus_id(self, task_id: str) -> str | None:
         return self.questions[task_id].passages.name
@@ -177,6 +187,7 @@ class EvidenceEnv(TaskEnv):
         return self._corpora[corpus_id].records
 
     def _mark(self, question: Question, answer: str) -> Marks:
+        answer = question.spell_out(answer)
         return mark_answer(self.benchmark, answer, question.answers, question.rule)
 
 
@@ -212,14 +223,15 @@ class TwoWikiEnv(EvidenceEnv):
 class FactConsolidationEnv(EvidenceEnv):
     """MemoryAgentBench's numbered facts, where later ones overrule earlier. See `EvidenceEnv`.
 
-    The score is 1 if the reply contains the answer, so naming both rivals wins: read it beside
-    ``success`` and ``answer_f1``. There is no gold evidence.
+    The score is 1 if the reply contains the answer. Naming both rivals would win, so a model's
+    reply is limited to the official 10 tokens. There is no gold evidence.
 
     Categories: ``sh`` (single-hop) or ``mh`` (multi-hop), then ``_6k``, ``_32k``, ``_64k`` or
     ``_262k``, for lists of 455, 2,310, 4,580 and 18,332 facts.
     """
 
     benchmark = "factconsolidation"
+    answer_limit = 10
     action_syntax = (
         "Where two facts disagree, the one with the higher number holds, even if the real world "
         f"differs. {EvidenceEnv.action_syntax}"
@@ -233,6 +245,8 @@ class LoCoMoEnv(EvidenceEnv):
 
     Categories: ``multi-hop``, ``temporal``, ``open-domain``, ``single-hop`` and ``adversarial``,
     which are 1 to 5 in the file. The last has no gold evidence, and only a refusal scores.
+    As in the authors' program, it is asked as a choice between a bait and "not mentioned", and a
+    temporal question comes with a hint to give a date. Both stand in ``observation``.
 
     Args:
         skip_wrong_gold: Leave out the 99 questions whose answer dial481/locomo-audit finds wrong.
@@ -253,6 +267,55 @@ class LoCoMoEnv(EvidenceEnv):
             raise UsageError(f"skip_wrong_gold is {skip_wrong_gold!r}. Give true or false.")
         wrong = wrong_gold(self._file) if skip_wrong_gold else set()
         self.questions = {id: q for id, q in self.questions.items() if id not in wrong}
-        # Said with every question, since saying it with some would give their category away.
-        if any(question.rule == ADVERSARIAL for question in self.questions.values()):
-            self.action_syntax += f' If the conversation does not tell, answer "{REFUSALS[0]}".'
+
+
+class LongMemEvalEnv(EvidenceEnv):
+    """LongMemEval: each question has a long history of chats with an assistant. See `EvidenceEnv`.
+
+    A record is a turn with its date and role. Sessions come in the order of their dates, and
+    ``observation`` gives the date of the question.
+
+    The reward is `answer_f1`, which is not the official score. That is a model's yes or no, which
+    ``compare --judge`` adds.
+
+    Categories: ``single-session-user``, ``single-session-assistant``,
+    ``single-session-preference``, ``multi-session``, ``temporal-reasoning``, ``knowledge-update``
+    and ``abstention``. The last has no gold evidence, and scores 1 for saying that the history
+    does not tell.
+
+    Splits: 50% train, 10% dev and 40% test. Questions that were made from the same chats lie in
+    one split.
+
+    Args:
+        history: ``"s"`` for the histories of about 500 turns, or ``"oracle"`` for only the
+            sessions that hold evidence.
+    """
+
+    benchmark = "longmemeval"
+    # Said with every question, since saying it with some would give their category away.
+    action_syntax = f'{EvidenceEnv.action_syntax} If the chats do not tell, answer "{REFUSALS[0]}".'
+
+    def __init__(
+        self,
+        data_dir: Folder = None,
+        categories: Categories = None,
+        history: str = "s",
+        split: str = "train",
+        render_mode: str | None = None,
+    ) -> None:
+        if history not in tuple(LONGMEMEVAL_FILES):
+            raise unknown("history", history, LONGMEMEVAL_FILES)
+        self._history = history
+        super().__init__(data_dir, categories, split, render_mode)
+
+    def _load(self, data_dir: Folder) -> tuple[Mapping[str, Question], str]:
+        benchmark = BENCHMARKS[self.benchmark]
+        return benchmark.read(benchmark.find(data_dir, LONGMEMEVAL_FILES[self._history]))
+
+    def _mark(self, question: Question, answer: str) -> Marks:
+        marks = super()._mark(question, answer)
+        if not question.unanswerable:
+            return marks
+        # The gold explains what is missing, so a wrong answer may share many of its words.
+        right = marks.success or declines(answer)
+        return Marks(float(right), float(right), right)

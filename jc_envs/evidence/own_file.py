@@ -1,6 +1,7 @@
-"""A user's own questions and documents, in one JSON Lines file."""
+"""A user's own questions and documents, in one JSON Lines, JSON or CSV file."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,12 +17,11 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_core import from_json
 
 from ..errors import UsageError, unknown
 from .env import Categories, EvidenceEnv, Folder
 from .questions import Passages, Question, split_of
-from .scoring import Marks
+from .rows import read_rows
 
 _Text = Annotated[str, Field(min_length=1)]
 _OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -61,7 +61,8 @@ class _Question(_Entry):
 class QuestionsEnv(EvidenceEnv):
     """Your own questions and documents. See `EvidenceEnv`.
 
-    A line of the file is a question or a document:
+    The file holds one JSON object a line, or a JSON array of them, or it is a ``.csv`` or ``.tsv``
+    table whose header has the keys. Each entry is a question or a document:
 
     - A question has ``question`` and ``answer``, which may be a list of accepted answers. It may
       have ``id``, ``category``, ``split``, ``evidence`` (the ids or titles of its gold documents)
@@ -70,13 +71,14 @@ class QuestionsEnv(EvidenceEnv):
       Questions with no list of their own share the documents that have their ``corpus``, or
       those that have none.
 
-    Other keys are ignored. The score is MuSiQue's: the best F1 over the accepted answers.
+    Other keys are ignored. In a table, write a list as ``["one", "two"]``. The score is the best
+    `answer_f1` over the accepted answers.
 
     Args:
         path: The file, in UTF-8.
     """
 
-    benchmark = "musique"
+    benchmark = "questions"
 
     def __init__(
         self,
@@ -99,10 +101,6 @@ class QuestionsEnv(EvidenceEnv):
             raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         return _parse(text, path), hashlib.sha256(text.encode()).hexdigest()
 
-    def _mark(self, question: Question, answer: str) -> Marks:
-        # The answer "A" is normalised to nothing, and a blank reply would match it.
-        return super()._mark(question, answer) if answer.strip() else Marks(0.0, 0.0, False)
-
 
 class _Shelf:
     """Documents, and the names by which evidence may cite them."""
@@ -120,29 +118,34 @@ class _Shelf:
         self._titled[document.title].add(id)
 
     def cite(self, names: Sequence[str]) -> tuple[frozenset[str], ...]:
+        if len(names) == 1 and not self._has(names[0]):  # A table's cell, such as "a; b".
+            parts = [part.strip() for part in re.split("[;,|]", names[0])]
+            names = parts if all(map(self._has, parts)) else names
         for name in names:
-            if name not in self._texts and name not in self._titled:
+            if not self._has(name):
                 raise UsageError(f"The evidence {name!r} is the id or title of no document of it.")
         cited = ({name} if name in self._texts else self._titled[name] for name in names)
         return tuple(dict.fromkeys(map(frozenset, cited)))
 
+    def _has(self, name: str) -> bool:
+        return bool(name) and (name in self._texts or name in self._titled)
+
 
 def _parse(text: str, path: Path) -> dict[str, Question]:
-    asked: dict[int, _Question] = {}
+    asked: dict[str, _Question] = {}
     shelves: dict[str, _Shelf] = {}
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            with _at(path, number):
-                entry = _entry(line)
-                if isinstance(entry, _Question):
-                    asked[number] = entry
-                else:
-                    shelves.setdefault(entry.corpus, _Shelf(entry.corpus)).add(entry)
+    for place, row in read_rows(text, path):
+        with _at(path, place):
+            entry = _entry(row)
+            if isinstance(entry, _Question):
+                asked[place] = entry
+            else:
+                shelves.setdefault(entry.corpus, _Shelf(entry.corpus)).add(entry)
     if not asked:
-        raise UsageError(f'{path} has no question. Add lines with "question" and "answer".')
+        raise UsageError(f'{path} has no question. Add entries with "question" and "answer".')
     questions: dict[str, Question] = {}
-    for number, entry in asked.items():
-        with _at(path, number):
+    for place, entry in asked.items():
+        with _at(path, place):
             id, shelf = entry.id or f"q{len(questions):04}", _shelf_of(entry, shelves)
             if id in questions:
                 raise UsageError(f"Two questions have the id {id!r}. Give each its own.")
@@ -158,10 +161,9 @@ def _parse(text: str, path: Path) -> dict[str, Question]:
     return questions
 
 
-def _entry(line: str) -> _Question | _Document:
-    value = from_json(line)
+def _entry(value: object) -> _Question | _Document:
     if not isinstance(value, dict) or not (value.get("question") or value.get("text")):
-        raise UsageError('Give one object a line, with "question" and "answer", or with "text".')
+        raise UsageError('Give an object with "question" and "answer", or with "text".')
     return (_Question if value.get("question") else _Document).model_validate(value)
 
 
@@ -172,21 +174,19 @@ def _shelf_of(entry: _Question, shelves: Mapping[str, _Shelf]) -> _Shelf:
             shelf.add(document)
         return shelf
     if not shelves:
-        raise UsageError('It has no documents. Give it "documents", or add lines with "text".')
+        raise UsageError('It has no documents. Give it "documents", or add entries with "text".')
     if entry.corpus not in shelves:
         raise unknown("corpus", entry.corpus, shelves)
     return shelves[entry.corpus]
 
 
 @contextmanager
-def _at(path: Path, number: int) -> Iterator[None]:
+def _at(path: Path, place: str) -> Iterator[None]:
     try:
         yield
-    except ValueError as error:
-        cause = str(error)
-        if isinstance(error, ValidationError):
-            problem = error.errors()[0]
-            cause = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}."
-        elif not isinstance(error, UsageError):
-            cause = f"It is not JSON ({cause.replace('line 1 ', '')}). Give one object a line."
-        raise UsageError(f"{path}, line {number}: {cause}") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        raise UsageError(f"{path}, {place}: {key}: {problem['msg']}.") from None
+    except UsageError as error:
+        raise UsageError(f"{path}, {place}: {error}") from None

@@ -6,18 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._util.seeding import stable_seed
+from .._util.words import count_tokens
 from ..pruning import Passage
 from ..records import Record
 from .scoring import normalise_answer
 
 # The benchmarks' public sets are their dev sets, so most of each is kept for testing.
 _TENTHS = ("train",) * 3 + ("dev",) + ("test",) * 6
-_TOKEN = re.compile(r"\w+|[^\w\s]")
-
-
-def count_tokens(text: str) -> int:
-    """Words and punctuation marks, a count that needs no tokenizer."""
-    return len(_TOKEN.findall(text))
+_LETTER = re.compile(r"\W*([ab])\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +36,10 @@ class Question:
         answers: Those accepted. An adversarial question of LoCoMo has a refusal.
         evidence: The gold. Each piece is the ids of the passages that hold it, nearly always one.
         rule: LoCoMo's category number, by which its scorer goes.
+        hint: What the benchmark tells the reader with this question, such as today's date.
+        choices: The options (a) and (b), where the question is asked as a choice.
+        unanswerable: Whether the right reply is that the records do not tell.
+        judging: The benchmark's rule for a model that judges an answer to this question.
     """
 
     id: str
@@ -50,6 +50,15 @@ class Question:
     passages: Passages
     evidence: tuple[frozenset[str], ...] = ()
     rule: int | None = None
+    hint: str = ""
+    choices: tuple[str, ...] = ()
+    unanswerable: bool = False
+    judging: str = ""
+
+    def spell_out(self, answer: str) -> str:
+        """The option that an answer such as ``(b)`` stands for, or else the answer itself."""
+        letter = _LETTER.fullmatch(answer) if self.choices else None
+        return self.choices["ab".index(letter[1].lower())] if letter else answer
 
 
 def split_of(text: str) -> str:

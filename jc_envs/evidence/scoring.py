@@ -2,18 +2,20 @@
 
 import re
 import string
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from .._util.words import spaced
 from ..errors import UsageError, unknown
 
 Gold = str | int | float | Sequence[str | int | float] | None
-MULTI_HOP, OPEN_DOMAIN, ADVERSARIAL = 1, 3, 5
+MULTI_HOP, TEMPORAL, OPEN_DOMAIN, ADVERSARIAL = 1, 2, 3, 5
 LOCOMO_CATEGORIES = {
     MULTI_HOP: "multi-hop",
-    2: "temporal",
+    TEMPORAL: "temporal",
     OPEN_DOMAIN: "open-domain",
     4: "single-hop",
     ADVERSARIAL: "adversarial",
@@ -22,6 +24,11 @@ REFUSALS = ("not mentioned", "no information available")
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
+_DECLINING = re.compile(
+    r"(\bnot|n['’]t|\bnever) (\w+ )?(mention|say|said|tell|told|know|state|specif|provide|enough)"
+    r"|\b(no|insufficient|any) (information|mention|record)|\b(unknown|unanswerable)\b",
+    re.IGNORECASE,
+)
 _CLOSED_ANSWERS = {"yes", "no", "noanswer"}
 
 
@@ -42,6 +49,7 @@ def score_answer(benchmark: str, prediction: str, gold: Gold, category: int | No
 
     Args:
         benchmark: ``locomo``, ``hotpotqa``, ``musique``, ``2wiki`` or ``factconsolidation``.
+            ``longmemeval`` and ``questions`` (your own) have no official F1, and use `answer_f1`.
         prediction: The answer given.
         gold: The data file's answer, or a list of accepted answers, of which the best counts.
         category: LoCoMo's number, 1 to 5, which changes the rule. Without it, the rule is that
@@ -77,9 +85,24 @@ def normalise_answer(answer: str) -> str:
 
 
 def answer_f1(first: str, second: str) -> float:
-    """How far two answers agree: the F1 of their normalised words, and 1 if both have none."""
-    ours, theirs = normalise_answer(first), normalise_answer(second)
-    return 1.0 if ours == theirs else _overlap(ours.split(), theirs.split())
+    """How far two answers agree: the F1 of their `answer_words`, and 1 if both have none."""
+    ours, theirs = answer_words(first), answer_words(second)
+    return 1.0 if ours == theirs else _overlap(ours, theirs)
+
+
+def answer_words(answer: str) -> list[str]:
+    """The words of `normalise_answer`, for any language.
+
+    Every punctuation mark goes, and each Chinese or Japanese character is a word.
+    """
+    plain = unicodedata.normalize("NFKC", answer)
+    unmarked = "".join(c for c in plain if not unicodedata.category(c).startswith("P"))
+    return spaced(normalise_answer(unmarked)).split()
+
+
+def declines(answer: str) -> bool:
+    """Whether an English answer says that the records do not tell."""
+    return _DECLINING.search(answer) is not None
 
 
 def _overlap(predicted: Sequence[str], gold: Sequence[str]) -> float:
@@ -95,8 +118,16 @@ def _hotpot(prediction: str, gold: str) -> Marks:
 
 
 def _musique(prediction: str, gold: str) -> Marks:
+    ours, theirs = normalise_answer(prediction), normalise_answer(gold)
+    f1 = 1.0 if ours == theirs else _overlap(ours.split(), theirs.split())
+    return Marks(f1, f1, ours == theirs)
+
+
+def _any_language(prediction: str, gold: str) -> Marks:
+    if not prediction.strip():  # The answer "A" is normalised to nothing, like a blank reply.
+        return Marks(0.0, 0.0, False)
     f1 = answer_f1(prediction, gold)
-    return Marks(f1, f1, normalise_answer(prediction) == normalise_answer(gold))
+    return Marks(f1, f1, answer_words(prediction) == answer_words(gold))
 
 
 def _fact_consolidation(prediction: str, gold: str) -> Marks:
@@ -112,6 +143,8 @@ _MARKERS: dict[str, Callable[[str, str], Marks]] = {
     "musique": _musique,
     "2wiki": _hotpot,
     "factconsolidation": _fact_consolidation,
+    "longmemeval": _any_language,
+    "questions": _any_language,
 }
 
 

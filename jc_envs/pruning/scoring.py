@@ -2,6 +2,8 @@
 
 import re
 import threading
+import unicodedata
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jc_envs import UsageError
+from jc_envs._util.words import has_unspaced, spaced
 from jc_envs.errors import require
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -25,17 +28,23 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
+def _character_terms(text: str) -> list[str]:
+    """Chinese and Japanese have no spaces, so characters and their pairs stand in for words."""
+    return words(spaced(unicodedata.normalize("NFKC", text), pairs=True))
+
+
 def bm25(question: str, texts: tuple[str, ...]) -> Scores:
     """Lucene's BM25 with k1 = 1.5 and b = 0.75. A repeated word of the question counts again."""
-    index, asked = _index(texts), words(question)
+    split = _character_terms if has_unspaced(question) else words
+    index, asked = _index(texts, split), split(question)
     return index.get_scores(asked) if index and asked else np.zeros(len(texts))
 
 
 @lru_cache(CORPORA)
-def _index(texts: tuple[str, ...]) -> Any:
+def _index(texts: tuple[str, ...], split: Callable[[str], list[str]]) -> Any:
     import bm25s
 
-    corpus = [words(text) for text in texts]
+    corpus = [split(text) for text in texts]
     if not any(corpus):
         return None
     index = bm25s.BM25(k1=1.5, b=0.75, method="lucene", dtype="float64")

@@ -1,15 +1,17 @@
-"""The five benchmarks' envs, on their real files."""
+"""The question benchmarks' envs, on their real files."""
 
 import json
+import re
 import shutil
 from collections import Counter, defaultdict
 from statistics import fmean
 
 import gymnasium as gym
+import pyarrow.parquet
 import pytest
 from evidence_files import unpacked
 
-from jc_envs import UsageError, check_contract
+from jc_envs import UsageError, check_contract, data
 from jc_envs.pruning import prune
 from jc_envs.records import RecalledRecord
 
@@ -73,8 +75,14 @@ def test_a_question_keeps_its_split_in_a_smaller_file(make, folder, tmp_path):
         ("TwoWiki", 150, {2: 59.67, 5: 83.67}),
     ],
 )
-def test_bm25_finds_the_known_share_of_the_evidence(name, count, recalls, make):
-    env, found = make(name), defaultdict(list)
+def test_bm25_finds_the_known_share_of_the_evidence(name, count, recalls, make, folder, tmp_path):
+    if name == "LoCoMo":  # The known figures were made without the packed and misspelt ids.
+        samples = json.loads((folder / "locomo10.json").read_bytes())
+        for entry in (entry for sample in samples for entry in sample["qa"]):
+            entry["evidence"] = [e for e in entry["evidence"] if re.fullmatch(r"D\d+:[1-9]\d*", e)]
+        (tmp_path / "locomo10.json").write_text(json.dumps(samples))
+        folder = tmp_path
+    env, found = make(name, data_dir=folder), defaultdict(list)
     for id in env.task_ids:
         seen, _ = env.reset(options={"task_id": id})
         for k in recalls:
@@ -151,8 +159,6 @@ def test_locomo(make):
     assert answer(env, bait, "Being present and bonding with her family")["score"] == 0
     assert answer(env, bait, "That is not mentioned.")["success"]
     assert env.oracle_records() == []
-    assert "not mentioned" in env.reset(options={"task_id": "conv-26-q000"})[0]["observation"]
-    assert "not mentioned" not in make("LoCoMo", categories=["temporal"]).action_syntax
 
 
 def test_locomo_leaves_out_wrong_gold_on_request(make, folder, tmp_path):
@@ -193,3 +199,52 @@ def test_two_answers_are_the_same_exactly_or_within_an_f1(make):
     same = make("HotpotQA").same_action
     assert same("The Beatles.", "beatles") and not same("Lee Ann", "Ann Lee")
     assert same("Ann Lee", "Lee", min_f1=0.6) and not same("Ann Lee", "Lee", min_f1=0.7)
+
+
+def test_locomo_asks_as_its_authors_do(make):
+    env = make("LoCoMo")
+    told = {id: env.reset(options={"task_id": id})[0]["observation"] for id in env.task_ids[:199]}
+    for id, text in told.items():
+        assert ("approximate date" in text) == (env.task_type(id) == "temporal")
+        assert ("Not mentioned" in text) == (env.task_type(id) == "adversarial")
+    assert "Being present and bonding with her family" in told["conv-26-q198"]
+    adversarial = [id for id in told if env.task_type(id) == "adversarial"]
+    right = {id: "a" if "(a) Not mentioned" in told[id] else "b" for id in adversarial}
+    assert set(right.values()) == {"a", "b"}
+    for id, letter in right.items():
+        scores = [answer(env, id, reply)["score"] for reply in ("(a)", "B.")]
+        assert scores == [letter == "a", letter == "b"]
+
+
+def test_locomo_reads_packed_and_misspelt_evidence(make):
+    gold = [
+        {id for piece in question.evidence for id in piece}
+        for question in make("LoCoMo").questions.values()
+    ]
+    for ids in ({"D8:6", "D9:17"}, {"D9:1", "D4:4", "D4:6"}, {"D30:5"}, {"D1:18", "D1:20"}):
+        assert ids in gold
+    assert any({"D11:26", "D26:36"} <= ids for ids in gold)
+
+
+def test_hotpotqa_from_parquet_is_the_same_as_from_json(make, folder, tmp_path, monkeypatch):
+    rows = json.loads((folder / "hotpot_dev_distractor_v1.json").read_bytes())[:20]
+    columns = {"context": ("title", "sentences"), "supporting_facts": ("title", "sent_id")}
+    for row in rows:
+        row["id"] = row.pop("_id")
+        for key, names in columns.items():
+            row[key] = dict(zip(names, map(list, zip(*row[key], strict=True)), strict=True))
+    no_gold = [row | {"context": {"title": ["Other"], "sentences": [["Text."]]}} for row in rows]
+    for name, table in (("distractor", rows), ("fullwiki", no_gold)):
+        file = tmp_path / "hub" / name / "validation-00000-of-00001.parquet"
+        file.parent.mkdir(parents=True)
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(table), file)
+    monkeypatch.setenv("JC_ENVS_CACHE", str(tmp_path / "cache"))
+    data.import_from("hotpotqa", folder / "hotpot_dev_distractor_v1.json")
+    data.import_from("hotpotqa", tmp_path / "hub")
+    ours, official = make("HotpotQA", data_dir=None), make("HotpotQA")
+    assert len(ours.task_ids) == 20
+    for id in ours.task_ids:
+        assert ours.reset(options={"task_id": id}) == official.reset(options={"task_id": id})
+        assert ours.oracle_records() == official.oracle_records()
+    with pytest.raises(UsageError, match="take the file in distractor"):
+        make("HotpotQA", data_dir=tmp_path / "hub" / "fullwiki")

@@ -1,5 +1,6 @@
 """A user's own file as an env."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import gymnasium as gym
 import pytest
 
 from jc_envs import UsageError, check_contract
+from jc_envs.pruning import prune
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "questions.jsonl"
 DOCUMENT = {"text": "Refunds take five days."}
@@ -67,7 +69,7 @@ def test_a_file_as_it_is_really_saved_gives_the_same_task(load):
         ([DOCUMENT], "has no question"),
         ([QUESTION], "line 1: It has no documents"),
         ([DOCUMENT, "{'question': 1}"], "line 2: It is not JSON"),
-        ([[DOCUMENT, QUESTION]], "line 1: Give one object a line"),
+        ([[DOCUMENT, [QUESTION]]], "entry 2: Give an object"),
         ([DOCUMENT, {"question": "Why?"}], "line 2: answer: Field required"),
         ([DOCUMENT, QUESTION | {"answer": True}], "line 2: answer.0: .* valid string"),
         ([DOCUMENT, QUESTION | {"evidence": [1]}], "line 2: The evidence '1'"),
@@ -79,3 +81,63 @@ def test_a_file_as_it_is_really_saved_gives_the_same_task(load):
 def test_a_fault_is_named_with_its_line(load, lines, message):
     with pytest.raises(UsageError, match=message):
         load(*lines)
+
+
+TABLE = [
+    ["id", "text", "question", "answer", "evidence"],
+    ["a", "Refunds take five days,\nor six.", "", "", ""],
+    ["b", "We close on Sunday.", "", "", ""],
+    ["q", "", "How long?", "['five days', 'six days']", "a; b"],
+]
+ENTRIES = [
+    {"id": "a", "text": "Refunds take five days,\nor six."},
+    {"id": "b", "text": "We close on Sunday."},
+    {"id": "q", "question": "How long?", "answer": ["five days", "six days"], "evidence": [*"ab"]},
+]
+
+
+def task_in(path):
+    env = gym.make("Questions-v0", path=path, split="all").unwrapped
+    return env.reset(), env.question.answers, env.oracle_records()
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_an_array_and_a_table_give_the_same_task_as_lines(tmp_path, delimiter):
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, ENTRIES)))
+    (tmp_path / "a.json").write_text(json.dumps(ENTRIES, indent=2))
+    with (tmp_path / "a.CSV").open("w", encoding="utf-8-sig", newline="") as file:
+        rows = [["My questions"], [name.title() for name in TABLE[0]], *TABLE[1:], [""] * 5]
+        csv.writer(file, delimiter=delimiter).writerows(rows)
+    assert task_in(tmp_path / "a.json") == task_in(tmp_path / "a.jsonl")
+    assert task_in(tmp_path / "a.CSV") == task_in(tmp_path / "a.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("ask,answer\nWhy?,So\n", 'no header with a column "question"'),
+        ("question,answer\nWhere?,Rome, Italy\n", "line 2: It has more cells"),
+        ("question,answer,documents\nWhy?,,Text\n", "line 2: answer: Field required"),
+    ],
+)
+def test_a_fault_in_a_table_is_named(tmp_path, text, message):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(UsageError, match=message):
+        task_in(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("documents", "question", "answer", "reply"),
+    [
+        (["书店周一休息。", "老王在杭州开了茶馆。"], "老王在哪里开茶馆？", "杭州", "“杭州”。"),
+        (["駅は九時に閉まる。", "ユキの犬はポチです。"], "ユキの犬の名前は？", "ポチ", "「ﾎﾟﾁ」。"),
+    ],
+)
+def test_questions_in_a_language_without_spaces(load, documents, question, answer, reply):
+    env = load({"question": question, "answer": answer, "documents": documents})
+    seen, _ = env.reset()
+    [best] = prune(seen["memory"], len, "bm25:1", question=question).kept
+    assert best.text == documents[1] and best.cost == len(best.text)
+    assert env.same_action(reply, answer) and env.step(reply)[4]["success"]
+    env.reset()
+    assert env.step(f"{answer}附近")[1] == pytest.approx(2 / 3)
