@@ -28,9 +28,15 @@ from jc_envs.usage import metered
 from .deciders import StepDecider, episode_seed
 
 CALL_COST = 0.02
-# A selector should meet memories of many sizes. Where half of the conditions fail, it learns to
-# spend a call on the empty set first, which pays only in those tasks.
-SELECTION_DEFAULTS = {"n_records": (8, 16, 32, 64), "horizon": 0, "fail_rate": 0.1}
+SELECTION_DEFAULTS = {
+    "n_records": (8, 16, 32, 64),
+    "horizon": 0,
+    # Where half of the conditions fail, a selector learns to spend a call on the empty set first,
+    # which pays only in those tasks.
+    "fail_rate": 0.1,
+    # The published relevance always ranks the needed records first, and so gives the answer away.
+    "separation": (0, 1, 2, 3),
+}
 _COLOURS = {"dropped": (200, 200, 200), "open": (0, 114, 178), "needed": (230, 159, 0)}
 _FRAME_HEIGHT, _FRAME_WIDTH = 128, 512
 
@@ -189,6 +195,9 @@ def make_selection_env(
     ranks: bool = False,
     **env_args: Any,
 ) -> RecordSelection:
-    """The entry point of the ``-Select-v0`` ids. Further arguments go to the JointCore env."""
+    """The entry point of the ``-Select-v0`` ids. Further arguments go to the JointCore env.
+
+    Relevance is noisy by default, as a real retriever's is: see ``separation`` in `JointCoreEnv`.
+    """
     env = gym.make(env_id, disable_env_checker=True, **{**SELECTION_DEFAULTS, **env_args})
     return RecordSelection(env, None, call_cost, max_queries, render_mode, ranks)

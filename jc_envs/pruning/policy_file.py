@@ -29,6 +29,8 @@ class Policy:
         kind: As named by ``jc-envs train``: ``selector``, ``scorer`` or ``mode``.
         layers: Each layer's weight, of shape (outputs, inputs), and bias.
         training: The settings that it was trained with.
+        met_tasks: The digests of the tasks that it was trained on, so that a comparison can tell
+            whether it has met the held-out ones. None if they are not known.
     """
 
     kind: str
@@ -37,6 +39,7 @@ class Policy:
     layers: tuple[tuple[Array, Array], ...]
     training: Mapping[str, Any]
     activation: Literal["tanh", "relu"] = "tanh"
+    met_tasks: frozenset[str] | None = None
 
     def scores(self, observation: Array) -> Array:
         values = observation
@@ -54,15 +57,14 @@ class Policy:
     def save(self, path: Path) -> None:
         """Write it atomically. Equal policies give equal bytes."""
         description = {
-            "format": 1,
+            "format": FORMAT,
             "kind": self.kind,
             "features": self.features,
             "actions": self.actions,
+            "activation": self.activation,
             "training": self.training,
+            "met_tasks": None if self.met_tasks is None else sorted(self.met_tasks),
         }
-        if self.activation != "tanh":
-            # A reader of format 1 would take it for tanh.
-            description |= {"format": 2, "activation": self.activation}
         tensors = {
             f"{depth}.{name}": np.ascontiguousarray(tensor)
             for depth, layer in enumerate(self.layers)
@@ -111,6 +113,7 @@ def _read(path: Path) -> Policy:
                 f"{FORMAT}. Upgrade jc-envs."
             )
         tensors = safetensors.numpy.load(archive.read(_WEIGHTS))
+    met_tasks = description.get("met_tasks")
     policy = Policy(
         description["kind"],
         tuple(description["features"]),
@@ -118,6 +121,7 @@ def _read(path: Path) -> Policy:
         tuple((tensors[f"{i}.weight"], tensors[f"{i}.bias"]) for i in range(len(tensors) // 2)),
         dict(description["training"]),
         description.get("activation", "tanh"),
+        None if met_tasks is None else frozenset(met_tasks),
     )
     if policy.activation not in ("tanh", "relu"):
         raise ValueError(f"its activation is {policy.activation!r:.40}")

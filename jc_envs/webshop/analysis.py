@@ -4,7 +4,6 @@ from functools import cache
 from typing import Any
 
 from ..errors import require
-from .porter import stem
 
 STOP_WORDS = frozenset(
     "a an and are as at be but by for if in into is it no not of on or such that the their "  # noqa: SIM905
@@ -61,6 +60,14 @@ def _token_pattern() -> Any:
     return require("regex", "webshop").compile("(?V1)" + "|".join(kinds))
 
 
+@cache
+def _stemmer() -> Any:
+    """Porter's own reference version, which is the one that Lucene has."""
+    from nltk.stem.porter import PorterStemmer
+
+    return PorterStemmer(PorterStemmer.MARTIN_EXTENSIONS)
+
+
 def terms(text: str) -> list[str]:
     """The terms of a document or a query, in order."""
     pattern, found, at = _token_pattern(), [], 0
@@ -74,5 +81,5 @@ def terms(text: str) -> list[str]:
         if token.endswith(("'s", "’s", "＇s")):
             token = token[:-2]
         if token not in STOP_WORDS:
-            found.append(stem(token))
+            found.append(_stemmer().stem(token))
     return found
