@@ -68,7 +68,8 @@ def train_mode(
     }
     with closing(plan.make_env("train")) as env:
         shown = (demonstrate(env, job) for job in plan.samples.demonstration_jobs(seed))
-        memory.learn([*plan.imported, *(transcript.episode for transcript in shown if transcript)])
+        demonstrations = [*plan.imported, *(found.episode for found in shown if found)]
+        memory.learn(demonstrations)
         train_mode_policy(
             env,
             memory,
@@ -82,6 +83,7 @@ def train_mode(
                 plan.samples.training, min(max(steps, 1), MAX_STEPS), "modes", seed
             ),
             logs=logs,
+            met_before={episode.task_digest for episode in demonstrations},
             settings=settings | portable(loaded.memory.model_dump()),
             show_progress=progress,
             tensorboard=tensorboard,

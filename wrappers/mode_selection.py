@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from jc_envs import Actor, Episode, Memory, Observation, Task, UsageError
 from jc_envs._util.seeding import stable_seed
+from jc_envs.task_digest import digest_of
 
 from .episode import play_episode
 from .memory_observation import MemoryObservation, rough_tokens
@@ -52,6 +53,9 @@ class ModeSelection(gym.Wrapper[Any, Any, Observation, str], gym.utils.RecordCon
         round_size: If given, each outcome is logged, and the memory learns after this many
             episodes. By default the memory is only read, so a seed repeats an episode.
         budget: As in `MemoryObservation`, like `count_tokens`.
+
+    Attributes:
+        met_tasks: The digests of the tasks so far, which are saved with a trained policy.
     """
 
     def __init__(
@@ -87,6 +91,7 @@ class ModeSelection(gym.Wrapper[Any, Any, Observation, str], gym.utils.RecordCon
         self._start: tuple[Observation, dict[str, Any], int, Features] | None = None
         self._unlearned: list[Episode] = []
         self._written = 0
+        self.met_tasks: set[str] = set()
         self._under_way = _UnderWay(env)
         self._remembering = MemoryObservation(self._under_way, memory, True, budget, count_tokens)
 
@@ -108,6 +113,7 @@ class ModeSelection(gym.Wrapper[Any, Any, Observation, str], gym.utils.RecordCon
             raise UsageError(f"The action is {action!r}. Give an index into {self.memory.modes}.")
         (observation, info, seed, features), self._start = self._start, None
         episode = self._play(observation, info, self.memory.modes[int(action)], seed)
+        self.met_tasks.add(digest_of(self.env, info["task_id"], observation["task"]))
         if self.round_size:
             self._written += 1
             self._unlearned.append(episode)

@@ -23,6 +23,7 @@ from jc_envs.pruning.learned_selector import (
 from jc_envs.pruning.policy_file import Array
 from jc_envs.pruning.probe import members
 from jc_envs.pruning.selection import check_limits, checked_records
+from jc_envs.task_digest import digest_of
 from jc_envs.usage import metered
 
 from .deciders import StepDecider, episode_seed
@@ -69,6 +70,9 @@ class RecordSelection(gym.Env[Array, np.int64]):
         render_mode: ``"ansi"``, or ``"rgb_array"`` for a bar per record.
         ranks: Show each record's rank in place of its relevance, so that an agent cannot lean on
             one retriever's scale.
+
+    Attributes:
+        met_tasks: The digests of the tasks so far, which are saved with a trained policy.
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}  # noqa: RUF012
@@ -102,12 +106,15 @@ class RecordSelection(gym.Env[Array, np.int64]):
         self.feature_names = RANK_FEATURES if ranks else FEATURES
         self._search = SelectorSearch((), len)
         self._under_way = False
+        self.met_tasks: set[str] = set()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         observation, info = self.task_env.reset(seed=seed, options=options)
+        self._task_id = info.get("task_id", "")
+        self.met_tasks.add(digest_of(self.task_env, self._task_id, observation["task"]))
         actor_seed, history, over = episode_seed(self.task_env), [], False
         while not (info.get("decision", True) or over):
             action = observation["actions"][0]
@@ -122,7 +129,7 @@ class RecordSelection(gym.Env[Array, np.int64]):
             lambda kept: decide(tuple(sorted(kept, key=lambda record: place[record.id]))),
             self._ranks,
         )
-        self._task_id, self._under_way = info.get("task_id", ""), True
+        self._under_way = True
         return self._search.observe(), {"task_id": self._task_id, "calls": 0}
 
     def step(self, action: np.int64 | int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
@@ -135,7 +142,7 @@ class RecordSelection(gym.Env[Array, np.int64]):
         if asks:
             with metered("selection"):
                 search.move(int(action) if search.allowed[action] else DROP_DEAREST)
-        reward = -self._call_cost * asks
+        reward = -self._call_cost if asks else 0.0
         info = {"task_id": self._task_id, "calls": len(trace)}
         self._under_way = bool(asks and search.open and len(trace) < self._max_queries)
         if not self._under_way:

@@ -1,7 +1,7 @@
 """Saving a user's own Stable-Baselines3 policy in our format."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,24 @@ from jc_envs.pruning import learned_selector
 from jc_envs.pruning.policy_file import Policy
 
 from ..memories import MODES, learned_mode
-from .ppo import layers_of
+from .ppo import env_attribute, layers_of, tasks_met_by
+
+
+class _Kind(NamedTuple):
+    """A kind of policy that can be saved. `prefix` stands before the file's name in ``-p``."""
+
+    prefix: str
+    name: str
+    features: tuple[str, ...]
+    actions: tuple[str, ...]
+
 
 _KINDS = (
-    ("anti-persistence", learned_mode.KIND, learned_mode.FEATURES, MODES),
-    ("learned", learned_selector.KIND, learned_selector.FEATURES, learned_selector.ACTIONS),
+    _Kind("anti-persistence", learned_mode.KIND, learned_mode.FEATURES, MODES),
+    _Kind("learned", learned_selector.KIND, learned_selector.FEATURES, learned_selector.ACTIONS),
+    _Kind(
+        "learned", learned_selector.KIND, learned_selector.RANK_FEATURES, learned_selector.ACTIONS
+    ),
 )
 _PROBES = 64
 
@@ -23,7 +36,8 @@ def save_policy(model: Any, path: str | Path) -> str:
     """Save a Stable-Baselines3 model without a pickle, and return its spec for `compare`.
 
     The saved policy takes the action of ``model.predict(..., deterministic=True)``. A selector
-    chooses among the allowed actions only.
+    chooses among the allowed actions only. The file lists the tasks that the model's env has
+    played, so call this before you evaluate the model in that env.
 
     Args:
         model: PPO, MaskablePPO, A2C or DQN with an ``MlpPolicy`` of tanh or ReLU layers, trained on
@@ -34,20 +48,29 @@ def save_policy(model: Any, path: str | Path) -> str:
     if out.exists() or not out.suffix:
         raise UsageError(f"{out} exists or has no ending. Give a new file, such as mine.zip.")
     modules = _modules(model)
-    layers, spaces = (
+    kind = _kind_of(model)
+    uses_relu = any(type(module).__name__ == "ReLU" for module in modules)
+    policy = Policy(
+        kind.name,
+        kind.features,
+        kind.actions,
         layers_of(modules),
-        (model.observation_space.shape, getattr(model.action_space, "n", None)),
+        training={"algorithm": type(model).__name__, "steps": int(model.num_timesteps)},
+        activation="relu" if uses_relu else "tanh",
+        met_tasks=tasks_met_by(model),
     )
-    activation: Literal["tanh", "relu"] = (
-        "relu" if any(type(m).__name__ == "ReLU" for m in modules) else "tanh"
-    )
-    for prefix, kind, features, actions in _KINDS:
-        if spaces == ((len(features),), len(actions)):
-            training = {"algorithm": type(model).__name__, "steps": int(model.num_timesteps)}
-            policy = Policy(kind, features, actions, layers, training, activation)
-            _check_same_actions(model, policy)
-            policy.save(out)
-            return f"{prefix}:{path}"
+    _check_same_actions(model, policy)
+    policy.save(out)
+    return f"{kind.prefix}:{path}"
+
+
+def _kind_of(model: Any) -> _Kind:
+    """Two kinds have the same spaces, so the env's names for its features decide between them."""
+    spaces = model.observation_space.shape, getattr(model.action_space, "n", None)
+    names = {tuple(each) for each in env_attribute(model, "feature_names")}
+    for kind in _KINDS:
+        if spaces == ((len(kind.features),), len(kind.actions)) and names <= {kind.features}:
+            return kind
     raise UsageError(
         f"The model sees {model.observation_space} and acts in {model.action_space}. Train it on "
         "ModeSelection or RecordSelection, with no wrapper that changes those spaces."

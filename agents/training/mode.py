@@ -22,8 +22,9 @@ from jc_envs.pruning.policy_file import Array, Policy
 from ..memories import MODES, MemorySettings, StoredMemory
 from ..memories.learned_mode import FEATURES, KIND, mode_features
 from ..memories.modes import Outcome, OutcomeLog, priced
-from .journal import Journal, JournalledSelection
-from .ppo import finished_policy, layers_of, one_thread, short_seed, workplace
+from .journalled_selection import JournalledSelection
+from .policy_output import PolicyOutput
+from .ppo import layers_of, one_thread, short_seed
 
 STEPS = 600
 MAX_STEPS = 1_000_000
@@ -82,7 +83,10 @@ def train_mode_policy(
     round_size: int = 30,
     tasks: Sequence[str] = (),
     logs: Sequence[Sequence[Outcome]] = (),
+    met_before: Iterable[str] = (),
     settings: Mapping[str, Any] | None = None,
+    doubt: str | None = None,
+    resume: bool = False,
     show_progress: bool = True,
     tensorboard: str | Path | None = None,
     named: Collection[str] | None = None,
@@ -95,45 +99,38 @@ def train_mode_policy(
         steps: Episodes to play. PPO rounds them up to whole rollouts of 20.
         tasks: The ids of the tasks to play, in turn. By default the env draws them.
         logs: Outcome logs to start from.
+        met_before: The digests of the tasks behind those logs and behind the memory.
         settings: All else that alters the result, as JSON values.
+        doubt: As in `PolicyOutput`, like `resume` and `named`.
         tensorboard: A folder for the curves of reward, success, tokens and modes.
-        named: The settings that the user gave. Any other that stored work predates is let pass.
         recalling: The `budget` and `count_tokens` of `ModeSelection`.
     """
-    if algorithm not in ALGORITHMS:
-        raise unknown("algorithm", algorithm, ALGORITHMS)
-    if not 0 <= steps <= MAX_STEPS:
-        raise UsageError(f"steps is {steps}. Give a number from 0 to {MAX_STEPS:,}.")
+    _check_arguments(algorithm, steps, logs, memory.settings)
     entries = sum(map(len, logs))
-    if not (steps or entries):
-        raise UsageError("There is nothing to learn from. Give --steps above 0, or --from RUN.")
-    if (
-        entries
-        and memory.settings.cost_unit == "tokens"
-        and not any(e.tokens for log in logs for e in log)
-    ):
-        raise UsageError(
-            "The outcome logs hold no tokens, so they cannot be priced in them. Run compare again "
-            "in a new folder, or leave out --from."
-        )
-    own = {"algorithm": algorithm, "steps": steps, "seed": seed, "round_size": round_size}
-    # Logs of the first release have no tokens, and keep the name that it gave them.
-    digest = stable_seed(repr(logs).replace(", tokens=0)", ")")) % 16**8
-    start = f"{entries} outcomes, {digest:08x}" if entries else None
-    training = json.loads(json.dumps({**(settings or {}), **own, "from": start}))
+    training = {
+        **json.loads(json.dumps(settings or {})),
+        "algorithm": algorithm,
+        "steps": steps,
+        "seed": seed,
+        "round_size": round_size,
+        "from": f"{entries} outcomes, {stable_seed(repr(logs)) % 16**8:08x}" if entries else None,
+    }
+    output = PolicyOutput(out, KIND, training, doubt, resume, named)
     if out.exists():
-        return finished_policy(out, KIND, training, named)
-    baselines = require("stable_baselines3", "rl")
+        return output.finished_policy()
+    learner_class = getattr(require("stable_baselines3", "rl"), algorithm.upper())
     arguments = dict(ALGORITHMS[algorithm])
     if algorithm == "ppo":
         steps = math.ceil(steps / arguments["n_steps"]) * arguments["n_steps"]
     else:
         arguments["buffer_size"] = entries + steps
-    with workplace(out) as folder, one_thread():
-        journal = Journal(folder / "episodes.jsonl", training, named)
-        model = getattr(baselines, algorithm.upper())(
+    with output.journal() as journal, one_thread():
+        modes = JournalledSelection(
+            journal, seed, tasks, env, memory, actor, round_size, **recalling
+        )
+        learner = learner_class(
             "MlpPolicy",
-            JournalledSelection(journal, seed, tasks, env, memory, actor, round_size, **recalling),
+            modes,
             gamma=0.0,
             # Without the decay, a few lucky episodes tie a mode to words that do not matter.
             policy_kwargs={"net_arch": [], "optimizer_kwargs": {"weight_decay": 3e-3}},
@@ -141,16 +138,39 @@ def train_mode_policy(
             device="cpu",
             **arguments,
         )
-        head = model.policy.action_net if algorithm == "ppo" else model.q_net.q_net[0]
-        _initialise(model, head, Logged.read(logs, memory.settings))
-        _learn(model, steps, seed, len(journal.entries), show_progress, tensorboard)
-        policy = Policy(KIND, FEATURES, MODES, layers_of([head]), training)
+        head = learner.policy.action_net if algorithm == "ppo" else learner.q_net.q_net[0]
+        _initialise(learner, head, Logged.read(logs, memory.settings))
+        _learn(learner, modes, steps, seed, show_progress, tensorboard)
+        met = frozenset({*met_before, *modes.met_tasks})
+        policy = Policy(KIND, FEATURES, MODES, layers_of([head]), training, met_tasks=met)
         policy.save(out)
     return policy
 
 
+def _check_arguments(
+    algorithm: str, steps: int, logs: Sequence[Sequence[Outcome]], settings: MemorySettings
+) -> None:
+    if algorithm not in ALGORITHMS:
+        raise unknown("algorithm", algorithm, ALGORITHMS)
+    if not 0 <= steps <= MAX_STEPS:
+        raise UsageError(f"steps is {steps}. Give a number from 0 to {MAX_STEPS:,}.")
+    outcomes = [outcome for log in logs for outcome in log]
+    if not (steps or outcomes):
+        raise UsageError("There is nothing to learn from. Give --steps above 0, or --from RUN.")
+    if outcomes and settings.cost_unit == "tokens" and not any(each.tokens for each in outcomes):
+        raise UsageError(
+            "The outcome logs hold no tokens, so they cannot be priced in them. Run compare again "
+            "in a new folder, or leave out --from."
+        )
+
+
 def _learn(
-    model: Any, steps: int, seed: int, replayed: int, show: bool, tensorboard: str | Path | None
+    model: Any,
+    modes: JournalledSelection,
+    steps: int,
+    seed: int,
+    show: bool,
+    tensorboard: str | Path | None,
 ) -> None:
     set_random_seed = require("stable_baselines3.common.utils", "rl").set_random_seed
     first_rate = model.learning_rate
@@ -170,7 +190,7 @@ def _learn(
             plot(model.num_timesteps, figures | {f"modes/{m}": m == episode.mode for m in MODES})
             # An actor may draw from the global generators, which a replayed episode does not.
             set_random_seed(short_seed(seed, model.num_timesteps))
-            advance(timed=model.num_timesteps > replayed)
+            advance(timed=not modes.reused)
             return True
 
         if steps:

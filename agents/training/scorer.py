@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -13,15 +13,17 @@ import numpy as np
 
 from jc_envs import Actor, Observation, UsageError, metered
 from jc_envs._util.progress import progress
-from jc_envs._util.resuming import refuse_changes
 from jc_envs._util.seeding import stable_seed
 from jc_envs.evidence import answer_f1
+from jc_envs.journal import Journal
 from jc_envs.pruning import distilled, prune
 from jc_envs.pruning.distilled import Candidates, Training, TrainingCost
 from jc_envs.pruning.policy_file import Policy
 from jc_envs.pruning.scoring import RERANKER
+from jc_envs.task_digest import digest_of
 
 from ..models import LanguageModel
+from .policy_output import PolicyOutput, read_finished
 
 QUESTIONS = 200
 KEEP = 0.3
@@ -40,6 +42,16 @@ class Lesson:
     needed: list[bool]
 
 
+@dataclass(frozen=True)
+class Searched:
+    """One question's digest, its lesson if it teaches one, and what its search cost."""
+
+    digest: str
+    lesson: Lesson | None
+    calls: int
+    tokens: int
+
+
 def train_scorer(
     env: gym.Env[Observation, str],
     reader: Actor,
@@ -50,13 +62,14 @@ def train_scorer(
     reranker: str | None = RERANKER,
     seed: int = 0,
     show_progress: bool = True,
+    resume: bool = False,
 ) -> Training:
     """Search the training questions with JointCore, fit a scorer to what it kept, and save it.
 
     No gold answer or evidence is read. A question teaches nothing if the reader gives the same
     answer with no memory, or if its search runs out of queries. After a stop, the same call goes
-    on from the model's reply cache. A file at `out` is never overwritten: if it was trained with
-    the same settings it is described, and otherwise the call is refused.
+    on. A file at `out` is never overwritten: if it was trained with the same settings it is
+    described, and otherwise the call is refused.
 
     Args:
         env: An evidence env, made with ``split="train"``.
@@ -67,6 +80,8 @@ def train_scorer(
             Of a long memory, only the 50 best records by BM25 count.
         reranker: The cross-encoder whose score is one of its features. None needs no torch.
         seed: Chooses the questions.
+        resume: Vouches that your own reader or env, or a server whose weights are unknown, is as
+            it was. Earlier work that depends on one of those is reused only then.
     """
     tasks, path = env.unwrapped, Path(out).expanduser()
     if getattr(tasks, "split", None) != "train":
@@ -89,68 +104,106 @@ def train_scorer(
         "reranker": reranker,
     }
     settings = json.loads(json.dumps(given))
+    output = PolicyOutput(path, distilled.KIND, settings, _doubt(tasks, reader), resume)
     if path.exists():
-        return _finished(path, settings)
-    path.parent.mkdir(parents=True, exist_ok=True)
+        read_finished(path, distilled.KIND)
+        training = distilled.load_scorer(path).training
+        output.check_reuse(training.settings)
+        return training
 
-    lessons = []
-    with (
-        progress("Searching training questions", len(ids), show=show_progress) as advance,
-        metered("selection") as meter,
-    ):
-        for task_id in ids:
-            observation, _ = env.reset(seed=seed, options={"task_id": task_id})
-            if lesson := _search(observation, reader, reranker, seed):
-                lessons.append(lesson)
-            advance(note=f"{len(lessons)} teach something")
-    if len(lessons) < FEWEST_LESSONS:
-        raise UsageError(
-            f"Only {len(lessons)} of {len(ids)} questions teach anything, and {FEWEST_LESSONS} "
-            "must. The others need no record, or all. Give more questions, or another reader."
-        )
-    counts = meter.counts
-    tokens = counts["selection_prompt_tokens"] + counts["selection_reply_tokens"]
+    with output.journal() as journal:
+        searches = _search_all(env, reader, ids, reranker, seed, journal, show_progress)
+        taught = sum(bool(search.lesson) for search in searches)
+        if taught >= FEWEST_LESSONS:
+            return _fit_and_save(searches, keep, reranker, output)
+    raise UsageError(
+        f"Only {taught} of {len(ids)} questions teach anything, and {FEWEST_LESSONS} must. The "
+        "others need no record, or all. Give more questions, or another reader."
+    )
+
+
+def _fit_and_save(
+    searches: Sequence[Searched], keep: float, reranker: str | None, output: PolicyOutput
+) -> Training:
+    lessons = [search.lesson for search in searches if search.lesson]
     policy = fit(lessons)
     training = Training(
         reranker=reranker,
         threshold=threshold_for(keep, lessons, policy),
         taught=len(lessons),
-        cost=TrainingCost(questions=len(ids), calls=counts["selection_calls"], tokens=tokens),
-        settings=settings,
+        cost=TrainingCost(
+            questions=len(searches),
+            calls=sum(search.calls for search in searches),
+            tokens=sum(search.tokens for search in searches),
+        ),
+        settings=dict(output.settings),
     )
-    replace(policy, training=training.model_dump()).save(path)
+    met = frozenset(search.digest for search in searches)
+    replace(policy, training=training.model_dump(), met_tasks=met).save(output.path)
     return training
 
 
-def _finished(path: Path, settings: Mapping[str, Any]) -> Training:
-    try:
-        training = distilled.load_scorer(path).training
-    except UsageError as error:
-        raise UsageError(
-            f"{path} exists, and is no scorer that can be read. Choose another --out."
-        ) from error
-    refuse_changes(training.settings, settings, path, "a scorer")
-    return training
+def _doubt(tasks: object, reader: Actor) -> str | None:
+    """What the searches depend on that could change unseen."""
+    for role, part in (("env", tasks), ("reader", reader)):
+        if not getattr(part, "__module__", "").startswith("jc_envs."):
+            return f"your own {role}"
+    return None
+
+
+def _search_all(
+    env: gym.Env[Observation, str],
+    reader: Actor,
+    task_ids: Sequence[str],
+    reranker: str | None,
+    seed: int,
+    journal: Journal,
+    show_progress: bool,
+) -> list[Searched]:
+    searches = []
+    with progress("Searching training questions", len(task_ids), show=show_progress) as advance:
+        for task_id in task_ids:
+            observation, _ = env.reset(seed=seed, options={"task_id": task_id})
+            candidates = None
+            if observation["memory"]:
+                candidates = Candidates(observation["task"], observation["memory"], reranker)
+            key = f"question {task_id}"
+            if key not in journal:
+                journal[key] = _search(observation, candidates, reader, reranker, seed)
+            found = journal[key]
+            lesson = Lesson(candidates, found["needed"]) if candidates and found["needed"] else None
+            digest = digest_of(env, task_id, observation["task"])
+            searches.append(Searched(digest, lesson, found["calls"], found["tokens"]))
+            advance(note=f"{sum(bool(each.lesson) for each in searches)} teach something")
+    return searches
 
 
 def _search(
-    observation: Observation, reader: Actor, reranker: str | None, seed: int
-) -> Lesson | None:
-    question, memory = observation["task"], observation["memory"]
-    if not memory:
-        return None
-    candidates = Candidates(question, memory, reranker)
-    found = prune(
-        candidates.records if reranker else memory,
-        lambda kept: reader({**observation, "memory": kept}, (), seed),
-        (f"rerank:{SEARCHED}:{reranker}" if reranker else f"bm25:{SEARCHED}", "jointcore"),
-        MAX_QUERIES,
-        question=question,
-        same=lambda reference, answer: answer_f1(reference, answer) >= SAME_F1,
-    )
+    observation: Observation,
+    candidates: Candidates | None,
+    reader: Actor,
+    reranker: str | None,
+    seed: int,
+) -> dict[str, Any]:
+    """Which candidates the answer needs, or None if that teaches nothing, and what it cost."""
+    if candidates is None:
+        return {"needed": None, "calls": 0, "tokens": 0}
+    with metered("selection") as meter:
+        found = prune(
+            candidates.records if reranker else observation["memory"],
+            lambda kept: reader({**observation, "memory": kept}, (), seed),
+            (f"rerank:{SEARCHED}:{reranker}" if reranker else f"bm25:{SEARCHED}", "jointcore"),
+            MAX_QUERIES,
+            question=observation["task"],
+            same=lambda reference, answer: answer_f1(reference, answer) >= SAME_F1,
+        )
     needed = [record in found.kept for record in candidates.records]
     teaches = any(needed) and not all(needed) and not found.exhausted
-    return Lesson(candidates, needed) if teaches else None
+    return {
+        "needed": needed if teaches else None,
+        "calls": meter.counts["selection_calls"],
+        "tokens": meter.counts["selection_prompt_tokens"] + meter.counts["selection_reply_tokens"],
+    }
 
 
 def fit(lessons: Sequence[Lesson]) -> Policy:

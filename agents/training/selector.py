@@ -12,10 +12,11 @@ from jc_envs.pruning.learned_selector import ACTIONS, FEATURES, KIND, RANK_FEATU
 from jc_envs.registry import envs
 from jc_envs.wrappers.record_selection import CALL_COST, SELECTION_DEFAULTS, make_selection_env
 
-from .ppo import stored_settings, train_policy
+from .policy_output import read_finished
+from .ppo import train_policy
 
 STEPS = 150_000
-# From the published tasks' scores, a selector learns the generator's gap in them and little else.
+# Ranks hide the gap in the published tasks' relevance, so half of the tasks can be such ones.
 BY_RANK = {"ranks": True, "separation": (None, None, None, None, 0, 1, 2, 3), "call_cost": 0.002}
 PPO_SETTINGS: Mapping[str, Any] = {
     "n_envs": 32,
@@ -51,26 +52,28 @@ def train_selector(
         env_id: A JointCore id.
         out: Where to save it. ``learned:OUT`` then names the method.
         steps: Env steps of training.
-        call_cost: λ, the price of a call, where a cheapest set pays 1. By default 0.02, or with
-            `ranks` 0.002: at 0.01, most seeds learn to skip the calls that find the minimum.
+        call_cost: The price of a call, where a cheapest set pays 1. By default it is 0.002 with
+            `ranks`, and 0.02 without. At 0.01, most selectors that see ranks learn to skip the
+            calls that find the minimum.
         env_args: Arguments of the env, over the defaults of the ``-Select-v0`` ids.
         ranks: If true, it sees only the order of relevance, so it acts alike on any retriever's
-            scale, and half of its tasks are noisy. If false, it reads the scores of the published
-            tasks. By default true, unless the work at `out` was begun otherwise.
+            scale. If false, it sees the values. By default true, unless a file at `out` sees them.
         tensorboard: A folder for the curve of rewards.
     """
-    task_id = env_id.removeprefix("jc_envs:").replace("-Select-", "-")
-    known = [name for name in envs() if name.startswith("JointCore") and "-Select-" not in name]
-    if task_id not in known:
+    tasks_id = env_id.removeprefix("jc_envs:").replace("-Select-", "-")
+    known = [name for name in envs() if name.replace("-v0", "-Select-v0") in envs()]
+    if tasks_id not in known:
         raise unknown("JointCore env", env_id, known)
     path = Path(out).expanduser()
     if ranks is None:
-        ranks = bool((stored_settings(path, KIND) or BY_RANK).get("ranks"))
+        ranks = not path.exists() or read_finished(path, KIND).features == RANK_FEATURES
     arguments: dict[str, Any] = {**SELECTION_DEFAULTS, "call_cost": CALL_COST}
-    arguments |= BY_RANK if ranks else {}
-    arguments |= {} if call_cost is None else {"call_cost": call_cost}
+    if ranks:
+        arguments |= BY_RANK
+    if call_cost is not None:
+        arguments["call_cost"] = call_cost
     arguments |= env_args or {}
-    make_env = partial(make_selection_env, task_id, **arguments)
+    make_env = partial(make_selection_env, tasks_id, **arguments)
     try:
         make_env().close()
     except TypeError as error:
@@ -84,12 +87,13 @@ def train_selector(
         kind=KIND,
         features=RANK_FEATURES if arguments.get("ranks") else FEATURES,
         actions=ACTIONS,
-        settings={"env": task_id, **arguments},
+        settings={"env": tasks_id, **arguments},
         steps=steps,
         seed=seed,
         masked=True,
         show=show_progress,
         tensorboard=tensorboard,
+        named={"ranks", *(env_args or ())},
         **PPO_SETTINGS,
     )
     return LearnedSelector(policy)

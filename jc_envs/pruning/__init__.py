@@ -1,6 +1,6 @@
 """Finding the few records that a decision rests on. It needs no env."""
 
-from .catalog import METHODS, PRUNERS, caveats, is_method, resolve_method, training_cost
+from .catalog import METHODS, PRUNERS, caveats, is_method, met_tasks, resolve_method, training_cost
 from .probe import Method, Passage, Query
 from .selection import Selection, prune
 
@@ -13,6 +13,7 @@ __all__ = [
     "Selection",
     "caveats",
     "is_method",
+    "met_tasks",
     "prune",
     "resolve_method",
     "training_cost",

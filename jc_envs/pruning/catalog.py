@@ -8,6 +8,7 @@ from jc_envs.errors import unknown
 from jc_envs.registry import Part, parts
 
 from .methods import Search
+from .policy_file import load_policy
 from .probe import Method
 
 Stage = str | Method | Search
@@ -61,6 +62,15 @@ def training_cost(spec: str) -> dict[str, int] | None:
 
             return load_scorer(Path(path).expanduser()).training.cost.model_dump()
     return None
+
+
+def met_tasks(spec: str) -> frozenset[str]:
+    """The digests of the tasks that the trained pruners in a policy were trained on."""
+    met: set[str] = set()
+    for name, _, path in (part.partition(":") for part in _split(spec)):
+        if name in PRUNERS and PRUNERS[name].argument == "PATH":
+            met |= load_policy(Path(path).expanduser()).met_tasks or set()
+    return frozenset(met)
 
 
 def _split(spec: str) -> tuple[str, ...]:

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from jc_envs import UsageError
 from jc_envs._util.files import replacing
+from jc_envs.migrate import migrate
+from jc_envs.migrate.policies import FORMAT
 
-FORMAT = 2
 MAX_BYTES = 64 * 2**20
 _DESCRIPTION, _WEIGHTS = "policy.json", "weights.safetensors"
 
@@ -26,7 +27,7 @@ class Policy:
     """Linear layers and activations, from named features to a score for each action.
 
     Attributes:
-        kind: As named by ``jc-envs train``: ``selector``, ``scorer`` or ``mode``.
+        kind: As named by ``jc-envs train``: ``selector``, ``scorer``, ``mode`` or ``keeper``.
         layers: Each layer's weight, of shape (outputs, inputs), and bias.
         training: The settings that it was trained with.
         met_tasks: The digests of the tasks that it was trained on, so that a comparison can tell
@@ -77,12 +78,12 @@ class Policy:
 
 def load_policy(
     path: Path,
-    kind: str,
+    kind: str | None = None,
     features: Sequence[str] | None = None,
     actions: Sequence[str] | None = None,
 ) -> Policy:
-    """Read a policy of this kind. If `features` or `actions` are given, it must have those."""
-    mend = f"Make one with: jc-envs train {kind} ENV --out FILE.zip"
+    """Read a policy. It must have the `kind`, `features` and `actions` that are given."""
+    mend = f"Make one with: jc-envs train {kind or 'KIND'} ENV --out FILE.zip"
     if not path.is_file():
         raise UsageError(f"There is no policy file {str(path)!r}. {mend}")
     try:
@@ -94,7 +95,7 @@ def load_policy(
             f"{path} is not a jc-envs policy, or is damaged ({error}). "
             f"Stable-Baselines3's own files hold pickles, and are not read. {mend}"
         ) from error
-    if policy.kind != kind:
+    if kind not in (None, policy.kind):
         raise UsageError(f"{path} is a {policy.kind!r} policy, not a {kind!r} one. {mend}")
     for what, wanted in (("features", features), ("actions", actions)):
         if wanted is not None and tuple(wanted) != getattr(policy, what):
@@ -106,21 +107,16 @@ def _read(path: Path) -> Policy:
     with zipfile.ZipFile(path) as archive:
         if any(archive.getinfo(name).file_size > MAX_BYTES for name in archive.namelist()):
             raise ValueError(f"it holds a file of over {MAX_BYTES:,} bytes")
-        description = json.loads(archive.read(_DESCRIPTION))
-        if description["format"] > FORMAT:
-            raise UsageError(
-                f"{path} has policy format {description['format']}, and this jc-envs reads up to "
-                f"{FORMAT}. Upgrade jc-envs."
-            )
+        description = migrate("policies", json.loads(archive.read(_DESCRIPTION)), path)
         tensors = safetensors.numpy.load(archive.read(_WEIGHTS))
-    met_tasks = description.get("met_tasks")
+    met_tasks = description["met_tasks"]
     policy = Policy(
         description["kind"],
         tuple(description["features"]),
         tuple(description["actions"]),
         tuple((tensors[f"{i}.weight"], tensors[f"{i}.bias"]) for i in range(len(tensors) // 2)),
         dict(description["training"]),
-        description.get("activation", "tanh"),
+        description["activation"],
         None if met_tasks is None else frozenset(met_tasks),
     )
     if policy.activation not in ("tanh", "relu"):

@@ -29,7 +29,7 @@ def command(
         bool | None,
         typer.Option(
             "--ranks/--scores",
-            help="See only the order of relevance (the default), or the published tasks' scores.",
+            help="See only the order of the records' relevance (the default), or its values.",
         ),
     ] = None,
     tensorboard: Annotated[

@@ -8,7 +8,6 @@ import sys
 import tarfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 import released
 from alfworld_games import unpack_reference
@@ -17,7 +16,6 @@ from mock_server import MockServer
 from jc_envs import Task, UsageError
 from jc_envs.agents import load_memory, load_model, train_selector
 from jc_envs.experiments import ModelStage, compare, explain, tabulate_runs, train_mode
-from jc_envs.pruning.policy_file import Policy, load_policy
 
 FIGURES = ("episodes", "success", "score", "steps", "model_calls", "memory_cost", "prompt_tokens")
 COLUMNS = ("policy", "seed", "phase", "round", "task_id", "success", "score", "steps", "mode")
@@ -195,12 +193,6 @@ def means(summary, path=""):
     return found
 
 
-def weights(path, kind):
-    return np.concatenate(
-        [part.ravel() for layer in load_policy(Path(path), kind).layers for part in layer]
-    )
-
-
 @pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
 def test_a_finished_mode_policy_is_kept(algorithm):
     out = Path(f"mode-{algorithm}.zip")
@@ -217,40 +209,9 @@ def test_a_finished_selector_is_kept():
     assert Path("selector.zip").read_bytes() == before
 
 
-@pytest.mark.slow
-def test_a_stopped_mode_training_ends_as_the_whole_one_did():
-    train_mode(out="stopped-mode.zip", **released.MODE_TRAINING)
-    whole = weights("mode-ppo.zip", "mode")
-    assert weights("stopped-mode.zip", "mode") == pytest.approx(whole, abs=1e-4)
-
-
-@pytest.mark.slow
-def test_a_stopped_selector_training_goes_on_from_its_checkpoint():
-    train_selector(out="stopped-selector.zip", **released.SELECTOR_TRAINING)
-    # Another processor's rounding can alter a few sampled actions. Another start is far off.
-    whole = weights("selector.zip", "selector")
-    assert weights("stopped-selector.zip", "selector") == pytest.approx(whole, abs=0.02)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", ["mode", "selector"])
-def test_a_flipped_digit_in_unfinished_work_is_named(kind, monkeypatch):
-    """The old file has no checksum, so training first goes on until it has written again."""
-
-    def train():
-        if kind == "mode":
-            return train_mode(out="stopped-mode.zip", **released.MODE_TRAINING)
-        return train_selector(out="stopped-selector.zip", **released.SELECTOR_TRAINING)
-
-    def stop(*arguments):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(Policy, "save", stop)
-    with pytest.raises(KeyboardInterrupt):
-        train()
-    [path] = Path(f"stopped-{kind}.zip.training").glob("*.[js]*")
-    data = bytearray(path.read_bytes())
-    data[data.rindex(b'"round": 2') + 9 if kind == "mode" else -100] ^= 1
-    path.write_bytes(data)
-    with pytest.raises(UsageError, match="is damaged"):
-        train()
+def test_a_training_that_the_first_release_left_unfinished_is_refused_and_left_alone():
+    with pytest.raises(UsageError, match="start again"):
+        train_mode(out="stopped-mode.zip", **released.MODE_TRAINING)
+    with pytest.raises(UsageError, match="start again"):
+        train_selector(out="stopped-selector.zip", **released.SELECTOR_TRAINING)
+    assert Path("stopped-mode.zip.training/episodes.jsonl").exists()

@@ -77,6 +77,20 @@ def test_with_ranks_tasks_that_differ_in_scores_look_alike():
         assert len({tuple(each[columns][:24]) for each in seen}) == views
 
 
+@pytest.mark.parametrize("env_id", ["JointCore-OR-Select-v0", "JointCore-Singleton-Select-v0"])
+def test_by_default_the_most_relevant_record_is_seldom_the_answer(env_id):
+    def minima_in_one_call(**arguments):
+        env, found = gym.make(env_id, fail_rate=0, **arguments), 0
+        for seed in range(200):
+            env.reset(seed=seed)
+            *_, over, _, info = env.step(env.unwrapped.action_names.index("keep the top 1"))
+            found += (info if over else env.step(0)[-1])["minimum"]
+        return found
+
+    assert minima_in_one_call() < 100
+    assert minima_in_one_call(separation=None) == 200
+
+
 def test_the_budget_ends_an_episode():
     env = gym.make("JointCore-AND-Select-v0", max_queries=2)
     env.reset(seed=0)

@@ -11,6 +11,7 @@ from jc_envs import Task, UsageError
 from jc_envs.agents import load_memory, make_memory
 from jc_envs.agents.training.export import save_policy
 from jc_envs.experiments import compare
+from jc_envs.pruning.policy_file import load_policy
 from jc_envs.wrappers import ModeSelection
 
 pytestmark = pytest.mark.slow
@@ -43,6 +44,15 @@ def test_a_selector_can_be_compared_and_is_never_overwritten(tmp_path):
     assert (spec, row["episodes"], row["errors"]) == (f"learned:{tmp_path / 'mine.zip'}", 5, 0)
     with pytest.raises(UsageError, match="exists"):
         save_policy(model, tmp_path / "mine.zip")
+
+
+def test_a_selector_that_saw_ranks_is_saved_as_one_with_the_tasks_that_it_met(tmp_path):
+    env = gym.make("JointCore-Select-v0", ranks=True)
+    model = MaskablePPO("MlpPolicy", env, n_steps=64, seed=0).learn(64)
+    save_policy(model, tmp_path / "mine.zip")
+    policy = load_policy(tmp_path / "mine.zip")
+    assert policy.features == env.unwrapped.feature_names
+    assert policy.met_tasks == env.unwrapped.met_tasks != set()
 
 
 class Mirrored(FlattenExtractor):

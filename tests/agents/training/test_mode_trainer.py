@@ -10,7 +10,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from jc_envs import UsageError
 from jc_envs.agents.memories import MODES, load_memory
-from jc_envs.agents.training.journal import CHECKED_EPISODES
 from jc_envs.agents.training.mode import train_mode_policy
 
 known = SimpleNamespace(**runpy.run_path(Path(__file__).parents[3] / "benchmarks/known_modes.py"))
@@ -46,8 +45,8 @@ def test_an_outcome_log_gives_a_head_start_and_the_policy_is_saved_with_a_memory
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
-def test_a_stopped_training_replays_only_a_few_episodes_and_ends_the_same(algorithm, tmp_path):
-    options = {"algorithm": algorithm, "steps": 60, "round_size": 10}
+def test_a_stopped_training_replays_no_episode_and_ends_the_same(algorithm, tmp_path):
+    options = {"algorithm": algorithm, "steps": 60, "round_size": 10, "doubt": "your actor"}
     calls = []
 
     def stopping(*arguments):
@@ -59,15 +58,13 @@ def test_a_stopped_training_replays_only_a_few_episodes_and_ends_the_same(algori
     out = tmp_path / "stopped.zip"
     with pytest.raises(KeyboardInterrupt):
         train(out, stopping, **options)
-    with (tmp_path / "stopped.zip.training/episodes.jsonl").open("a") as journal:
-        journal.write('{"id": "half writ')
     with pytest.raises(UsageError, match="seed was 0 and is now 1"):
         train(out, seed=1, **options)
-    with pytest.raises(UsageError, match="an action or its result in its episode 1"):
+    with pytest.raises(UsageError, match=r"your actor.*--resume"):
         train(out, lambda *_: "another actor", **options)
-    train(out, stopping, **options)
+    train(out, stopping, resume=True, **options)
     train(tmp_path / "whole.zip", **options)
-    assert len(calls) == 61 + CHECKED_EPISODES
+    assert len(calls) == 61
     assert out.read_bytes() == (tmp_path / "whole.zip").read_bytes()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["stopped.zip", "whole.zip"]
 

@@ -133,12 +133,31 @@ def test_the_report_says_when_training_has_paid_for_itself(questions, trained, t
     assert f"paid for itself after {after} questions" in (tmp_path / "report.html").read_text()
 
 
+def test_work_with_a_reader_of_ones_own_is_reused_only_with_resume(questions, trained, tmp_path):
+    asked = []
+
+    def stopping(observation, history, seed):
+        asked.append(observation["task"])
+        if len(asked) == 100:
+            raise KeyboardInterrupt
+        return reader(observation, history, seed)
+
+    with pytest.raises(KeyboardInterrupt):
+        train(questions, out := tmp_path / "scorer.zip", stopping)
+    for unfinished_or_finished in (out, trained):
+        with pytest.raises(UsageError, match="--resume"):
+            train(questions, unfinished_or_finished, stopping)
+    train(questions, out, stopping, resume=True)
+    assert len(set(asked[:100]) & set(asked[100:])) == 1
+    assert out.read_bytes() == trained.read_bytes()
+
+
 def test_a_file_is_never_overwritten(questions, trained):
     before = trained.read_bytes()
-    assert train(questions, trained).taught == 30
+    assert train(questions, trained, resume=True).taught == 30
     with pytest.raises(UsageError, match=r"keep was 0.15 and is now 0.5"):
         train(questions, trained, keep=0.5)
-    with pytest.raises(UsageError, match="no scorer that can be read"):
+    with pytest.raises(UsageError, match="no scorer policy that can be read"):
         train(questions, questions)
     assert trained.read_bytes() == before
 

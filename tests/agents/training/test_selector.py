@@ -55,7 +55,8 @@ def test_a_stopped_command_goes_on_to_the_same_bytes(trained, program, tmp_path)
     out, folder = tmp_path / "selector.zip", tmp_path / "selector.zip.training"
     command = [program, "train", "selector", "JointCore-v0", f"--steps={STEPS}", "--seed=1"]
     with subprocess.Popen([*command, "--out", out], stderr=subprocess.PIPE, text=True) as process:
-        while not (folder / "checkpoint.safetensors").exists():
+        # The weights of the first stage make the journal larger than its settings alone do.
+        while sum(file.stat().st_size for file in folder.glob("*.sqlite")) < 100_000:
             assert process.poll() is None
             time.sleep(0.02)
         process.terminate()

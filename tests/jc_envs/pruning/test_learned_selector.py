@@ -85,7 +85,7 @@ def write_zip(path, **files):
     [
         (lambda path: path.write_text("weights"), "not a jc-envs policy"),
         (lambda path: write_zip(path, policy_pth="pickle"), "Stable-Baselines3's own"),
-        (lambda path: write_zip(path, policy_json=json.dumps({"format": 3})), "Upgrade"),
+        (lambda path: write_zip(path, policy_json=json.dumps({"format": 99})), "Upgrade"),
         (replace(policy(), activation="gelu").save, "activation is 'gelu'"),
         (replace(policy(), kind="mode").save, "a 'mode' policy"),
         (replace(policy(), features=FEATURES[::-1]).save, "other features"),
