@@ -1,18 +1,40 @@
 """Turning episodes into guidance and abstractions with a language model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from pydantic import field_validator
 
 from jc_envs import Episode, Model, Task, UsageError
 from jc_envs._util.shortening import without_middle
-from jc_envs.chat.wording import refuses
+from jc_envs.chat.lists import finished_sentences, list_items, says_nothing, worth_keeping
+from jc_envs.chat.structured import Shape, Structure, ask, generate, with_form
+from jc_envs.chat.wording import refuses, spoken_part
 from jc_envs.prompts import Template
-from jc_envs.usage import count_event, current_meter, metered
+from jc_envs.usage import count_event, current_meter
 
 from ..models.backend import PromptRefusedError
 from ..transcript import COMPACT_LENGTH, trajectory_text
-from .advice import list_items
 
+Result = TypeVar("Result")
+UNUSABLE = "unusable_synthesis_replies"
 _SHORTEST_CUT = 40
+
+
+class Advice(Structure):
+    example = '{"advice": ["one piece of advice", "another"]}'
+    list_field = "advice"
+    advice: list[str]
+
+    @field_validator("advice")
+    @classmethod
+    def _without_filler(cls, advice: list[str]) -> list[str]:
+        return worth_keeping(advice)
+
+    @classmethod
+    def from_plain(cls, text: str) -> dict[str, Any] | None:
+        items = list_items(text)
+        return {"advice": items} if items else None
 
 
 class LanguageSynthesizer:
@@ -40,31 +62,60 @@ class LanguageSynthesizer:
     def guide(
         self, mode: str, task: Task, successes: Sequence[Episode], failures: Sequence[Episode]
     ) -> str:
-        return self.ask(mode, successes, failures, task=task.text, observation=task.observation)
+        return self.write(mode, successes, failures, task=task.text, observation=task.observation)
 
     def abstract(self, successes: Sequence[Episode], failures: Sequence[Episode]) -> Sequence[str]:
-        return self.items("abstraction", successes, failures)
-
-    def items(
-        self,
-        name: str,
-        successes: Sequence[Episode] = (),
-        failures: Sequence[Episode] = (),
-        **fields: str,
-    ) -> list[str]:
-        """The pieces of advice in the reply, less one that the reply's limit broke off."""
-        with metered(current_meter().purpose) as meter:
-            items = list_items(self.ask(name, successes, failures, **fields))
-        return items[:-1] if meter.counts["cut_replies"] and len(items) > 1 else items
+        found = self.ask("abstraction", Advice, successes, failures)
+        return found.advice if found else []
 
     def ask(
         self,
         name: str,
+        shape: type[Shape],
         successes: Sequence[Episode] = (),
         failures: Sequence[Episode] = (),
+        /,
+        *,
+        event: str = UNUSABLE,
+        **fields: str,
+    ) -> Shape | None:
+        """The structure in the reply to the prompt `name`. None is counted as `event`."""
+        prompt = self._prompt(name, shape, successes, failures, fields)
+        return unless_refused(
+            lambda: ask(self.model, prompt, shape, max_tokens=self.max_tokens, event=event)
+        )
+
+    def write(
+        self,
+        name: str,
+        successes: Sequence[Episode] = (),
+        failures: Sequence[Episode] = (),
+        /,
         **fields: str,
     ) -> str:
-        """The reply to the prompt `name`, with its placeholders filled. A refusal is empty.
+        """The reply to the prompt `name` as free text, or "" if it has nothing to keep."""
+        prompt = self._prompt(name, Structure, successes, failures, fields)
+        answer = unless_refused(lambda: generate(self.model, prompt, max_tokens=self.max_tokens))
+        if answer is None:
+            return ""
+        reply, cut = answer
+        text = finished_sentences(spoken_part(reply)) if cut else spoken_part(reply)
+        if refuses(text):
+            count_event("refused_synthesis_prompts")
+            return ""
+        if not text:
+            count_event(UNUSABLE)
+        return "" if says_nothing(text) and "\n" not in text else text
+
+    def _prompt(
+        self,
+        name: str,
+        shape: type[Structure],
+        successes: Sequence[Episode],
+        failures: Sequence[Episode],
+        fields: dict[str, str],
+    ) -> str:
+        """The prompt with its placeholders filled.
 
         If that overflows the context, the last episodes go until one of each outcome is left,
         and then the middle of the longest texts. The event ``cut_synthesis_prompts`` counts this.
@@ -74,13 +125,14 @@ class LanguageSynthesizer:
         parts["failures"] = [trajectory_text(episode, self.length) for episode in failures]
         template = Template(name, (), self.prompts, optional=list(parts))
         length = max((len(text) for texts in parts.values() for text in texts), default=0)
+        room = self.model.context_size - self.max_tokens
 
         def fill() -> str:
             cut = {key: (without_middle(t, length) for t in texts) for key, texts in parts.items()}
             return template.fill(**{key: "\n\n".join(cut[key]) or "(none)" for key in cut})
 
         whole = prompt = fill()
-        while self.model.count_tokens(prompt) + self.max_tokens > self.model.context_size:
+        while self.model.count_tokens(with_form(self.model, prompt, shape)) > room:
             most = max(parts["failures"], parts["successes"], key=len)
             if len(most) > 1:
                 most.pop()
@@ -95,13 +147,16 @@ class LanguageSynthesizer:
             prompt = fill()
         if prompt != whole:
             count_event("cut_synthesis_prompts")
-        try:
-            reply = self.model.generate(prompt, max_tokens=self.max_tokens).strip()
-            if not refuses(reply):
-                return reply
-        except PromptRefusedError:
-            # An episode can be left out with its cause, but an update would block its run.
-            if current_meter().purpose != "learning":
-                raise
-        count_event("refused_synthesis_prompts")
-        return ""
+        return prompt
+
+
+def unless_refused(call: Callable[[], Result]) -> Result | None:
+    """A prompt that the server refuses while a memory learns is counted, and teaches nothing."""
+    try:
+        return call()
+    except PromptRefusedError:
+        # An episode can be left out with its cause, but an update would block its run.
+        if current_meter().purpose != "learning":
+            raise
+    count_event("refused_synthesis_prompts")
+    return None

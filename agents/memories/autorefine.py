@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from jc_envs import Episode, Model, Recall, Task
 
-from ..language.advice import list_items
+from ..language.synthesis import Advice
 from ..retrieval import similarities, words
 from .base import StoredMemory
 from .settings import MemorySettings
@@ -73,7 +73,8 @@ class AutoRefine(StoredMemory):
     def _extract(self, batch: Sequence[Episode]) -> None:
         if successes := [episode for episode in batch if episode.success]:
             failures = [episode for episode in batch if not episode.success]
-            for text in self._writer.items("skills", successes, failures):
+            skills = self._writer.ask("skills", Advice, successes, failures)
+            for text in skills.advice if skills else ():
                 origin = self._enter_abstraction("skill", text, batch)
                 # A batch mixes kinds of task, so a skill is found by its own words.
                 self._abstractions.add(origin, [text])
@@ -97,8 +98,10 @@ class AutoRefine(StoredMemory):
                 continue
             other = list(left)[found.index(max(found))]
             if (other_text := left.pop(other)) != text:
-                reply = self._writer.ask("merge_skills", first=other_text, second=text)
-                text = " ".join(list_items(reply)) or text
+                merged = self._writer.ask("merge_skills", Advice, first=other_text, second=text)
+                if not (merged and merged.advice):
+                    continue
+                text = " ".join(merged.advice)
             origin = self._enter_abstraction("skill", text, (), [other, id])
             self._abstractions.add(origin, [text])
             a, b = self._tallies.pop(other), self._tallies.pop(id)

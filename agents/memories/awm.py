@@ -3,15 +3,18 @@
 import random
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from jc_envs import Episode, Recall, Task
 from jc_envs._util.seeding import stable_seed
 
-from ..language.advice import titled_items
+from jc_envs.chat.lists import titled_items
+from jc_envs.chat.structured import Structure
 from .published import PublishedMemory, PublishedSettings, State
+
+LEAST_STEPS = 2
 
 
 class AwmSettings(PublishedSettings):
@@ -32,13 +35,25 @@ class Successes(State):
     by_type: dict[str, list[str]] = Field(default_factory=dict)
 
 
-def _workflows(reply: str) -> list[str]:
-    """Each is a description and at least two steps."""
-    return [
-        "\n".join([f"Workflow: {title}", *(f"{n}. {step}" for n, step in enumerate(steps, 1))])
-        for title, *steps in filter(None, titled_items(reply, "workflow"))
-        if len(steps) >= 2
-    ]
+class Workflow(Structure):
+    description: str
+    steps: list[str]
+
+    def __str__(self) -> str:
+        steps = (f"{number}. {step}" for number, step in enumerate(self.steps, 1))
+        return "\n".join([f"Workflow: {self.description}", *steps])
+
+
+class Workflows(Structure):
+    example = '{"workflows": [{"description": "...", "steps": ["why -> action", "why -> action"]}]}'
+    list_field = "workflows"
+    workflows: list[Workflow]
+
+    @classmethod
+    def from_plain(cls, text: str) -> dict[str, Any] | None:
+        items = titled_items(text, "workflow")
+        workflows = [{"description": title, "steps": steps} for title, *steps in items]
+        return {"workflows": workflows} if any(len(item) > LEAST_STEPS for item in items) else None
 
 
 def _without_invalid_steps(episode: Episode) -> Episode:
@@ -87,5 +102,6 @@ class Awm(PublishedMemory):
 
     def _induce(self, examples: Sequence[Episode]) -> list[str]:
         valid = list(map(_without_invalid_steps, examples))
-        reply = self._writing(self.settings.reply_tokens).ask("awm", valid)
-        return self._read(reply, _workflows)
+        found = self._writing(self.settings.reply_tokens).ask("awm", Workflows, valid)
+        workflows = found.workflows if found else []
+        return [str(workflow) for workflow in workflows if len(workflow.steps) >= LEAST_STEPS]

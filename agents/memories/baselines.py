@@ -38,7 +38,7 @@ class React(StoredMemory):
         latest, most = task.failures[-1], self.settings.lessons
         earlier = "\n".join(lesson.text for lesson in lessons[-most:])
         made: tuple[Origin, ...] = ()
-        if text := self._writer.ask("reflection", failures=[latest], lessons=earlier):
+        if text := self._writer.write("reflection", [], [latest], lessons=earlier):
             id = f"{_LESSON}{latest.id}-{stable_seed(text, len(task.failures)) % 16**8:08x}"
             made = (Origin(id, "lesson", text, (latest.id,), shown_ids(latest), latest.round),)
             lessons.append(Record(id, text, relevance=1.0))

@@ -4,18 +4,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from jc_envs import Episode, Origin, Recall, Record, Task
 from jc_envs._util.seeding import stable_seed
 
-from ..language.advice import joined, titled_items
+from jc_envs.chat.lists import has_list, list_items, worth_keeping
+from jc_envs.chat.structured import Structure
 from .published import PublishedMemory, PublishedSettings, State
 
 _SHEET = re.compile(r"<cheatsheet>((?:(?!<cheatsheet>).)*?)</cheatsheet>", re.I | re.DOTALL)
 _FOR_ONE_TASK = "sheet-"
+_THE_FORM = "description. Example: ..."
 
 
 class CheatsheetSettings(PublishedSettings):
@@ -38,10 +40,29 @@ class Sheet(State):
     order: list[str] = Field(default_factory=list)
 
 
-def _entries(reply: str) -> list[str]:
-    """A sheet that was broken off has no closing tag, and so no entries."""
-    sheet = max(_SHEET.findall(reply), key=len, default="")
-    return list(dict.fromkeys(joined(lines) for lines in titled_items(sheet, "entry") if lines))
+class Entries(Structure):
+    """A whole sheet. It has no `list_field`: a part of a sheet must not replace the old one."""
+
+    example = '{"entries": ["description. Example: ... (used 1 times)"]}'
+    entries: list[str]
+
+    @field_validator("entries")
+    @classmethod
+    def _without_filler(cls, entries: list[str]) -> list[str]:
+        return [entry for entry in worth_keeping(entries) if not entry.startswith(_THE_FORM)]
+
+    @classmethod
+    def from_plain(cls, text: str) -> dict[str, Any] | None:
+        if "<cheatsheet>" not in text.casefold() and has_list(text):
+            return {"entries": list_items(text)}
+        return cls.from_cut(text)
+
+    @classmethod
+    def from_cut(cls, text: str) -> dict[str, Any] | None:
+        """A sheet that was broken off has no closing tag."""
+        sheet = max(_SHEET.findall(text), key=len, default="")
+        entries = list_items(sheet, with_paragraphs=True)
+        return {"entries": entries} if entries else None
 
 
 class Cheatsheet(PublishedMemory):
@@ -85,14 +106,15 @@ class Cheatsheet(PublishedMemory):
 
     def _write(self, prompt: str, episodes: Sequence[Episode], task: str = "") -> list[str]:
         writer = self._writing(self.settings.reply_tokens)
-        reply = writer.ask(
+        found = writer.ask(
             prompt,
+            Entries,
             sheet="\n".join(f"- {record.text}" for record in self._sheet()),
             attempts="\n\n".join(map(self._attempt, episodes)),
             words=str(writer.max_tokens // 2),
             task=task,
         )
-        return self._read(reply, _entries)
+        return found.entries if found else []
 
     def _attempt(self, episode: Episode) -> str:
         return self._without_outcome(episode) if self.judges_itself else self._text_of(episode)

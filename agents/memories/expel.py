@@ -3,20 +3,27 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, field_validator
 
 from jc_envs import Episode, Model, Recall, Record, Task
 from jc_envs.usage import count_event
 
-from ..language.advice import plain
+from jc_envs.chat.lists import plain, worth_keeping
+from jc_envs.chat.structured import Structure
 from .baselines import React
 from .settings import MemorySettings
 
 _FIRST_VOTES = 2
 _VOTES = TypeAdapter(dict[str, int])
-_VERBS = "ADD|AGREE|EDIT|OPPOSE|REMOVE|UPVOTE|DOWNVOTE|DISAGREE|DELETE"
+_RULES_OVER_LIMIT = 5
+_LOST_WHEN_CROWDED = 3
+"""As in the authors' code: five rules over the limit, an opposed rule loses three votes."""
+_OTHER_VERBS = {"UPVOTE": "AGREE"} | dict.fromkeys(
+    ("REMOVE", "DOWNVOTE", "DISAGREE", "DELETE"), "OPPOSE"
+)
+_VERBS = "|".join(["AGREE", "EDIT", "OPPOSE", *_OTHER_VERBS])
 _ADDITION = re.compile(
     r"[\W\d]*(?:(?i:add(?: (?:a |new |rule ?)*#?\d*)?) *[:.–—-]|ADD\b)\s*(.*)", re.DOTALL
 )
@@ -27,17 +34,40 @@ _VOTE = re.compile(
 )
 
 
-def _changes(reply: str) -> Iterator[tuple[str, int, str]]:
-    """Each change as its verb, the rule's number and the text, however the reply marks them."""
-    lines = [line for line in map(plain, reply.splitlines()) if line]
-    for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        text_below = "" if _ADDITION.match(following) or _VOTE.match(following) else following
-        if added := _ADDITION.match(line):
-            yield "ADD", 0, added[1] or text_below
-        elif (vote := _VOTE.match(line)) and vote[1].upper() != "ADD":
-            verb = vote[1].upper().replace("UPVOTE", "AGREE")
-            for number in re.findall(r"\d+", vote[2]):
-                yield verb, int(number), vote[3] or text_below
+class Change(Structure):
+    """`rule` is the number of the rule that is changed, and 0 for a new one."""
+
+    change: Literal["ADD", "AGREE", "EDIT", "OPPOSE"]
+    rule: int = 0
+    text: str = ""
+
+    @field_validator("change", mode="before")
+    @classmethod
+    def _in_our_words(cls, verb: object) -> str:
+        word = str(verb).upper()
+        return _OTHER_VERBS.get(word, word)
+
+
+class Changes(Structure):
+    example = (
+        '{"changes": [{"change": "ADD", "rule": 0, "text": "text of a new rule"}, '
+        '{"change": "AGREE", "rule": 2, "text": ""}]}'
+    )
+    list_field = "changes"
+    changes: list[Change]
+
+    @classmethod
+    def from_plain(cls, text: str) -> dict[str, Any] | None:
+        changes: list[dict[str, Any]] = []
+        lines = [line for line in map(plain, text.splitlines()) if line]
+        for line, following in zip(lines, [*lines[1:], ""], strict=False):
+            below = "" if _ADDITION.match(following) or _VOTE.match(following) else following
+            if added := _ADDITION.match(line):
+                changes.append({"change": "ADD", "text": added[1] or below})
+            elif vote := _VOTE.match(line):
+                for number in re.findall(r"\d+", vote[2]):
+                    changes.append({"change": vote[1], "rule": number, "text": vote[3] or below})
+        return {"changes": changes} if changes else None
 
 
 class Expel(React):
@@ -73,18 +103,17 @@ class Expel(React):
             self._enter_episode(episode, keep=episode.success)
         for successes, failures in self._comparisons(usable):
             rules = self._rules()
-            reply = self._writer.ask(
+            found = self._writer.ask(
                 "expel",
+                Changes,
                 successes,
                 failures,
                 rules="\n".join(f"{n}. {self._text(id)}" for n, id in enumerate(rules, 1)),
                 room=str(max(self.settings.expel_rules - len(rules), 0)),
                 changes=str(self.settings.expel_changes),
             )
-            if not self._apply(reply, rules, [*successes, *failures]):
-                count_event("unusable_synthesis_replies")
-            for id in self._rules()[self.settings.expel_rules :]:
-                del self._votes[id]
+            if found:
+                self._apply(found.changes, rules, [*successes, *failures])
 
     def _comparisons(
         self, episodes: Sequence[Episode]
@@ -101,14 +130,16 @@ class Expel(React):
         for start in range(0, len(successes), self.settings.batch):
             yield successes[start : start + self.settings.batch], []
 
-    def _apply(self, reply: str, rules: list[str], episodes: list[Episode]) -> int:
-        """Carry out the changes in a reply, at most one for each rule, and count them."""
+    def _apply(self, changes: list[Change], rules: list[str], episodes: list[Episode]) -> None:
+        """Carry out the first changes, at most one for each rule. Only votes remove a rule."""
+        crowded = len(rules) >= self.settings.expel_rules + _RULES_OVER_LIMIT
         untouched = dict(enumerate(rules, 1))
         done = 0
-        for verb, number, text in _changes(reply):
+        for change in changes:
+            verb, number, text = change.change, change.rule, change.text
             if done == self.settings.expel_changes:
                 break
-            if verb in ("ADD", "EDIT") and not text:
+            if verb in ("ADD", "EDIT") and not worth_keeping([text]):
                 continue
             if verb == "ADD":
                 same = [id for id in self._votes if self._text(id) == text]
@@ -117,15 +148,18 @@ class Expel(React):
                     done += 1
                     continue
                 verb, number = "AGREE", rules.index(same[0]) + 1 if same[0] in rules else 0
-            if id := untouched.pop(number, None):
-                done += 1
-                self._votes[id] += 1 if verb in ("AGREE", "EDIT") else -1
-                if verb == "EDIT":
-                    edited = self._enter_abstraction("rule", text, episodes, [id])
-                    self._votes[edited.id] = self._votes.pop(id)
-                elif self._votes[id] == 0:
+            if not (id := untouched.pop(number, None)):
+                continue
+            done += 1
+            if verb == "AGREE":
+                self._votes[id] += 1
+            elif verb == "EDIT":
+                edited = self._enter_abstraction("rule", text, episodes, [id])
+                self._votes[edited.id] = self._votes.pop(id) + 1
+            else:
+                self._votes[id] -= _LOST_WHEN_CROWDED if crowded else 1
+                if self._votes[id] <= 0:
                     del self._votes[id]
-        return done
 
     def _state(self) -> dict[str, Any]:
         return {**super()._state(), "votes": self._votes}

@@ -7,15 +7,17 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from jc_envs import Episode, Message, Origin, Record, UsageError
 from jc_envs._util.files import cache_dir
 from jc_envs._util.shortening import largest, without_middle
+from jc_envs.chat.lists import has_list, list_items, worth_keeping
+from jc_envs.chat.structured import Structure, ask
 from jc_envs.errors import require
 from jc_envs.usage import count_event
 
-from ..models.backend import PromptRefusedError
+from ..language.synthesis import UNUSABLE, unless_refused
 from .base import shown_ids
 from .library import LibraryMemory
 from .published import PublishedSettings
@@ -45,6 +47,26 @@ class Mem0Settings(PublishedSettings):
     reply_tokens: int = Field(default=1024, ge=1)
 
 
+class Fact(Structure):
+    text: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_text(cls, fact: object) -> object:
+        return {"text": fact} if isinstance(fact, str) else fact
+
+
+class Facts(Structure):
+    """The reply that Mem0's own instructions ask for."""
+
+    list_field = "memory"
+    memory: list[Fact]
+
+    @classmethod
+    def from_plain(cls, text: str) -> dict[str, Any] | None:
+        return {"memory": list_items(text)} if has_list(text) else None
+
+
 @cache
 def _library() -> Any:
     """Mem0 with nothing that reaches the network, also if the user has imported it before."""
@@ -65,6 +87,7 @@ class Mem0(LibraryMemory):
     settings_class = Mem0Settings
     settings: Mem0Settings
     _errors: list[Exception]
+    _ingesting = False
 
     def ingest(self, records: Sequence[Record]) -> None:
         """Add the records in order, a few at a time, as the turns of one conversation."""
@@ -84,17 +107,17 @@ class Mem0(LibraryMemory):
         if kind == "procedure":
             options |= {"memory_type": "procedural_memory", "agent_id": "one"}
         messages = [{"role": "user", "content": text} for text in texts]
-        self._errors = []
+        self._errors, self._ingesting = [], scope == "user_id"
         try:
             added = store.add(messages, **options)["results"]
         except Exception as error:
-            # Mem0 takes the JSON on trust, and refuses an empty summary.
+            # Mem0 refuses an empty summary.
             if self._errors:
                 raise self._errors[0] from None
-            if not isinstance(error, AttributeError | TypeError | ValueError):
+            if not isinstance(error, ValueError):
                 raise
             added = []
-            count_event("unusable_synthesis_replies")
+            count_event(UNUSABLE)
         if self._errors:
             raise self._errors[0]
         for item in added:
@@ -105,7 +128,8 @@ class Mem0(LibraryMemory):
     def _generate(self, messages: list[Message], **options: Any) -> str:
         """Today's date would defeat stored replies. What does not fit loses its middle."""
         writer = self._writing(self.settings.reply_tokens)
-        model, room = writer.model, writer.model.context_size - writer.max_tokens
+        model, limit = writer.model, writer.max_tokens
+        wants_facts = "response_format" in options
         system, *turns = (turn["content"] for turn in messages)
         text = _DATES.sub(_FIXED_DATES, "\n".join(turns))
 
@@ -113,19 +137,19 @@ class Mem0(LibraryMemory):
             user = Message(role="user", content=without_middle(text, length))
             return [Message(role="system", content=system), user]
 
-        length = len(text)
-        if model.count_tokens(chat(length)) > room:
-            count_event("cut_synthesis_prompts")
-            length = largest(length, lambda n: model.count_tokens(chat(n)) <= room)
-        try:
-            reply = model.generate(chat(length), max_tokens=writer.max_tokens)
-        except PromptRefusedError:
-            count_event("refused_synthesis_prompts")
-            return ""
-        if "response_format" in options and not re.search(r'(?s)\{\s*"memory".*\]\s*\}', reply):
-            count_event("unusable_synthesis_replies")
-            return ""
-        return reply
+        def fits(length: int) -> bool:
+            return model.count_tokens(chat(length)) + limit <= model.context_size
+
+        prompt = chat(len(text))
+        if not fits(len(text)):
+            count_event("cut_records" if self._ingesting else "cut_synthesis_prompts")
+            prompt = chat(largest(len(text), fits))
+        if not wants_facts:
+            return unless_refused(lambda: model.generate(prompt, max_tokens=limit)) or ""
+        found = unless_refused(lambda: ask(model, prompt, Facts, max_tokens=limit, event=UNUSABLE))
+        # Mem0 gets clean JSON, since it would lose the facts in any other without a word.
+        facts = [fact for fact in found.memory if worth_keeping([fact.text])] if found else []
+        return Facts(memory=facts).model_dump_json()
 
     def _noting_errors(self, function: Callable[..., Result]) -> Callable[..., Result]:
         """Mem0 wraps or swallows errors, and an outage must never pass for an empty result."""

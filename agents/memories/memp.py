@@ -77,7 +77,7 @@ class Memp(PublishedMemory):
             known = {task for id in self._items() for task in self._abstractions.tasks[id]}
             if episode.task in known or not wanted:
                 continue
-            if script := self._writer.ask("memp_script", attempt=self._text_of(episode)):
+            if script := self._writer.write("memp_script", attempt=self._text_of(episode)):
                 id = self._add("script", script, [episode])
                 self.state.entries[id] = Entry(episode=episode.id)
 
@@ -90,7 +90,7 @@ class Memp(PublishedMemory):
 
     def _adjust(self, id: str, failure: Episode) -> None:
         old = self._lineage.origins[id].text
-        if script := self._writer.ask("memp_adjust", script=old, attempt=self._text_of(failure)):
+        if script := self._writer.write("memp_adjust", script=old, attempt=self._text_of(failure)):
             new = self._add("script", script, [failure], [id], self._abstractions.tasks[id])
             self.state.entries[new] = self.state.entries[id].model_copy()
             self.state.entries[id].rewritten_as = new

@@ -112,7 +112,7 @@ class MemRL(PublishedMemory):
 
     def _note(self, episode: Episode) -> str:
         kind = "script" if episode.success else "reflection"
-        text = self.model and self._writer.ask(f"memrl_{kind}", attempt=self._text_of(episode))
+        text = self.model and self._writer.write(f"memrl_{kind}", attempt=self._text_of(episode))
         return self._enter_abstraction(kind, text, [episode]).id if text else episode.id
 
     def _measure_pairs(self) -> None:

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from jc_envs import Episode, Model, Record, UsageError
+from jc_envs.chat.structured import Structure
+from jc_envs.chat.wording import stated_option
 from jc_envs.usage import count_event
 
 from ..language.synthesis import LanguageSynthesizer
@@ -15,10 +17,36 @@ from ..transcript import trajectory_text
 from .base import StoredMemory
 from .settings import MemorySettings
 
-_VERDICT = re.compile(
-    r"(?:verdict\W*(?:is\W+)?(?:a\W+)?|^\W*(?=\w+\W*$))(success|failure)(?:ful)?\b(?! ?(?:or\b|/))",
-    re.IGNORECASE | re.MULTILINE,
-)
+_OUTCOMES = ("success", "failure")
+_OTHER_WORDS = re.compile(r"\b(?:(successful|succeeded)|unsuccessful|failed)\b", re.IGNORECASE)
+_VERDICT_LINE = re.compile(r"\W*\bverdict\b.*", re.IGNORECASE)
+
+
+class Judgement(Structure):
+    """A memory's own verdict on an episode."""
+
+    example = '{"reason": "one or two sentences", "verdict": "success or failure"}'
+    reason: str = ""
+    verdict: Literal["success", "failure"]
+
+    @field_validator("verdict", mode="before")
+    @classmethod
+    def _in_any_case(cls, verdict: object) -> str:
+        return _in_our_words(str(verdict)).casefold()
+
+    @classmethod
+    def from_plain(cls, text: str, *, cut: bool = False) -> dict[str, Any]:
+        # The reason may speak of both outcomes, so only a stated verdict counts.
+        verdict = stated_option("\n" + _in_our_words(text), _OUTCOMES, cut=cut)
+        return {"reason": _VERDICT_LINE.sub("", text), "verdict": verdict}
+
+    @classmethod
+    def from_cut(cls, text: str) -> dict[str, Any]:
+        return cls.from_plain(text, cut=True)
+
+
+def _in_our_words(text: str) -> str:
+    return _OTHER_WORDS.sub(lambda found: "success" if found[1] else "failure", text)
 
 
 class PublishedSettings(MemorySettings):
@@ -80,14 +108,14 @@ class PublishedMemory(StoredMemory):
         """A demonstration is known to be a success. Without a verdict, nothing is learned."""
         if episode.demonstration or not self.judges_itself:
             return episode
-        reply = self._writer.ask("judge", attempt=self._without_outcome(episode))
-        if not (verdicts := list(_VERDICT.finditer(reply))):
-            count_event("unread_verdicts")
+        attempt = self._without_outcome(episode)
+        judgement = self._writer.ask("judge", Judgement, event="unread_verdicts", attempt=attempt)
+        if judgement is None:
             return None
-        won = verdicts[-1][1].lower() == "success"
+        won = judgement.verdict == "success"
         if won != episode.success:
             count_event("wrong_verdicts")
-        self._reasons[episode.id] = _VERDICT.sub("", reply).strip(" \n*.")
+        self._reasons[episode.id] = judgement.reason
         return replace(episode, success=won, score=float(won))
 
     def _writing(self, tokens: int) -> LanguageSynthesizer:
@@ -132,14 +160,6 @@ class PublishedMemory(StoredMemory):
     def _all_by_similarity(self, task: str) -> tuple[Record, ...]:
         """Every item. The order matters only where a budget leaves some out."""
         return tuple(self._abstractions.nearest(task, len(self._abstractions.tasks)))
-
-    def _read(self, reply: str, read: Callable[[str], list[str]]) -> list[str]:
-        """What `read` finds. A reply that is neither readable nor the word NONE is counted."""
-        if re.fullmatch(r"\W*none\W*", reply, re.IGNORECASE):
-            return []
-        if not (found := read(reply)):
-            count_event("unusable_synthesis_replies")
-        return found
 
     def _apply_quarantine(self) -> None:
         super()._apply_quarantine()

@@ -1,12 +1,14 @@
 """ReasoningBank (Ouyang et al., 2025), adapted from web and software tasks."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic import Field
 
 from jc_envs import Episode, Recall, Record, Task
 
-from ..language.advice import joined, titled_items
+from jc_envs.chat.lists import joined, titled_items, worth_keeping
+from jc_envs.chat.structured import Structure
 from .published import PublishedMemory, PublishedSettings
 
 
@@ -25,8 +27,29 @@ class ReasoningBankSettings(PublishedSettings):
     reply_tokens: int = Field(default=512, ge=1)
 
 
-def _items(reply: str) -> list[str]:
-    return [joined(lines) for lines in titled_items(reply, "title") if lines]
+class Lesson(Structure):
+    title: str
+    when: str = ""
+    advice: str
+
+    def __str__(self) -> str:
+        when = [f"When: {self.when}"] if self.when else []
+        advice = f"Advice: {self.advice}" if self.when else self.advice
+        return joined([part for part in (self.title, *when, advice) if part])
+
+
+class Lessons(Structure):
+    example = '{"items": [{"title": "...", "when": "...", "advice": "..."}]}'
+    list_field = "items"
+    items: list[Lesson]
+
+    @classmethod
+    def from_plain(cls, text: str) -> dict[str, Any] | None:
+        items = []
+        for lines in titled_items(text, "title"):
+            title, advice = (lines[0], lines[1:]) if lines[1:] else ("", lines)
+            items.append({"title": title, "advice": " ".join(advice)})
+        return {"items": items} if items else None
 
 
 class ReasoningBank(PublishedMemory):
@@ -49,11 +72,13 @@ class ReasoningBank(PublishedMemory):
     def _update(self, episodes: Sequence[Episode]) -> None:
         # Nothing is ever merged or removed.
         for episode in episodes:
-            reply = self._writing(self.settings.reply_tokens).ask(
+            found = self._writing(self.settings.reply_tokens).ask(
                 "reasoning_bank_success" if episode.success else "reasoning_bank_failure",
+                Lessons,
                 attempt=self._text_of(episode),
                 reason=self._reasons.get(episode.id, ""),
                 items=str(self.settings.items),
             )
-            for text in self._read(reply, _items)[: self.settings.items]:
-                self._add("strategy", text, [episode])
+            lessons = [item for item in found.items if worth_keeping([item.advice])] if found else []
+            for lesson in lessons[: self.settings.items]:
+                self._add("strategy", str(lesson), [episode])

@@ -43,7 +43,7 @@ class MemorySettings(Settings):
         attempts: Tries at a test task for retry and reflexion, the first included.
         lessons: The latest lessons that go into a retry.
         expel_retries: Further tries at a failed training task.
-        expel_rules: The most rules kept.
+        expel_rules: The soft limit on rules. The model is told it, and only votes remove a rule.
         expel_changes: The most changes to the rules in one call.
         batch: The episodes from which expel and autorefine extract in one call.
         autorefine_interval: The episodes between two rounds of maintenance.

@@ -80,7 +80,7 @@ def slim(episode: Episode) -> Episode:
     Thoughts go too: they may quote guidance that is to be discarded.
     """
     steps = tuple(replace(step, actions=(), thought="") for step in episode.steps)
-    return replace(episode, steps=steps, recalled=())
+    return replace(episode, steps=steps, recalled=(), right_answer=None)
 
 
 def pack(fields: dict[str, Any]) -> bytes:

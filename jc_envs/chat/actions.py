@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..alfworld.syntax import translate
-from .wording import named_option, refuses, without_thinking
+from .wording import named_option, refuses, spoken_part
 
 LONGEST_ACTION = 300
 MOST_WORDS_IN_ACTION = 14
@@ -22,7 +22,6 @@ _ACTION_LABELS = [
 _ACTION_HEADING = re.compile(rf"^[#*\[][#* ]*{_NEXT}action[*\]]*[ \t]*$", re.I | re.M)
 _THOUGHT = re.compile(rf"^{_LABEL.format('thought|think|thinking|reasoning')}", re.I | re.M)
 _INVENTED = re.compile(rf"\n{_LABEL.format('observation|obs')}|<observation>", re.I)
-_END_TOKEN = re.compile(r"<[|｜][^<>\s]*(?:end|eot|eom|return)[^<>\s]*>|</s>|<end_of_turn>|<eos>")
 _THOUGHT_TAG = re.compile(
     r"<(thoughts?|reason(?:ing)?|summary|plan|reflection|analysis|memory|scratchpad)>.*?(?:</\1>|\Z)",
     re.I | re.S,
@@ -92,7 +91,7 @@ def parse_reply(
     only a finished mark or a finished first line counts there.
     """
     reader = _Reader(listed, verbs, translates)
-    text = _INVENTED.split(_END_TOKEN.split(without_thinking(reply))[0])[0]
+    text = _INVENTED.split(spoken_part(reply))[0]
     visible = _THOUGHT_TAG.sub("", text).strip()
     action, thought = None, text
     if marked := _marked(visible, cut):

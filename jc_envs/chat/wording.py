@@ -29,9 +29,11 @@ _UNDECIDED = re.compile(
     r" [^.,;:\n]*\Z",
     re.IGNORECASE,
 )
+_END_TOKEN = re.compile(r"<[|｜][^<>\s]*(?:end|eot|eom|return)[^<>\s]*>|</s>|<end_of_turn>|<eos>")
 _VERDICT_LABEL = (
-    r"\b(?:verdict|(?<!given )(?<!reference )answer|decision|conclusion|judge?ment|grade)"
-    r"[*_\"' ]*(?:[:=：]|is\b|would be\b|[-–—] )\W*(?:an? (?=\w{2}))?"
+    r"\b(?:(?:verdict|(?:final|my) answer|decision|conclusion|judge?ment|grade)"
+    r"[*_\"' ]*(?:[:=：]|is\b|would be\b|[-–—] )|(?<!given )(?<!reference )answer[*_\"' ]*:)"
+    r"\W*(?:an? (?=\w{2}))?"
 )
 _CONCLUDING_WORDS = r"(?:\b(?:so|therefore|thus|hence|overall)\b\W*|[.!?:]\s\W*|\n\W*)"
 _RESERVATION = re.compile(r"\W*(?:but|however|although|though|except|and (?:yes|no)\b)", re.I)
@@ -41,6 +43,11 @@ def without_thinking(text: str) -> str:
     """What follows the thinking, and precedes any that was never closed."""
     visible = _THINKING.sub("", text)
     return (_END_OF_CHANNEL.sub("", visible) if visible != text else text).strip()
+
+
+def spoken_part(reply: str) -> str:
+    """A raw reply without its thinking, and without anything from an end-of-turn token on."""
+    return _END_TOKEN.split(without_thinking(reply))[0].strip()
 
 
 def refuses(text: str) -> bool:
