@@ -7,6 +7,7 @@ from itertools import groupby
 
 from jc_envs import Episode
 from jc_envs._util.shortening import largest, opening_of
+from jc_envs.tools import readable
 
 COMPACT_LENGTH = 2000
 _SHORTEST_OBSERVATION = 30
@@ -53,7 +54,7 @@ def trajectory_text(episode: Episode, length: int | None = None) -> str:
     body = [("Record", record.text) for record in episode.records]
     for step in episode.steps:
         body.append(("Observation", step.observation))
-        body.append(("Action" if step.valid else _REFUSED, step.action))
+        body.append(("Action" if step.valid else _REFUSED, readable(step.action)))
     body.append(("Observation", episode.final_observation))
     outcome = "success" if episode.success else f"failure (score {episode.score:.2f})"
 

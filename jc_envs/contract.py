@@ -209,7 +209,8 @@ class _Checker:
     def _check_result(
         self, env: gym.Env[Any, Any], task_id: str, observation: Any, info: Mapping[str, Any]
     ) -> None:
-        if observation not in observation_space():
+        with_tools = isinstance(observation, dict) and "tools" in observation
+        if observation not in observation_space(with_tools=with_tools):
             self._report("observation", f"In {task_id!r} it is {observation!r:.300}.")
         elif len({record.id for record in observation["memory"]}) < len(observation["memory"]):
             self._report("record-ids", f"Two records share an id in {task_id!r}.")

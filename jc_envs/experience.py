@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypedDict
+from typing import Any, NotRequired, Protocol, TypedDict
 
 from .records import Record
 
 
 class Observation(TypedDict):
-    """What every task env shows. It holds no ground truth."""
+    """What every task env shows. It holds no ground truth.
+
+    Only an env that offers tools has ``tools``, a tuple of OpenAI function schemas.
+    """
 
     task: str
     observation: str
     actions: tuple[str, ...]
     memory: tuple[Record, ...]
+    tools: NotRequired[tuple[dict[str, Any], ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +77,7 @@ class Episode:
         memory_tokens: The tokens of recalled memory that the actor read, over all steps.
         synthesis_tokens: The tokens that recalling took.
         task_digest: Recognises the task by its text and answer. Empty if it is not known.
+        right_answer: What the env revealed at the end, in ``info["right_answer"]``, if anything.
     """
 
     id: str
@@ -93,6 +98,7 @@ class Episode:
     memory_tokens: int = 0
     synthesis_tokens: int = 0
     task_digest: str = ""
+    right_answer: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -87,9 +87,22 @@ class Records(ObjectSpace[tuple[Record, ...]]):
         return (Record(self._word(), self._word()),)
 
 
-def observation_space() -> spaces.Dict:
+class Dicts(ObjectSpace[Sequence[dict[str, Any]]]):
+    """A list or tuple of JSON objects, such as an env's tools or the messages of a chat."""
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, list | tuple) and all(isinstance(item, dict) for item in x)
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Sequence[dict[str, Any]]:
+        return [{"role": "user", "content": self._word()}]
+
+
+def observation_space(*, with_tools: bool = False) -> spaces.Dict:
     """The observation space of every task env."""
-    return spaces.Dict(task=AnyText(), observation=AnyText(), actions=Texts(), memory=Records())
+    space = spaces.Dict(task=AnyText(), observation=AnyText(), actions=Texts(), memory=Records())
+    if with_tools:
+        space["tools"] = Dicts()
+    return space
 
 
 class _SharedValues(Sequence[Any]):

@@ -12,6 +12,7 @@ from .errors import UsageError, unknown
 from .experience import Observation
 from .records import Record
 from .spaces import TextAction, observation_space
+from .tools import Tool, checked_tools
 
 SPLITS = ("train", "dev", "test")
 
@@ -30,6 +31,7 @@ class Scene:
         valid: False if the last action was not understood.
         decision: False if the next action is a formality, where memory is neither pruned nor paid.
         info: Further entries for `info`.
+        tools: OpenAI function schemas. They stay on offer until a later scene gives others.
     """
 
     observation: str
@@ -41,12 +43,14 @@ class Scene:
     valid: bool = True
     decision: bool = True
     info: Mapping[str, Any] = field(default_factory=dict)
+    tools: Sequence[Mapping[str, Any]] | None = None
 
 
 class TaskEnv(gym.Env[Observation, str], ABC):
     """A set of text tasks. A subclass writes `list_tasks`, `start` and `act`.
 
     Observation: ``{"task": str, "observation": str, "actions": tuple, "memory": tuple}``.
+    Once a scene has offered tools, the observation and the info also have ``tools``.
 
     Action: a string. A wrong one is an ordinary step, with ``info["valid_action"]`` false.
 
@@ -93,6 +97,7 @@ class TaskEnv(gym.Env[Observation, str], ABC):
         self.task = ""
         self.scene: Scene | None = None
         self._paid = 0.0
+        self._tools: tuple[Tool, ...] | None = None
 
     @abstractmethod
     def list_tasks(self, split: str) -> Iterable[str]:
@@ -179,6 +184,8 @@ class TaskEnv(gym.Env[Observation, str], ABC):
         self.task_id = self._pick_task(options or {})
         self.task, scene = self.start(self.task_id)
         self._paid = 0.0
+        if self._tools:
+            self._tools = ()
         return self._show(scene)
 
     def step(self, action: str) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -232,7 +239,15 @@ class TaskEnv(gym.Env[Observation, str], ABC):
             "actions": tuple(scene.actions),
             "memory": tuple(scene.memory),
         }
+        if scene.tools is not None:
+            if self._tools is None:
+                self.observation_space = observation_space(with_tools=True)  # type: ignore[assignment]
+            self._tools = checked_tools(scene.tools)
+        offered = {}
+        if self._tools is not None:
+            observation["tools"] = offered["tools"] = self._tools
         return observation, {
+            **offered,
             "task_id": self.task_id,
             "task_type": self.task_type(self.task_id),
             "success": bool(scene.success),

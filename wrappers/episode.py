@@ -97,6 +97,7 @@ def play_episode(
         memory_tokens=account.memory_tokens,
         synthesis_tokens=int(sum(synthesis)),
         task_digest=digest,
+        right_answer=info.get("right_answer"),
     )
     return Played(
         episode,

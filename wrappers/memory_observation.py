@@ -34,6 +34,8 @@ def first_task(
     """What a memory is told at a reset. Evaluation keeps the task's id and type from it."""
     id, kind = (info.get(key) if training else None for key in ("task_id", "task_type"))
     chance = stable_seed("recall", reset_seed, len(failures))
+    if not training:  # A second try at a held-out task must not be told its answer.
+        failures = [replace(failure, right_answer=None) for failure in failures]
     text, seen = observation["task"], observation["observation"]
     return Task(text, seen, chance, training, None, tuple(failures), id, kind, (), budget)
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from jc_envs import Model
+from jc_envs.chat.verdicts import ask_yes_no
 from jc_envs.evidence.questions import Question
+from jc_envs.prompts import Template
 from jc_envs.usage import metered
-
-from .judging import Template
 
 __all__ = ["AnswerJudge"]
 
@@ -26,14 +26,22 @@ class AnswerJudge:
     def __call__(self, question: Question, answer: str) -> dict[str, float]:
         """``judge_score``, 1 or 0, and the call's counts, such as ``judge_prompt_tokens``.
 
-        A reply that is neither yes nor no gives 0, and is counted as ``unparsed_judgements``.
-        Call it outside the episode's meter, or its call counts as the actor's too.
+        A reply that is neither yes nor no gives no score, and is counted as
+        ``unparsed_judgements``. Call it outside the episode's meter, or its call counts as the
+        actor's too.
         """
         prompt = self._template.fill(
             question=question.text, answers=" OR ".join(question.answers), answer=answer
         )
+        if rules := getattr(question, "judging", ""):
+            prompt = f"{rules}\n\n{prompt}"
         with metered("acting") as meter:
-            verdict = self.model.choose(prompt, ("no", "yes"))
-        counts = {name.replace("acting_", "judge_"): n for name, n in meter.counts.items()}
-        unparsed = {"unparsed_judgements": 1} if verdict is None else {}
-        return {**counts, **unparsed, "judge_score": float(verdict == "yes")}
+            verdict = ask_yes_no(self.model, prompt, event="unparsed_judgements")
+        figures: dict[str, float] = {
+            name.replace("acting_", "judge_"): count
+            for name, count in meter.counts.items()
+            if name not in ("empty_replies", "cut_replies")  # The judge's are not the policy's.
+        }
+        if verdict is not None:
+            figures["judge_score"] = float(verdict)
+        return figures

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 
 from jc_envs import Episode, Origin, Recall, Record, Task
 from jc_envs._util.seeding import stable_seed
-
 from jc_envs.chat.lists import finished_sentences, has_list, list_items, plain, worth_keeping
 from jc_envs.chat.structured import Structure
+
 from .base import shown_ids
 from .published import PublishedMemory, PublishedSettings, State
 
@@ -129,6 +129,7 @@ class Reflection(NamedTuple):
 class Ace(PublishedMemory):
     name = "ace"
     summary = "ACE: a reflector tags the bullets of a playbook, and a curator adds new ones."
+    reconstructed = True
     settings_class, state_class = AceSettings, Playbook
     settings: AceSettings
     state: Playbook
@@ -210,7 +211,9 @@ class Ace(PublishedMemory):
             text, section = _COUNTS.sub("", bullet.text), bullet.section.lower()
             if worth_keeping([text]) and text not in self._items().values():
                 id = self._add("bullet", text, attempts)
-                self.state.bullets[id] = Bullet(section=section if section in SECTIONS else "others")
+                self.state.bullets[id] = Bullet(
+                    section=section if section in SECTIONS else "others"
+                )
 
 
 def _brought_back(retry: Episode | None) -> Reflection | None:

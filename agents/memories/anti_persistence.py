@@ -30,6 +30,7 @@ def _as_mode(name: str | None) -> Mode:
 class AntiPersistenceMemory(ExperienceMemory):
     name = "anti-persistence"
     summary = "Stores episodes, and makes guidance for each task that it then discards."
+    reconstructed = True
     modes = MODES
     _reads = (
         *ExperienceMemory._reads,

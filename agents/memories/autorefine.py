@@ -35,6 +35,7 @@ _TALLIES = TypeAdapter(dict[str, Tally])
 class AutoRefine(StoredMemory):
     name = "autorefine"
     summary = "Baseline, reconstructed: extracts skills, scores them, and drops and merges them."
+    reconstructed = True
     needs_model = True
     _reads = ("abstractions", "batch", "autorefine_interval", "autorefine_drop", "autorefine_merge")
 

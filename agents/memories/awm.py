@@ -9,9 +9,9 @@ from pydantic import Field
 
 from jc_envs import Episode, Recall, Task
 from jc_envs._util.seeding import stable_seed
-
 from jc_envs.chat.lists import titled_items
 from jc_envs.chat.structured import Structure
+
 from .published import PublishedMemory, PublishedSettings, State
 
 LEAST_STEPS = 2
@@ -70,6 +70,7 @@ def _without_invalid_steps(episode: Episode) -> Episode:
 class Awm(PublishedMemory):
     name = "awm"
     summary = "Agent Workflow Memory: induces reusable workflows from successes, and shows all."
+    reconstructed = True
     settings_class, state_class = AwmSettings, Successes
     keeps_trajectories = True
     settings: AwmSettings

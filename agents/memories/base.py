@@ -12,6 +12,8 @@ from pydantic import TypeAdapter
 
 from jc_envs import Episode, Model, Origin, Recall, Task, UsageError
 from jc_envs._util.files import replacing
+from jc_envs.migrate.memories import FORMAT
+from jc_envs.task_digest import task_digest
 
 from ..language.synthesis import LanguageSynthesizer
 from ..transcript import COMPACT_LENGTH, trajectory_text
@@ -19,7 +21,6 @@ from .lineage import Hold, Lineage
 from .settings import MemorySettings
 from .shelves import Abstractions, Shelf, Trajectories, unpack
 
-FORMAT = 1
 _READ_BY_ALL = ("retrieval", "trajectory_length", "synthesis_tokens", "prompts")
 _ORIGINS = TypeAdapter(list[Origin])
 _HOLDS = TypeAdapter(dict[str, Hold])
@@ -27,6 +28,10 @@ _HOLDS = TypeAdapter(dict[str, Hold])
 
 def shown_ids(*episodes: Episode) -> tuple[str, ...]:
     return tuple(dict.fromkeys(record.id for episode in episodes for record in episode.recalled))
+
+
+def _digest(episode: Episode) -> str:
+    return episode.task_digest or task_digest(episode.task, episode.task_id)
 
 
 class StoredMemory(ABC):
@@ -56,6 +61,7 @@ class StoredMemory(ABC):
         self._shelves: list[Shelf] = [self._trajectories, self._abstractions]
         self._hidden: set[str] = set()
         self._task_ids: set[str] = set()
+        self._met_tasks: set[str] = set()
 
     @abstractmethod
     def recall(self, task: Task) -> Recall:
@@ -74,7 +80,13 @@ class StoredMemory(ABC):
         self._round = max([self._round, *(episode.round for episode in episodes)])
         self._learn(episodes)
         self._task_ids.update(episode.task_id for episode in episodes)
+        self._met_tasks.update(map(_digest, episodes))
         self._apply_quarantine()
+
+    @property
+    def met_tasks(self) -> frozenset[str]:
+        """The digests of the tasks that it has learned from, whether or not it kept them."""
+        return frozenset(self._met_tasks)
 
     @property
     def learned_tasks(self) -> frozenset[str]:
@@ -167,6 +179,7 @@ class StoredMemory(ABC):
             "seed": self.seed,
             "round": self._round,
             "task_ids": sorted(self._task_ids),
+            "met_tasks": sorted(self.met_tasks),
             "origins": _ORIGINS.dump_python(list(self._lineage.origins.values())),
             "quarantine": {
                 id: {"ids": sorted(hold.ids), "spreads": hold.spreads}
@@ -184,9 +197,11 @@ class StoredMemory(ABC):
             self._abstractions.add(self._lineage.origins[id], tasks)
         # A file of the first release names only the tasks of the episodes that it keeps.
         self._task_ids = set(state.get("task_ids", ()))
+        self._met_tasks = set(state["met_tasks"])
         for episode in map(unpack, state["episodes"]):
             self._trajectories.add(episode)
             self._task_ids.add(episode.task_id)
+            self._met_tasks.add(_digest(episode))
 
     def _apply_quarantine(self) -> None:
         self._hidden = self._lineage.hidden()

@@ -14,6 +14,7 @@ _LESSON = "lesson-"
 class React(StoredMemory):
     name = "react"
     summary = "Baseline: thoughts and actions, with fixed worked examples and one attempt."
+    reconstructed = True
     needs_model = True
     trains = False
     thoughts = True
@@ -59,6 +60,7 @@ class Retry(React):
 class Reflexion(Retry):
     name = "reflexion"
     summary = "Baseline: retry, with a lesson written after each failure at that task."
+    reconstructed = True
     needs_model = True
     _reads = ("examples", "attempts", "lessons")
 

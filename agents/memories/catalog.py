@@ -7,10 +7,12 @@ from typing import Any, NoReturn, cast
 
 from jc_envs import Model, UsageError
 from jc_envs.errors import unknown
+from jc_envs.migrate import migrate
+from jc_envs.migrate.memories import with_later_keys
 from jc_envs.prompts import read_prompt
 from jc_envs.registry import parts
 
-from .base import FORMAT, StoredMemory
+from .base import StoredMemory
 from .settings import MemorySettings
 from .shelves import pack
 
@@ -96,17 +98,11 @@ def _read(path: str | Path, model: Model | None, settings: Mapping[str, Any]) ->
             Path(path).read_bytes(),
             object_hook=lambda item: pack(item) if "final_observation" in item else item,
         )
-        if state["format"] > FORMAT:
-            raise UsageError(
-                f"{path} has memory format {state['format']}, and this version of jc-envs reads "
-                f"up to {FORMAT}. Upgrade jc-envs."
-            )
+        state = with_later_keys(migrate("memories", state, Path(path)))
         if model is None and state["language_model"]:
             model = cast(Model, _AbsentModel())
         kind = _BY_NAME[state["memory"]]
-        # A file from before this setting showed its trajectories whole.
-        stored = {"trajectory_length": 0, **state["settings"]}
-        parsed = kind.settings_class.parse({**stored, **settings}, str(path))
+        parsed = kind.settings_class.parse({**state["settings"], **settings}, str(path))
         memory = kind(model, parsed, state["seed"])
         memory._load(state)
     except UsageError:

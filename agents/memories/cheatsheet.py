@@ -10,9 +10,9 @@ from pydantic import Field, field_validator
 
 from jc_envs import Episode, Origin, Recall, Record, Task
 from jc_envs._util.seeding import stable_seed
-
 from jc_envs.chat.lists import has_list, list_items, worth_keeping
 from jc_envs.chat.structured import Structure
+
 from .published import PublishedMemory, PublishedSettings, State
 
 _SHEET = re.compile(r"<cheatsheet>((?:(?!<cheatsheet>).)*?)</cheatsheet>", re.I | re.DOTALL)
@@ -68,6 +68,7 @@ class Entries(Structure):
 class Cheatsheet(PublishedMemory):
     name = "cheatsheet"
     summary = "Dynamic Cheatsheet: the model rewrites one sheet of notes for each task."
+    reconstructed = True
     settings_class, state_class = CheatsheetSettings, Sheet
     keeps_trajectories = True
     settings: CheatsheetSettings

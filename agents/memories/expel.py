@@ -8,10 +8,9 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, field_validator
 
 from jc_envs import Episode, Model, Recall, Record, Task
-from jc_envs.usage import count_event
-
 from jc_envs.chat.lists import plain, worth_keeping
 from jc_envs.chat.structured import Structure
+
 from .baselines import React
 from .settings import MemorySettings
 
@@ -73,6 +72,7 @@ class Changes(Structure):
 class Expel(React):
     name = "expel"
     summary = "Baseline: retries training tasks, and distils rules that live or die by vote."
+    reconstructed = True
     trains = True
     _reads = ("examples", "lessons", "batch", "expel_retries", "expel_rules", "expel_changes")
 

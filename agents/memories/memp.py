@@ -42,6 +42,7 @@ class Scripts(State):
 class Memp(PublishedMemory):
     name = "memp"
     summary = "Memp: stores a script for each task, and rewrites or deletes those that fail."
+    reconstructed = True
     settings_class, state_class = MempSettings, Scripts
     keeps_trajectories = True
     _reads = ("similarity_threshold",)

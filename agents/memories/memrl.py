@@ -53,6 +53,7 @@ class Experiences(State):
 class MemRL(PublishedMemory):
     name = "memrl"
     summary = "MemRL: shows the experiences that are similar and have led to success before."
+    reconstructed = True
     needs_model = False
     settings_class, state_class = MemRLSettings, Experiences
     keeps_trajectories = True

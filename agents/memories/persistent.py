@@ -114,6 +114,7 @@ class TrajectoryMemory(ExperienceMemory):
 class AbstractionMemory(ExperienceMemory):
     name = "abstraction"
     summary = "Stores abstractions made from episodes, and shows those of similar tasks."
+    reconstructed = True
     keeps_trajectories = False
     keeps_abstractions = True
 
@@ -121,4 +122,5 @@ class AbstractionMemory(ExperienceMemory):
 class JointMemory(ExperienceMemory):
     name = "joint"
     summary = "Stores and shows both episodes and abstractions."
+    reconstructed = True
     keeps_abstractions = True

@@ -1,7 +1,7 @@
 """What the memories from other papers share: a verdict, items that can retire, and a state."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 

@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import Field
 
 from jc_envs import Episode, Recall, Record, Task
-
 from jc_envs.chat.lists import joined, titled_items, worth_keeping
 from jc_envs.chat.structured import Structure
+
 from .published import PublishedMemory, PublishedSettings
 
 
@@ -55,6 +55,7 @@ class Lessons(Structure):
 class ReasoningBank(PublishedMemory):
     name = "reasoning-bank"
     summary = "ReasoningBank: draws strategies from each episode, and shows the nearest task's."
+    reconstructed = True
     settings_class = ReasoningBankSettings
     settings: ReasoningBankSettings
 
@@ -79,6 +80,8 @@ class ReasoningBank(PublishedMemory):
                 reason=self._reasons.get(episode.id, ""),
                 items=str(self.settings.items),
             )
-            lessons = [item for item in found.items if worth_keeping([item.advice])] if found else []
+            lessons = (
+                [item for item in found.items if worth_keeping([item.advice])] if found else []
+            )
             for lesson in lessons[: self.settings.items]:
                 self._add("strategy", str(lesson), [episode])

@@ -44,9 +44,9 @@ class Structure(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _ignore_case_of_keys(cls, fields: Any) -> Any:
+    def _ignore_nulls_and_case_of_keys(cls, fields: Any) -> Any:
         if isinstance(fields, dict):
-            return {str(key).casefold(): value for key, value in fields.items()}
+            return {str(k).casefold(): value for k, value in fields.items() if value is not None}
         return fields
 
     @classmethod

@@ -44,7 +44,7 @@ class YesOrNo(Structure):
 
 
 def ask_yes_no(model: Model, prompt: Prompt, event: str = "unread_verdicts") -> bool | None:
-    """The answer to a prompt that asks for yes or no. None, counted as `event`, if it is neither."""
+    """The answer to a prompt that asks for yes or no, or None, which is counted as `event`."""
     if getattr(model, "enforces_allowed", False):
         # A local model is held to the two words, by their probabilities.
         verdict = model.choose(prompt, _NO_AND_YES)

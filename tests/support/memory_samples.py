@@ -1,7 +1,7 @@
 """Episodes and a scripted model for the tests of memories."""
 
 from jc_envs import Episode, Recall, Step
-from jc_envs.usage import count_call
+from jc_envs.usage import count_call, count_event
 
 
 def episode(id, task="put a mug on the shelf", success=True, steps=1, shown=Recall(()), **more):  # noqa: B008
@@ -21,6 +21,10 @@ def ids(recalled):
     return [record.id for record in recalled.records]
 
 
+class Cut(str):
+    """A scripted reply that ended at its limit."""
+
+
 class ScriptedModel:
     """Gives the replies in turn, and then a new numbered one each time. A word is a token."""
 
@@ -38,4 +42,6 @@ class ScriptedModel:
         self.prompts.append(prompt)
         count_call()
         reply = self.replies.pop(0) if self.replies else self.shape
+        if isinstance(reply, Cut):
+            count_event("cut_replies")
         return reply.replace("@", f"advice{len(self.prompts)}x")

@@ -3,7 +3,7 @@ from memory_samples import ScriptedModel, episode
 
 from jc_envs import Task
 from jc_envs.agents import make_memory
-from jc_envs.agents.language.advice import list_items
+from jc_envs.chat.lists import list_items
 
 TITLED = ["Look: Open it. Then take it.", "Buy: Use click[buy now] on <item>."]
 

@@ -56,12 +56,14 @@ def test_records_that_do_not_fit_are_left_out_and_counted(server):
     assert model.count_tokens(Reader(connect(server)).prompt(one_more)[0]) > 200 - 32
 
 
-@pytest.mark.parametrize(("reply", "score"), [("Yes.", 1), ("no", 0), ("Hmm", 0)])
+@pytest.mark.parametrize(
+    ("reply", "score"), [("Yes.", 1), ("no", 0), ("Correct.", 1), ("Hmm", None)]
+)
 def test_the_judge_counts_its_own_call(server, reply, score):
     server.reply = reply
     question = Question("q", "Who?", ("Ann", "Ms Lee"), "all", "test", Passages({}))
     figures = AnswerJudge(connect(server))(question, "It was Ann.")
-    assert (figures["judge_score"], figures["judge_calls"]) == (score, 1)
+    assert (figures.get("judge_score"), figures["judge_calls"]) == (score, 1)
     assert figures["judge_prompt_tokens"] > 0 and "acting_calls" not in figures
     assert ("unparsed_judgements" in figures) == (reply == "Hmm")
 

@@ -60,8 +60,8 @@ def test_expel_rules_live_by_their_votes():
         ("ADD: a\n2. **ADD:** b\nchatter\nadd: c\nADD: d\nADD: fifth", ["d", "c", "b", "a"]),
         ("OPPOSE 1\nOPPOSE 1\nAGREE 4\nEDIT 3: B\nAGREE 9", ["B", "a", "c", "d"]),
         ("REMOVE 4: d\nADD: c", ["B", "c", "a"]),
-        ("ADD: e\nADD: f\nADD: g", ["B", "c", "a", "g", "f"]),
-        ("I agree with all of them.", ["B", "c", "a", "g", "f"]),
+        ("ADD: e\nADD: f\nADD: g", ["B", "c", "a", "g", "f", "e"]),
+        ("I agree with all of them.", ["B", "c", "a", "g", "f", "e"]),
     ]
     model = ScriptedModel(*(reply for reply, _ in steps))
     memory = make_memory("expel", model=model, settings={"expel_rules": 5})
@@ -72,6 +72,15 @@ def test_expel_rules_live_by_their_votes():
     assert meter.counts["unusable_synthesis_replies"] == 1
     origins = {origin.text: origin for origin in memory.provenance()}
     assert memory.descendants(origins["b"].id) == (origins["B"].id,)
+
+
+@pytest.mark.parametrize(("limit", "rules"), [(1, 5), (2, 6)])
+def test_five_rules_over_expels_limit_one_opposition_removes_a_rule(limit, rules):
+    model = ScriptedModel("ADD: a\nADD: b\nADD: c", "ADD: d\nADD: e\nADD: f", "OPPOSE 1")
+    memory = make_memory("expel", model=model, settings={"expel_rules": limit})
+    for id in "xyz":
+        memory.learn([episode(id)])
+    assert len(texts(memory, "rule")) == rules and "room for 0 more" in model.prompts[-1]
 
 
 def test_autorefine_drops_the_worst_fifth_and_merges_near_duplicates():

@@ -1,0 +1,207 @@
+"""What a memory stores from the replies that models really write."""
+
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from memory_samples import Cut, ScriptedModel, episode
+
+from jc_envs import Task, metered
+from jc_envs.agents import load_memory, make_memory
+from jc_envs.chat.verdicts import ask_yes_no
+from jc_envs.task_digest import task_digest
+
+MUG = Task("put a mug on the shelf")
+REVIEW = "It went well.\nHelpful: none\nHarmful: none"
+
+
+def learned(name, *replies):
+    """The texts that a memory shows after one success, and its unusable replies."""
+    told = {} if name in ("abstraction", "expel", "autorefine") else {"judges_itself": False}
+    memory = make_memory(name, model=ScriptedModel(*replies), settings=told)
+    with metered("learning") as meter:
+        memory.learn([episode("e")])
+    texts = [record.text for record in memory.recall(MUG).records if record.id != "e"]
+    return texts, meter.counts["unusable_synthesis_replies"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "advice", "unusable"),
+    [
+        ('{"advice": ["Look.", "None", "Open it."]}', ["Look.", "Open it."], 0),
+        ("Sure {ok}:\n```json\n{'Tips': ['Look.', 'Open it.',],}\n```", ["Look.", "Open it."], 0),
+        ('[\n "Look.",\n "Open it."\n]', ["Look.", "Open it."], 0),
+        (Cut('{"advice": ["Look.", "Open th'), ["Look."], 0),
+        ('{"advice": ["Look.", "Open th', ["Look."], 0),
+        (Cut("- Look.\n- Open th"), ["Look."], 0),
+        ("- Look.\n\n## Later\n- Open it.\n\n## Last\n- Go.", ["Look.", "Open it.", "Go."], 0),
+        ('- Send {"name": "look"} first.', ['Send {"name": "look"} first.'], 0),
+        ("Sure, gladly.\nNone of the drawers opens.", ["None of the drawers opens."], 0),
+        ("**NONE**\nAll is known.", [], 0),
+        (Cut("- Open th"), [], 1),
+        ('{\n  "summary": "Look."\n}', [], 1),
+        ("", [], 1),
+    ],
+)
+def test_advice_is_stored_whole_or_not_at_all(reply, advice, unusable):
+    assert learned("abstraction", reply) == (advice, unusable)
+
+
+@pytest.mark.parametrize(
+    ("reply", "bullets", "unusable"),
+    [
+        ("NONE\n\nIt has all that it needs.", [], 0),
+        ("- clues: Look.\n- code: None.\n- formulas: N/A", ["[clues] Look."], 0),
+        ('{"bullets": [{"section": "Clues", "text": "Look."}]}', ["[clues] Look."], 0),
+        (Cut("- clues: Look.\n- mistakes: Do not"), ["[clues] Look."], 0),
+        ('{\n"operations": [\n{"type": "DELETE", "content": "Look."}\n]\n}', [], 1),
+        ("The playbook is fine as it is.", [], 1),
+    ],
+)
+def test_ace_stores_no_filler(reply, bullets, unusable):
+    texts, counted = learned("ace", REVIEW, reply)
+    assert ([text.partition(" (")[0] for text in texts], counted) == (bullets, unusable)
+
+
+@pytest.mark.parametrize(
+    ("tags", "counts"),
+    [
+        ("Helpful: 3; Harmful: 1", "-0+"),
+        ("**Helpful:** 1 (step 2), 3 - the shelf\n**Harmful:** none", "+0+"),
+        ("Helpful:\n- 1\n- 2\nHarmful:\n- 3", "++-"),
+        ("Helpful: 1-3", "+++"),
+        ("Helpful: 1\nNot helpful: 2", "+00"),
+        ("Bullet 1 was harmful, 2: helpful", "-+0"),
+        ("Helpful: 1, 2\nHarmful: 2", "+-0"),
+        ("Helpful: none, because 2 did nothing", "000"),
+        ('{"diagnosis": "Fine.", "helpful": [2], "harmful": ["3"]}', "0+-"),
+    ],
+)
+def test_ace_gives_each_bullet_its_own_tag(tags, counts):
+    model = ScriptedModel(REVIEW, "- A.\n- B.\n- C.", f"It went well.\n{tags}", "NONE")
+    memory = make_memory("ace", model=model)
+    memory.learn([episode("a")])
+    shown = memory.recall(MUG)
+    memory.learn([episode("b", shown=shown)])
+    now = {
+        record.id: "".join(re.findall(r"\d", record.text)) for record in memory.recall(MUG).records
+    }
+    signs = {"00": "0", "10": "+", "01": "-"}
+    assert "".join(signs[now[record.id]] for record in shown.records) == counts
+
+
+@pytest.mark.parametrize("judges_itself", [False, True])
+def test_aces_reflector_hears_the_right_answer_unless_it_judges_itself(judges_itself):
+    model = ScriptedModel(shape="Wrong desk.\nVerdict: failure")
+    memory = make_memory("ace", model=model, settings={"judges_itself": judges_itself})
+    memory.learn([episode("a", success=False, right_answer="desk Q")])
+    assert sum("desk Q" in prompt for prompt in model.prompts) == (0 if judges_itself else 1)
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "<cheatsheet>\n- A.\n- B.\n\n**Added:**\n- C.\n</cheatsheet>",
+        "<cheatsheet>\n# Notes\n- A.\n- B.\n- C.\n</cheatsheet>",
+        "<cheatsheet>\nA.\n## One\n- B.\n## Two\n1. C.\n</cheatsheet>",
+        "Here it is:\n- A.\n- B.\n- C.",
+        '{"entries": ["A.", "B.", "C."]}',
+    ],
+)
+def test_a_cheatsheet_keeps_every_entry_apart(sheet):
+    assert learned("cheatsheet", sheet) == (["A.", "B.", "C."], 0)
+
+
+@pytest.mark.parametrize("sheet", [Cut("- A.\n- B.\n- C"), Cut('{"entries": ["A.", "B.", "C')])
+def test_a_part_of_a_cheatsheet_is_no_sheet(sheet):
+    assert learned("cheatsheet", sheet) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "reply", "text"),
+    [
+        (
+            "awm",
+            {"workflows": [{"description": "D", "steps": ["a", "b"]}]},
+            "Workflow: D\n1. a\n2. b",
+        ),
+        (
+            "reasoning-bank",
+            [{"title": "T", "when": "W.", "advice": "A."}],
+            "T: When: W. Advice: A.",
+        ),
+        ("expel", {"changes": [{"change": "add", "rule": 0, "text": "Look."}]}, "Look."),
+    ],
+)
+def test_json_gives_what_the_plain_form_gives(name, reply, text):
+    assert learned(name, json.dumps(reply)) == ([text], 0)
+
+
+def test_a_script_that_was_cut_keeps_its_finished_sentences():
+    [text], _ = learned("memp", Cut("Find the mug. Never put it"))
+    assert text.startswith("Script: Find the mug.\nTask:")
+    assert learned("memp", Cut("Never put it")) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("Correct.", True),
+        ("**Incorrect**", False),
+        ("The given answer is correct.", True),
+        ("The answer is not correct.", False),
+        ("Yes. There is no difference.", True),
+        ("No word is the same. Verdict: correct", True),
+        ("Yes, it names a town. It is the wrong one.\nNo", False),
+        ('{"verdict": true}', True),
+        ('```json\n{"reason": "Yes, but", "verdict": "No"}\n```', False),
+        (Cut("No, since the year of the"), False),
+        ("Correct answer: Oslo", None),
+        ("Partially correct.", None),
+        ("Yes and no.", None),
+        (Cut("The answer names the town, and there is no"), None),
+        (Cut('{"verdict": "n'), None),
+    ],
+)
+def test_only_a_clear_verdict_is_one(reply, verdict):
+    with metered("selection") as meter:
+        assert ask_yes_no(ScriptedModel(reply), "Is it right?") is verdict
+    assert meter.counts["unread_verdicts"] == (verdict is None)
+
+
+PIECES = [
+    '{"',
+    '["',
+    '":',
+    '",',
+    "]",
+    "}",
+    "\n",
+    "- ",
+    "# ",
+    "1. ",
+    "ADD: ",
+    "NONE",
+    "Helpful: ",
+    "a",
+]
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from(["abstraction", "ace", "awm", "cheatsheet", "expel", "reasoning-bank"]),
+    st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=14).map("".join),
+)
+def test_no_reply_breaks_a_memory_or_is_stored_empty(name, reply):
+    texts, _ = learned(name, reply, reply)
+    assert all(re.search(r"\w", text) for text in texts)
+
+
+def test_a_saved_memory_knows_the_tasks_that_it_met_but_did_not_keep(tmp_path):
+    memory = make_memory("abstraction")
+    memory.learn([episode("a", task_digest="0123456789abcdef"), episode("b")])
+    memory.save(tmp_path / "memory.json")
+    met = load_memory(tmp_path / "memory.json").met_tasks
+    assert met == {"0123456789abcdef", task_digest(MUG.text, "b")}
