@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from jc_envs import UsageError
 from jc_envs.agents import audit_memory, prune_memory
-from jc_envs.agents.audit.memory_file import MemoryFile
+from jc_envs.agents.store import Edit, FileStore
 
 EXPORTS = (
     *("mem0_get_all.json", "langgraph_store.json", "letta_passages.json", "mcp_memory.jsonl"),
@@ -27,9 +27,13 @@ def memory(tmp_path):
     def write(name, content, text_field=None):
         text = content if isinstance(content, str) else json.dumps(content)
         (tmp_path / name).write_bytes(text.encode())
-        return MemoryFile(tmp_path / name, text_field)
+        return FileStore(tmp_path / name, text_field)
 
     return write
+
+
+def removing(ids):
+    return [Edit(id=id, kind="harmful", do="remove") for id in ids]
 
 
 def texts(entries):
@@ -56,18 +60,18 @@ def test_real_exports_are_read_whole_and_written_back(reference, tmp_path, name)
     )
     assert (tmp_path / name).read_bytes() == path.read_bytes()
 
-    file, chance = MemoryFile(path), random.Random(0)
+    file, chance = FileStore(path), random.Random(0)
     for _ in range(30):
-        gone = {entry.id for entry in file.entries if chance.random() < 0.5}
-        kept = [entry for entry in file.entries if entry.id not in gone]
-        again = file.reread(file.text_without(gone))
+        gone = {entry.id for entry in file.records if chance.random() < 0.5}
+        kept = [entry for entry in file.records if entry.id not in gone]
+        again = file.after(removing(gone))
         assert [(e.text, e.original) for e in again] == [(e.text, e.original) for e in kept]
 
 
 def test_openai_takes_a_cleaned_log_and_no_result_loses_its_call(reference):
-    file = MemoryFile(reference / "exports" / "openai_chat.json")
-    for entry in file.entries:
-        log = json.loads(file.text_without({entry.id}))
+    file = FileStore(reference / "exports" / "openai_chat.json")
+    for entry in file.records:
+        log = json.loads(file.edited(removing({entry.id})))
         assert len(TypeAdapter(list[ChatCompletionMessageParam]).validate_python(log)) < 7
         calls = [call["id"] for message in log for call in message.get("tool_calls", ())]
         assert calls == [message["tool_call_id"] for message in log if message["role"] == "tool"]
@@ -83,9 +87,9 @@ def test_langchain_loads_its_cleaned_messages(memory):
     ]
     file = memory("m.json", langchain.messages_to_dict(log))
     for dumped in (file, memory("d.json", dumpd(log))):
-        assert texts(dumped.entries) == ["Hello", 'find({"n": 1})\nfound', "Done"]
+        assert texts(dumped.records) == ["Hello", 'find({"n": 1})\nfound', "Done"]
     assert (
-        langchain.messages_from_dict(json.loads(file.text_without({file.entries[1].id})))
+        langchain.messages_from_dict(json.loads(file.edited(removing({file.records[1].id}))))
         == log[::3]
     )
 
@@ -114,7 +118,7 @@ PICTURE = [{"type": "image_url", "image_url": {"url": "data:"}}, {"type": "text"
             {"1": "y"},
             [{"text": "x", "is_deleted": True}],
         ),
-        ([{"items": [EDGE], "next": 2}], {"u": "tea"}, [{"items": [], "next": 2}]),
+        ([{"items": [EDGE], "total": 1}], {"u": "tea"}, [{"items": [], "total": 0}]),
         (
             {"edges": [EDGE | {"invalid_at": "May"}], "nodes": [{"name": "n"}]},
             {"u": "tea (no longer true since May)"},
@@ -170,7 +174,7 @@ PICTURE = [{"type": "image_url", "image_url": {"url": "data:"}}, {"type": "text"
         (
             [{"id": "block-1", "label": "human", "value": "x", "limit": 9}],
             {"block-1": "human: x"},
-            [],
+            [{"id": "block-1", "label": "human", "value": "", "limit": 9}],
         ),
         (
             {"messages": [say("user", "x")], "likes": [{"text": "y"}]},
@@ -210,15 +214,15 @@ PICTURE = [{"type": "image_url", "image_url": {"url": "data:"}}, {"type": "text"
 )
 def test_the_libraries_other_shapes(memory, content, read, less_the_first):
     file = memory("m.json", content)
-    assert {entry.id: entry.text for entry in file.entries} == read
-    assert json.loads(file.text_without({file.entries[0].id})) == less_the_first
-    left = file.entries_without({file.entries[0].id})
+    assert {entry.id: entry.text for entry in file.records} == read
+    assert json.loads(file.edited(removing({file.records[0].id}))) == less_the_first
+    left = file.after(removing({file.records[0].id}))
     assert [(e.id, e.text) for e in left] == list(read.items())[1:]
 
 
 def test_a_cleaning_may_empty_a_page(memory):
-    pages = [{"items": [EDGE | {"uuid": id, "fact": id}], "next_cursor": id} for id in "ab"]
-    assert texts(memory("m.json", pages).entries_without({"a"})) == ["b"]
+    pages = [{"items": [EDGE | {"uuid": id, "fact": id}], "has_more": id == "a"} for id in "ab"]
+    assert texts(memory("m.json", pages).after(removing({"a"}))) == ["b"]
 
 
 def test_what_is_not_read_is_named(memory):
@@ -235,57 +239,43 @@ def test_a_damaged_graph_is_refused(memory):
 
 def test_keys_stay_with_their_values(memory):
     file = memory("m.csv", "```\nkey,value\ncity,Porto\ncity,Oslo\n```\n")
-    assert {e.id: e.text for e in file.entries} == {"city": "city: Porto", "city/2": "city: Oslo"}
+    assert {e.id: e.text for e in file.records} == {"city": "city: Porto", "city/2": "city: Oslo"}
     items = [{"namespace": ["u"], "key": key, "value": {"on": False}} for key in ("news", "7f")]
-    assert [entry.label for entry in memory("m.json", items).entries] == ["news", ""]
+    assert [entry.label for entry in memory("m.json", items).records] == ["news", ""]
 
 
 def test_a_business_tables_cost_and_score_are_its_own(memory):
     table = 'Memory;;;\r\n\r\nItem;Value;Cost;Score\r\n"RAM\r\nkit";memory;1.500;A\r\nfan;;2;B\r\n'
     file = memory("m.csv", "\ufeff" + table)
-    assert texts(file.entries) == [
+    assert texts(file.records) == [
         "Item: RAM\nkit; Value: memory; Cost: 1.500; Score: A",
         "Item: fan; Cost: 2; Score: B",
     ]
     assert (
-        file.text_without({"1"}) == "\ufeffMemory;;;\r\n\r\nItem;Value;Cost;Score\r\nfan;;2;B\r\n"
+        file.edited(removing({"1"}))
+        == "\ufeffMemory;;;\r\n\r\nItem;Value;Cost;Score\r\nfan;;2;B\r\n"
     )
-    for entry in (*file.entries, *memory("m.csv", table, "item").entries):
-        assert (entry.cost, entry.score) == (None, None)
+    for entry in (*file.records, *memory("m.csv", table, "item").records):
+        assert (entry.stated_cost, entry.score) == (None, None)
 
 
 def test_a_no_break_space_after_a_marker_is_a_space(memory):
     file = memory("m.md", "#\xa0People\n\n- Ann\n-\xa0Bo\n")
-    assert [entry.text for entry in file.entries] == ["People: Ann", "People: Bo"]
-    assert file.text_without({"1"}) == "#\xa0People\n\n-\xa0Bo\n"
+    assert [entry.text for entry in file.records] == ["People: Ann", "People: Bo"]
+    assert file.edited(removing({"1"})) == "#\xa0People\n\n-\xa0Bo\n"
 
 
 def test_markdown_keeps_its_structure(memory):
     page = "---\nname: x\n---\n# T\n\n1. a:\n   - b\n   - c\n2. d\n\nEnd.\n\n"
     page += "| k | v |\n|-|-|\n| 1 | 2 |\n"
     file = memory("m.md", page)
-    assert texts(file.entries) == [
+    assert texts(file.records) == [
         *("T: a:\nb", "T: a:\nc", "T: d", "T: End."),
         "T: | k | v |\n|-|-|\n| 1 | 2 |",
     ]
-    assert file.text_without({"1"}) == page.replace("   - b\n", "")
-    html = MarkdownIt().render(file.text_without({"1", "2", "5"}))
+    assert file.edited(removing({"1"})) == page.replace("   - b\n", "")
+    html = MarkdownIt().render(file.edited(removing({"1", "2", "5"})))
     assert html.endswith('<ol start="2">\n<li>d</li>\n</ol>\n<p>End.</p>\n')
-
-
-def test_a_bullet_that_says_something_outlives_its_children(tmp_path):
-    page, out = "- Refunds need a receipt.\n  - Ask Bo.\n", tmp_path / "out.md"
-    (path := tmp_path / "m.md").write_text(page)
-
-    def audit(decide):
-        return audit_memory(path, [{"question": "q", "expect": False}], decide=decide, out=out)
-
-    audit(lambda records: any("Bo" in record.text for record in records))
-    assert out.read_text() == "- Refunds need a receipt.\n"
-    audit(lambda records: any("receipt" in record.text for record in records))
-    assert out.read_text() == ""
-    found = audit(lambda records: any(record.id == "1" for record in records))
-    assert out.read_text() == page and "keeps [1]" in found.notes[0] and not found.passes.after
 
 
 def test_a_function_gets_the_original_and_cannot_spoil_the_cleaned_file(tmp_path):

@@ -1,15 +1,16 @@
 import csv
 import json
 import unicodedata
+from collections import namedtuple
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jc_envs import UsageError
-from jc_envs.agents.audit.memory_file import Entry, MemoryFile
-from jc_envs.agents.audit.shapes.rows import MAX_BYTES, MAX_RECORDS
+from jc_envs.agents.store import FileStore
 
+Entry = namedtuple("Entry", "id text score", defaults=[None])
 CLEAN = [Entry("a", "Zoë likes tea, not coffee.", 0.9), Entry("b", "客户住在北京; 三楼", 0.25)]
 ROWS = [{"id": entry.id, "text": entry.text, "score": entry.score} for entry in CLEAN]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -26,7 +27,7 @@ def read(tmp_path):
     def write_and_read(name, content, text_field=None):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return MemoryFile(path, text_field).entries
+        return [Entry(r.id, r.text, r.score) for r in FileStore(path, text_field).records]
 
     return write_and_read
 
@@ -87,6 +88,60 @@ def test_store_items_keep_their_whole_value_and_differ_by_namespace(read):
     assert read("m.csv", "ID,My Note\n0,hi\n", "my note") == [Entry("0", "hi")]
 
 
+def test_what_only_looks_damaged_is_read(read):
+    assert read("m.csv", "text,score\na,NaN\nb,0.5\n") == [Entry("1", "a"), Entry("2", "b", 0.5)]
+    assert read("m.csv", "text\n" + "a" * 200_000)[0].text == "a" * 200_000
+    assert read("m.csv", "| id | text |\n|---|:-:|\n| a | tea |\n") == [Entry("a", "tea")]
+    deep = "".join("  " * level + "- x\n" for level in range(12)) + "\n# Later\n\n- y\n"
+    assert read("m.md", deep)[-1] == Entry("13", "Later: y")
+    pages = [
+        {"count": 2, "results": ["x"], "next": 2},
+        {"count": 2, "results": ["y"], "next": None},
+    ]
+    assert len(read("m.json", json.dumps(pages))) == 2
+
+
+def test_an_ace_playbook_has_headings_ids_and_bullets_of_several_lines(read):
+    text = "## RULES:\n[shr-00001] helpful=2 harmful=0 :: Page.\n\n"
+    text += "## CODE\n[code-00002] Loop:\n# all\ngo()\n"
+    assert read("playbook.txt", text) == [
+        Entry("shr-00001", "RULES: Page."),
+        Entry("code-00002", "CODE: Loop:\n# all\ngo()"),
+    ]
+
+
+def test_an_mcp_graph_may_repeat_itself_and_hold_objects(read):
+    ida = {"name": "Ida", "entityType": "person"}
+    knows = {"from": "Ida", "to": "Bo", "relationType": "knows"}
+    items = [ida | {"observations": ["tea"]}, ida | {"observations": [{"content": "milk"}]}]
+    assert read("m.jsonl", "\n".join(map(json.dumps, [*items, knows, knows]))) == [
+        Entry("Ida/1", "Ida (person): tea"),
+        Entry("Ida/2", "Ida (person): milk"),
+        Entry("Ida knows Bo", "Ida knows Bo"),
+        Entry("Ida knows Bo/2", "Ida knows Bo"),
+    ]
+
+
+def test_a_record_knows_whose_it_is_and_when_it_was_written(tmp_path):
+    items = [
+        {
+            "text": "a",
+            "userId": 7,
+            "created_at": "2026-01-01",
+            "updated_at": "2026-02-01T00:00:00Z",
+        },
+        {"text": "b", "metadata": {"user_id": "bo", "timestamp": 1_780_000_000_000}},
+        {"namespace": ["notes", "cy"], "key": "k", "value": {"text": "c"}, "date": "01/02/2026"},
+    ]
+    records = FileStore(tmp_path / "m.json", text=json.dumps(items)).records
+    assert [record.scope for record in records] == [
+        {"user_id": ("7",)},
+        {"user_id": ("bo",)},
+        {"namespace": ("notes", "cy")},
+    ]
+    assert [r.time and r.time.month for r in records] == [2, 5, None]
+
+
 def test_half_an_emoji_is_replaced(read):
     assert read("m.json", r'["a\ud83d"]')[0].text == "a?"
 
@@ -112,6 +167,17 @@ def test_half_an_emoji_is_replaced(read):
         ("m.json", '{"ids": ["a"], "documents": []}', "differ in length"),
         ("m.yaml", "- id: a\n  text: tea\n", "nested YAML"),
         ("m.md", "- x\n" * 100_001, "more than 100,000 lines"),
+        ("m.md", "".join("  " * n + "- x\n" for n in range(60)), "line 51 is nested more than 50"),
+        (
+            "m.json",
+            '{"results": ["x"], "count": 9}',
+            "one page of several.*'count' is 9.*next page",
+        ),
+        ("m.json", '{"data": [{"text": "x"}], "has_more": true}', "one page of several"),
+        ("m.json", '{"items": ["x"], "meta": {"nextCursor": "c"}}', "one page of several"),
+        ("m.json", '{"results": ["x"], "next": null, "previous": "?page=1"}', "one page of"),
+        ("m.json", '{"notes": [{"text": "x"}], "total_pages": 2}', "one page of several"),
+        ("m.jsonl", '{"results": ["x"], "next": 2}\n{"results": ["y"], "next": 3}', "one page of"),
         ("m.csv", "text,Text\nx,y\n", "two columns"),
         ("m.csv", "id,text\n1,tea, not coffee\n", "line 2 has more cells"),
         ("m.csv", 'id,text\n1,"open\n2,x\n', "line 2 is not valid CSV"),
@@ -119,8 +185,8 @@ def test_half_an_emoji_is_replaced(read):
         ("m.csv", "text;cost\nx;1.500\n", "decimals or thousands"),
         ("m.csv", "text,cost\nx,-1\n", "0 or more"),
         ("m.csv", "text,cost\nx,1\ny,\n", "line 3 has no cost"),
-        ("m.txt", "x\n" * (MAX_RECORDS + 1), "more than 20,000 records"),
-        ("m.txt", b"x" * (MAX_BYTES + 1), "larger than 20 MB"),
+        ("m.txt", "x\n" * 20_001, "more than 20,000 records"),
+        ("m.txt", b"x" * 20_000_001, "larger than 20 MB"),
     ],
     ids=lambda value: repr(value[:20]),
 )
@@ -138,4 +204,4 @@ def test_any_table_that_python_writes_is_read_back(tmp_path_factory, texts, deli
     path = tmp_path_factory.mktemp("table") / "m.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([("id", "text"), *enumerate(texts)])
-    assert [entry.text for entry in MemoryFile(path).entries] == texts
+    assert [entry.text for entry in FileStore(path).records] == texts

@@ -1,0 +1,1 @@
+"""One reader and writer for each shape of memory file."""

@@ -1,0 +1,69 @@
+"""What `audit`, `lint` and `prune` know of any store, wherever it is kept."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+from jc_envs import UsageError
+
+from .plan import Address, Edit
+from .record import StoredRecord
+
+
+class CannotEditError(UsageError):
+    """An edit would change more of a store than the record that it names."""
+
+
+class Store:
+    """The records of a store at the time when it was read.
+
+    Attributes:
+        address: How a plan finds the store again.
+        read_as: What the store was taken for, and where the text was found.
+        files: The files that were read. No output may replace one, or be more readable.
+        in_order: Whether a later record was also written later. Search results are not.
+    """
+
+    def __init__(
+        self,
+        records: Iterable[StoredRecord],
+        address: Address,
+        read_as: str,
+        files: Sequence[Path] = (),
+        in_order: bool = True,
+    ) -> None:
+        self.records = tuple(records)
+        self.by_id = {record.id: record for record in self.records}
+        self.address = address
+        self.read_as = read_as
+        self.files = tuple(files)
+        self.in_order = in_order
+
+    @property
+    def name(self) -> str:
+        """What to call the store in a title."""
+        return Path(self.address.where).name or self.address.kind
+
+    def after(self, edits: Sequence[Edit]) -> tuple[StoredRecord, ...]:
+        """The records as they would be after these edits, under the ids that they have now."""
+        removed = {edit.id for edit in edits if edit.do == "remove"}
+        bodies = {edit.id: edit.text or "" for edit in edits if edit.do == "rewrite"}
+        return tuple(
+            record.rewritten(record.own_words(bodies[record.id])) if record.id in bodies else record
+            for record in self.records
+            if record.id not in removed
+        )
+
+    def of_user(self, user: str) -> Self:
+        """This store with only the records that have this ``user_id``, or it in their namespace."""
+        part = copy.copy(self)
+        part.records = tuple(
+            record
+            for record in self.records
+            if user in record.scope.get("user_id", record.scope.get("namespace", ()))
+        )
+        if not part.records:
+            raise UsageError(f"No record of {self.name} belongs to the user {user!r}.")
+        part.by_id = {record.id: record for record in part.records}
+        return part
