@@ -13,7 +13,7 @@ import gymnasium as gym
 from jc_envs import Record
 from jc_envs.agents.model_free.rule_actor import RuleActor
 from jc_envs.experiments.studies.jointcore.exact import read_cases, run_exact
-from jc_envs.wrappers import prune
+from jc_envs.pruning import prune
 
 from .measure import Figure, reference, seconds
 

@@ -7,9 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from jc_envs import Actor
-from jc_envs._util.progress import progress as show_progress
-from jc_envs._util.resuming import claim
-from jc_envs._util.terminal import echo
 from jc_envs.agents.models import LanguageModel
 
 from .planning.config import ConfigSource, load_config
@@ -17,12 +14,10 @@ from .planning.plan import Plan, make_plan
 from .planning.policies import Policies
 from .report import publish
 from .results.model import Summary
-from .running.executors import check_executor, start_executor
-from .running.preflight import check_model
-from .running.resuming import refuse_other_settings, register, shown_as_stored, with_stored_budget
-from .running.runner import Runner
-from .running.store import RunStore, open_run
-from .running.worker import Worker
+from .running.executors import check_executor
+from .running.resuming import refuse_other_settings, with_stored_budget
+from .running.runner import play
+from .running.store import open_run
 from .sweeping import Grid, Sweep
 
 
@@ -123,39 +118,19 @@ def run_sweep(sweep: Sweep, folder: Path, running: Running) -> Summary:
 def run_plan(plan: Plan, folder: Path, running: Running, **meta: Any) -> Summary:
     """Play what the folder lacks, write its files, and return its summary."""
     folder = folder.expanduser()
-    with claim(folder), open_run(folder, write=True) as store:
+    with open_run(folder, write=True) as store:
         plan = with_stored_budget(plan, store)
         refuse_other_settings(plan, store)
-        if shown_as_stored(plan, store):
-            reused = sum(store.extent(label, s)[0] for label in plan.players for s in plan.seeds)
-            echo(
-                f"An earlier release finished this run, so it is shown as stored: {reused:,} "
-                "episodes reused, none checked against today's code.",
-                err=True,
-            )
-        else:
-            _play(plan, store, running)
+        play(
+            plan,
+            store,
+            resume=True,
+            workers=running.workers,
+            executor=running.executor,
+            ray_address=running.ray_address,
+            tensorboard=running.tensorboard,
+            progress=running.progress,
+        )
         if meta:
             store.set_meta(meta)
         return publish(store, files=running.files, show=running.show)
-
-
-def _play(plan: Plan, store: RunStore, running: Running) -> None:
-    if plan.model:
-        plan.model.check()
-    worker = Worker(plan.make_env, plan.make_training_env, plan.players)
-    served = bool(plan.model and plan.model.concurrent)
-
-    def start() -> None:
-        if runner.tasks:
-            check_model(plan, store, worker, running.workers)
-        register(plan, store)
-
-    how = running.executor, running.workers, running.ray_address
-    with start_executor(worker, *how, served=served) as executor:
-        runner = Runner(plan, store, worker, executor, start, running.tensorboard)
-        with show_progress(plan.about["env"], runner.tasks, show=running.progress) as advance:
-            runner.run(advance)
-    store.commit()
-    if running.progress or runner.reused:
-        echo(f"{runner.reused:,} stored episodes reused.", err=True)

@@ -33,7 +33,10 @@ FORMAT = 3
 LONGEST_COMMIT_DELAY = 0.5
 """Seconds. A slow piece of work is committed at once, and quick ones share the cost of a sync."""
 ENTRIES = "entries (key TEXT PRIMARY KEY, value BLOB)"
+RESUME_NOTE = "Finished work is kept. To go on, add --resume (in Python, resume=True)."
+"""Added to an exception that stops a job whose work is only reused with that flag."""
 _WORK_PER_COMMIT = 20
+_ROWS_AT_ONCE = 1000
 _SETTINGS = "journal settings"
 
 
@@ -43,10 +46,14 @@ class Journal(MutableMapping[str, Any]):
     Any thread may use it. A value comes back as JSON gives it back, so a tuple becomes a list.
     Values carry a checksum, and a damaged one is reported as such. Keys are listed in the order in
     which they were last written.
+
+    Attributes:
+        doubt: Why going on after a stop will need ``--resume``, if it will.
     """
 
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self.path = path
+        self.doubt: str | None = None
         self._connection = connection
         self._lock = threading.RLock()
         self._next_commit = 0.0
@@ -117,6 +124,7 @@ class Journal(MutableMapping[str, Any]):
             doubt: What the stored work depends on that could have changed unseen, such as
                 ``"your function app.answer"``. None if there is no such thing.
         """
+        self.doubt = doubt
         if doubt and self and not resume:
             raise needs_resume(self.path.parent, doubt)
 
@@ -124,6 +132,17 @@ class Journal(MutableMapping[str, Any]):
         """Run SQL, for a job that keeps tables of its own. Write only inside `transaction`."""
         with self._lock:
             return self._connection.execute(statement, values).fetchall()
+
+    def scan(self, statement: str, *values: Any) -> Iterator[Any]:
+        """Like `query`, for more rows than should be in memory at once."""
+        with self._lock:
+            cursor = self._connection.execute(statement, values)
+        while True:
+            with self._lock:
+                rows = cursor.fetchmany(_ROWS_AT_ONCE)
+            if not rows:
+                return
+            yield from rows
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -178,13 +197,16 @@ class Journal(MutableMapping[str, Any]):
 
 
 @contextmanager
-def open_journal(path: Path | None, *, write: bool = True, mode: int = 0o666) -> Iterator[Journal]:
+def open_journal(
+    path: Path | None, *, write: bool = True, mode: int = 0o666, schema: str = ""
+) -> Iterator[Journal]:
     """Open a journal, and commit it however the block ends.
 
     Args:
         path: The file. With None, the journal is only kept in memory.
         write: Whether to make the file if it is new, and to lock its folder against other jobs.
         mode: The permissions of a new file, such as ``0o600``. The umask applies too.
+        schema: SQL statements that make the job's own tables in a new file.
     """
     shown = path or Path("the journal")
     with ExitStack() as stack:
@@ -200,18 +222,32 @@ def open_journal(path: Path | None, *, write: bool = True, mode: int = 0o666) ->
             journal = Journal(connection, shown)
             check_format(shown, journal.format, FORMAT)
             if journal.format == 0 and write:
-                with journal.transaction():
-                    journal.query(f"CREATE TABLE {ENTRIES}")
-                    journal.query(f"PRAGMA user_version = {FORMAT}")
+                _create(journal, schema)
             try:
                 yield journal
+            except BaseException as error:
+                if journal.doubt and not isinstance(error, UsageError):
+                    error.add_note(RESUME_NOTE)
+                raise
             finally:
                 journal.commit()
         except sqlite3.DatabaseError as error:
             name = getattr(error, "sqlite_errorname", None) or "SQLITE_ERROR"
             if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_ERROR")):
                 raise damaged(shown, error) from error
-            raise OSError(f"Cannot use {shown}: {error}. Check its disk for space.") from error
+            full = OSError(f"Cannot use {shown}: {error}. Check its disk for space.")
+            for note in getattr(error, "__notes__", ()):
+                full.add_note(note)
+            raise full from error
+
+
+def _create(journal: Journal, schema: str) -> None:
+    if journal.query("SELECT 1 FROM sqlite_master"):
+        raise UsageError(f"{journal.path} is another program's database. Choose another --out.")
+    with journal.transaction():
+        for statement in (f"CREATE TABLE {ENTRIES}", *schema.split(";")):
+            journal.query(statement)
+        journal.query(f"PRAGMA user_version = {FORMAT}")
 
 
 def set_aside(path: Path) -> Path | None:

@@ -163,12 +163,11 @@ def find(dotted):
 
 
 def public_names():
-    """Those of the packages that the manual names, and all that the first release had."""
+    """Those of the packages that the manual names."""
     top = [path.parent.name for path in ROOT.glob("jc_envs/[a-z]*/__init__.py")]
     inner = ["agents.memories", "agents.models", "agents.model_free", "experiments.report"]
     for package in ("jc_envs", *(f"jc_envs.{name}" for name in top + inner)):
         yield from (f"{package}.{name}" for name in importlib.import_module(package).__all__)
-    yield from json.loads((ROOT / "tests/released/names.json").read_bytes())["names"]
 
 
 @pytest.mark.slow

@@ -1,7 +1,5 @@
 """Wrappers that add memory to an env, prune it, or turn those choices into an RL task."""
 
-from jc_envs.pruning.selection import Selection, prune
-
 from .episode import Played, play_episode
 from .jointcore_pruning import JointCorePruning
 from .memory_observation import MemoryObservation
@@ -14,7 +12,5 @@ __all__ = [
     "ModeSelection",
     "Played",
     "RecordSelection",
-    "Selection",
     "play_episode",
-    "prune",
 ]

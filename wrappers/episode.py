@@ -1,7 +1,5 @@
-"""The one episode loop, and the account of what its actor was shown."""
+"""The one episode loop."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +9,10 @@ from jc_envs import Actor, Decision, Episode, Observation, Origin, Record, Step,
 from jc_envs._util.seeding import stable_seed
 from jc_envs.pruning.selection import Selection
 from jc_envs.task_digest import digest_of
-from jc_envs.task_env import hook
-from jc_envs.usage import metered
+from jc_envs.usage import Meter, metered
 
+from .account import Account, LeftOut
 from .deciders import Reasoned, as_decision, counted, episode_seed, step_taken
-from .jointcore_pruning import read_by
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +27,8 @@ class Played:
         made: The origins of the records that were made for this task only.
         searches: For each pruned step, its number, its whole memory and its `Selection`.
         paid_calls: The calls that were in no cache.
+        left_out: For each decision at which some records did not reach the actor, which they were.
+        dropped_gold: The records that the task needed and a keeper had dropped, as JSON values.
     """
 
     episode: Episode
@@ -39,6 +38,8 @@ class Played:
     made: tuple[Origin, ...]
     searches: tuple[tuple[int, tuple[Record, ...], Selection], ...]
     paid_calls: int
+    left_out: tuple[LeftOut, ...] = ()
+    dropped_gold: tuple[dict[str, Any], ...] = ()
 
 
 def play_episode(
@@ -59,106 +60,111 @@ def play_episode(
         seed: The reset's seed, like `options`.
         id: The episode's id, like its `round`.
     """
-    account = _Account(env)
-    steps: list[Step] = []
+    episode = OpenEpisode(env, seed, options)
     with metered("acting") as meter:
-        observation, info = env.reset(seed=seed, options=options)
-        task_id, over = info["task_id"], False
-        digest = digest_of(env, task_id, observation["task"])
-        chance = info.get("actor_seed") or stable_seed(episode_seed(env, seed), 0)
-        while not over:
-            decided = info.get("decided") if info.get("decider") is actor else None
-            if decided is None:
-                decided = counted("acting", actor, observation, tuple(steps), chance)
-            decision = as_decision(decided)
-            account.add(observation, info, decision)
-            action, before = Reasoned.of(decision), observation
-            observation, _, terminated, truncated, info = env.step(action)
-            steps.append(step_taken(before, action, info))
-            over = terminated or truncated
-    figures = {**meter.counts, **account.figures, **info.get("figures", {})}
-    figures["invalid_actions"] = sum(not step.valid for step in steps)
-    synthesis = (meter.counts[f"synthesis_{kind}_tokens"] for kind in ("prompt", "reply"))
-    episode = Episode(
-        id,
-        task_id,
-        observation["task"],
-        tuple(steps),
-        observation["observation"],
-        bool(info["success"]),
-        _checked_score(env, info, task_id),
-        round=round,
-        attempt=len((options or {}).get("failures", ())),
-        records=tuple(account.own.values()),
-        recalled=tuple(account.recalled.values()),
-        mode=account.mode,
-        synthesis_calls=int(meter.counts["synthesis_calls"]),
-        task_type=str(info.get("task_type", "all")),
-        memory_tokens=account.memory_tokens,
-        synthesis_tokens=int(sum(synthesis)),
-        task_digest=digest,
-        right_answer=info.get("right_answer"),
-    )
-    return Played(
-        episode,
-        {name: float(value) for name, value in figures.items()},
-        tuple(account.offered.values()),
-        tuple(account.shown),
-        tuple(account.made),
-        tuple(account.searches),
-        meter.paid_calls,
-    )
+        episode.reset()
+        episode.play(actor)
+    return episode.result(meter, id, round)
 
 
-class _Account:
-    def __init__(self, env: gym.Env[Observation, str]) -> None:
-        self.figures: Counter[str] = Counter()
-        self.own: dict[str, Record] = {}
-        self.recalled: dict[str, Record] = {}
-        self.offered: dict[str, Record] = {}
-        self.shown: list[tuple[str, ...]] = []
-        self.made: list[Origin] = []
-        self.searches: list[tuple[int, tuple[Record, ...], Selection]] = []
-        self.mode: str | None = None
-        self.memory_tokens = 0
-        self._tokens: dict[str, int] = {}
-        self._measure, self._corpus_id = hook(env, "measure_memory"), hook(env, "corpus_id")
+class OpenEpisode:
+    """An episode under way, for a caller that takes the steps itself.
 
-    def add(self, observation: Observation, info: dict[str, Any], decision: Decision) -> None:
-        if found := info.get("recall"):
-            self.offered |= {record.id: record for record in found.records}
-            self.made += found.made
-            self.mode, self._tokens = self.mode or found.mode, info["recall_tokens"]
-        shown = read_by(decision, observation["memory"])
-        if info.get("decision", True):
-            self._add_decision(shown, info.get("unpruned", observation["memory"]), info)
-        self.shown.append(tuple(record.id for record in shown))
+    Attributes:
+        observation: What the env last showed, like `info`.
+        steps: The steps so far.
+        done: Whether the episode is over.
+    """
 
-    def _add_decision(
-        self, shown: Sequence[Record], whole: tuple[Record, ...], info: dict[str, Any]
+    def __init__(
+        self, env: gym.Env[Observation, str], seed: int | None, options: dict[str, Any] | None
     ) -> None:
-        # Pruning hides the env's records from the actor, and not from the memory. But a corpus of
-        # thousands is not copied into every episode.
-        for record in shown if self._corpus_id(info.get("task_id")) else whole:
-            if not record.recalled:
-                self.own[record.id] = record
-        for record in shown:
-            if record.recalled:
-                self.recalled[record.id] = record
-                self.memory_tokens += self._tokens.get(record.id, 0)
-        selection = info.get("selection") if whole else None
-        costs: dict[str, Any] = {"memory_cost": _cost(shown), **self._measure(shown)}
-        costs["unpruned_memory_cost"] = _cost(whole) if selection else costs["memory_cost"]
-        if selection:
-            self.searches.append((len(self.shown), whole, selection))
-            costs |= {"queries": selection.queries, "exhausted_searches": selection.exhausted}
-            unasked = costs["memory_cost"] if info["decided"] is None else 0
-            costs["asked_memory_cost"] = info["asked_memory_cost"] + unasked
-        self.figures.update(costs)
+        self.observation: Observation
+        self.info: dict[str, Any] = {}
+        self.steps: list[Step] = []
+        self.done = False
+        self._env, self._seed, self._options = env, seed, options
+        self._account = Account(env)
+        self._unanswered: str | None = None
 
+    def reset(self) -> None:
+        self._begin(*self._env.reset(seed=self._seed, options=self._options))
 
-def _cost(records: Sequence[Record]) -> float:
-    return sum(record.cost for record in records)
+    def play(self, actor: Actor) -> None:
+        """Let an actor take every step."""
+        chance = self.info.get("actor_seed") or stable_seed(episode_seed(self._env, self._seed), 0)
+        while not self.done:
+            decided = self.info.get("decided") if self.info.get("decider") is actor else None
+            if decided is None:
+                decided = counted("acting", actor, self.observation, tuple(self.steps), chance)
+            self.step(as_decision(decided))
+
+    def step(self, decision: Decision) -> None:
+        self._account.add(self.observation, self.info, decision)
+        action = self._unanswered = Reasoned.of(decision)
+        observation, _, terminated, truncated, info = self._env.step(action)
+        self._arrive(action, observation, info)
+        self.done = terminated or truncated
+
+    def forfeit(self, observation: Observation, info: dict[str, Any]) -> None:
+        """End as a failure, because a wrapper raised. Give what the env inside it last showed."""
+        if not self.info:
+            self._begin(observation, info)
+        elif self._unanswered is not None:
+            self._arrive(self._unanswered, observation, info)
+        self.info = {**self.info, "success": False, "score": 0.0}
+        self.done = True
+
+    def result(self, meter: Meter, id: str = "episode", round: int = 0) -> Played:
+        """The finished episode. `meter` was open from its reset to its end."""
+        account, info, counts = self._account, self.info, meter.counts
+        figures = {**counts, **account.figures, **info.get("figures", {})}
+        figures["invalid_actions"] = sum(not step.valid for step in self.steps)
+        if account.dropped_by_actor > figures.get("dropped_records", 0):
+            # Our actors count these themselves. A user's actor only says what it was shown.
+            figures["dropped_records"] = account.dropped_by_actor
+        episode = Episode(
+            id,
+            self._task_id,
+            self.observation["task"],
+            tuple(self.steps),
+            self.observation["observation"],
+            bool(info["success"]),
+            _checked_score(self._env, info, self._task_id),
+            round=round,
+            attempt=len((self._options or {}).get("failures", ())),
+            records=tuple(account.env_records.values()),
+            recalled=tuple(account.recalled.values()),
+            mode=account.mode,
+            synthesis_calls=int(counts["synthesis_calls"]),
+            task_type=str(info.get("task_type", "all")),
+            memory_tokens=account.memory_tokens,
+            synthesis_tokens=int(
+                counts["synthesis_prompt_tokens"] + counts["synthesis_reply_tokens"]
+            ),
+            task_digest=self._digest,
+            right_answer=info.get("right_answer"),
+        )
+        return Played(
+            episode,
+            {name: float(value) for name, value in figures.items()},
+            tuple(account.offered.values()),
+            tuple(account.shown),
+            tuple(account.made),
+            tuple(account.searches),
+            meter.paid_calls,
+            tuple(account.left_out),
+            tuple(info.get("dropped_gold", ())),
+        )
+
+    def _begin(self, observation: Observation, info: dict[str, Any]) -> None:
+        self.observation, self.info = observation, info
+        self._task_id = info["task_id"]
+        self._digest = digest_of(self._env, self._task_id, observation["task"])
+
+    def _arrive(self, action: str, observation: Observation, info: dict[str, Any]) -> None:
+        self.steps.append(step_taken(self.observation, action, info))
+        self.observation, self.info, self._unanswered = observation, info, None
 
 
 def _checked_score(env: gym.Env[Observation, str], info: dict[str, Any], task_id: str) -> float:

@@ -82,7 +82,8 @@ class MemoryObservation(
 
     The memory is never written. It is read at reset, and before every step if it declares
     ``recalls_every_step``. `info` then gains ``recall`` (a `Recall` of what fits the budget),
-    ``recall_tokens`` (by record id) and ``synthesis_calls``, and at reset ``actor_seed``.
+    ``over_budget`` (the records that do not), ``recall_tokens`` (by record id) and
+    ``synthesis_calls``, and at reset ``actor_seed``.
 
     Beside the env's own, `reset` takes the options ``mode`` and ``failures`` of a `Task`.
 
@@ -151,9 +152,15 @@ class MemoryObservation(
         fitting = within_budget(self, found.records, self.budget, self._count_tokens)
         self._recalled = tuple(fitting)
         self._ids = {record.id: tokens for record, tokens in fitting.items()}
+        passed_over = [
+            RecalledRecord(record.id, record.text, record.cost, record.relevance)
+            for record in found.records
+            if record.id not in self._ids
+        ]
         return {
             "recall": Recall(self._recalled, found.mode, found.made),
             "recall_tokens": self._ids,
+            "over_budget": tuple(passed_over),
             "synthesis_calls": int(meter.counts["synthesis_calls"]),
         }
 

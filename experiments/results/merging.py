@@ -53,7 +53,7 @@ class _Part(RunStore):
     """Some seeds of a run's policies, under the labels that they have in the table."""
 
     def __init__(self, whole: RunStore, labels: dict[str, str]) -> None:
-        super().__init__(whole._db, whole.folder)
+        super().__init__(whole.journal)
         self.seeds: dict[str, list[int]] = defaultdict(list)
         self.stored = {shown: label for label, shown in labels.items()}
 

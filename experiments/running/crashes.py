@@ -1,4 +1,10 @@
-"""Telling a crash in one episode, which is recorded, from a fault that stops the run."""
+"""Whose fault an exception is, and what follows from that.
+
+- An outage, a full disk or a usage error stops the run. It is no outcome.
+- A crash of the env or the actor, or a prompt that the model refuses, makes one episode missing.
+- An exception in a policy's memory, keeper or pruner makes the episode a failure of that policy.
+  Were it missing, a policy could raise its success by crashing on the hard tasks.
+"""
 
 import errno
 import traceback
@@ -6,14 +12,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from jc_envs import JcEnvsError, ModelUnavailableError, UsageError
+from jc_envs import JcEnvsError, ModelUnavailableError, Recall, UsageError
 from jc_envs.model import PromptError
 
 Result = TypeVar("Result")
-
-
-class PlugInError(JcEnvsError):
-    """Carries a plug-in's exception through `prune`, which would report it as a usage error."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,27 +27,57 @@ class Failure:
     refusal: PromptError | None = None
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FailedRecall(Recall):
+    """What a job brings to its worker when the memory raised."""
+
+    failure: Failure
+
+
+class _CarriedError(JcEnvsError):
+    """Carries a failure out through the wrappers, and through `prune`."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+class ActorError(_CarriedError):
+    """The actor raised, perhaps while a pruner was asking it."""
+
+
+class PolicyError(_CarriedError):
+    """The policy's memory, keeper or pruner raised."""
+
+
 def contained(work: Callable[..., Result], *arguments: Any) -> Result | Failure:
     """The result, or what went wrong. Outages, full disks and usage errors are raised."""
     try:
         return work(*arguments)
     except PromptError as error:
         return Failure(str(error), "", error)
+    except _CarriedError as error:
+        return error.failure
     except (UsageError, ModelUnavailableError):
         raise
-    except (Exception, SystemExit) as caught:
-        cause = caught.__cause__ or caught if isinstance(caught, PlugInError) else caught
-        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise cause from None
-        details = "".join(traceback.format_exception(cause))
-        return Failure(f"{type(cause).__name__}: {cause}", details)
+    except (Exception, SystemExit) as error:
+        return failure_of(error)
 
 
-class PluggedIn:
-    """A function whose own exceptions are crashes. `check` runs before each call."""
+def failure_of(error: BaseException) -> Failure:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        raise error
+    details = "".join(traceback.format_exception(error))
+    return Failure(f"{type(error).__name__}: {error}", details)
 
-    def __init__(self, function: Any, check: Callable[[], None] = lambda: None) -> None:
-        self._function, self._check = function, check
+
+class Blamed:
+    """A function whose exceptions are raised as `blame`. `check` runs before each call."""
+
+    def __init__(
+        self, function: Any, blame: type[_CarriedError], check: Callable[[], None] | None = None
+    ) -> None:
+        self._function, self._blame, self._check = function, blame, check
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and name != "__name__":
@@ -53,10 +85,11 @@ class PluggedIn:
         return getattr(self._function, name)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        self._check()
+        if self._check:
+            self._check()
         try:
             return self._function(*arguments, **named)
         except JcEnvsError:
             raise
-        except Exception as error:
-            raise PlugInError from error
+        except (Exception, SystemExit) as error:
+            raise self._blame(failure_of(error)) from error

@@ -5,45 +5,104 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
 from unittest import mock
 
 import cloudpickle
 import psutil
 
 from jc_envs import UsageError
+from jc_envs._util.interruption import LONGEST_SLEEP
 from jc_envs.errors import require, unknown
 
-from ..planning.jobs import Job
+from ..planning.plan import Plan
+from .threads import Threads
 from .worker import Worker
 
 EXECUTORS = ("auto", "threads", "processes", "ray")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Start = Callable[..., Future[Any]]
 
 
-def _at_once(work: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    future: Future[Any] = Future()
+def _at_once(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    future: Future[Result] = Future()
     future.set_result(work(*arguments))
     return future
 
 
 @dataclass(frozen=True)
 class Executor:
-    """Two ways to start work.
+    """Starts work and waits for it.
 
     Attributes:
-        submit: Starts `Worker.do`.
-        nearby: Starts a function in this process, where the memories are.
-        remote: Whether a job crosses to another process, so that quick ones are best sent together.
+        worker: This process's worker. Other processes have copies of it.
+        submit: ``submit(Worker.play, ...)`` starts that method on some worker.
+        nearby: ``nearby(function, ...)`` starts a function in this process, where the memories are.
+        parallel: Whether submitted work runs while the caller goes on.
+        remote: Whether submitted work crosses to another process.
     """
 
-    submit: Callable[[str, str, Sequence[Job]], Future[Any]]
-    nearby: Callable[..., Future[Any]] = _at_once
+    worker: Worker
+    submit: Start
+    nearby: Start = _at_once
+    parallel: bool = True
     remote: bool = False
+
+    @property
+    def recalls_in_threads(self) -> bool:
+        return self.nearby is not _at_once
+
+    def each(
+        self,
+        items: Iterable[Item],
+        start: Callable[[Item], Future[Result]],
+        finish: Callable[[Item, Result], None],
+    ) -> None:
+        """Start every item, and hand each result to `finish` as it comes, also if the run stops."""
+        pending: dict[Future[Result], Item] = {}
+        done: SimpleQueue[Future[Result]] = SimpleQueue()
+        try:
+            for item in items:
+                self.check()
+                future = start(item)
+                if future.done():
+                    finish(item, future.result())
+                else:
+                    pending[future] = item
+                    future.add_done_callback(done.put)
+            while pending:
+                self.check()
+                with suppress(Empty):
+                    future = done.get(timeout=LONGEST_SLEEP)
+                    finish(pending.pop(future), future.result())
+        finally:
+            for future, item in pending.items():
+                if future.done() and not future.cancelled() and not future.exception():
+                    finish(item, future.result())
+
+    def call(self, method: Callable[..., Result], *arguments: Any) -> Result:
+        """Submit one piece of work, and wait for its result."""
+        results: list[Result] = []
+        self.each(
+            [method],
+            lambda method: self.submit(method, *arguments),
+            lambda _, result: results.append(result),
+        )
+        return results[0]
+
+    def stop(self) -> None:
+        self.worker.stop()
+
+    def check(self) -> None:
+        """Raise `Abandoned` if the run has stopped."""
+        self.worker.check()
 
 
 def check_executor(name: str, workers: int, ray_address: str | None) -> None:
@@ -60,29 +119,34 @@ def check_executor(name: str, workers: int, ray_address: str | None) -> None:
 
 @contextmanager
 def start_executor(
-    worker: Worker, name: str, workers: int, ray_address: str | None, *, served: bool
+    plan: Plan, name: str, workers: int, ray_address: str | None
 ) -> Iterator[Executor]:
-    """`served` says that the model is a server's, so that threads do best: they only wait."""
-    threads = ThreadPoolExecutor(workers)
-    nearby = threads.submit if served and workers > 1 else _at_once
-    try:
+    """Start the workers. ``auto`` takes threads where the model answers many calls at once."""
+    worker = Worker(plan.make_env, plan.make_training_env, plan.players)
+    served = bool(plan.model and plan.model.concurrent)
+    with closing(worker), Threads(workers) as threads:
+
+        def here(method: Callable[..., Any], *arguments: Any) -> Future[Any]:
+            return _at_once(method, worker, *arguments)
+
+        def in_a_thread(method: Callable[..., Any], *arguments: Any) -> Future[Any]:
+            return threads.submit(method, worker, *arguments)
+
+        nearby: Start = threads.submit if served and workers > 1 else _at_once
         if name == "ray":
             with _ray(worker, workers, ray_address) as submit:
-                yield Executor(submit, nearby, remote=True)
+                yield Executor(worker, submit, nearby, remote=True)
         elif name == "auto" and workers == 1:
-            yield Executor(lambda *job: _at_once(worker.do, *job))
+            yield Executor(worker, here, parallel=False)
         elif name == "threads" or (name == "auto" and served):
-            yield Executor(lambda *job: threads.submit(worker.do, *job), nearby)
+            yield Executor(worker, in_a_thread, nearby)
         else:
             with _processes(worker, workers) as submit:
-                yield Executor(submit, nearby, remote=True)
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-        worker.close()
+                yield Executor(worker, submit, nearby, remote=True)
 
 
 @contextmanager
-def _processes(worker: Worker, count: int) -> Iterator[Callable[..., Future[Any]]]:
+def _processes(worker: Worker, count: int) -> Iterator[Start]:
     import loky
 
     key = uuid.uuid4().hex
@@ -104,7 +168,7 @@ def _processes(worker: Worker, count: int) -> Iterator[Callable[..., Future[Any]
 
 
 @contextmanager
-def _ray(worker: Worker, count: int, address: str | None) -> Iterator[Callable[..., Future[Any]]]:
+def _ray(worker: Worker, count: int, address: str | None) -> Iterator[Start]:
     address = address or os.environ.get("RAY_ADDRESS")
     handler = signal.getsignal(signal.SIGTERM)
     with nullcontext() if address else private_ray():
@@ -154,8 +218,8 @@ def _pickled(worker: Worker) -> bytes:
 _workers: dict[str, Worker] = {}
 
 
-def _do(key: str, pickled: bytes, verb: str, policy: str, jobs: Sequence[Job]) -> list[Any]:
-    return _worker(key, pickled).do(verb, policy, jobs)
+def _do(key: str, pickled: bytes, method: Callable[..., Result], *arguments: Any) -> Result:
+    return method(_worker(key, pickled), *arguments)
 
 
 def _worker(key: str, pickled: bytes) -> Worker:

@@ -5,19 +5,19 @@ import math
 import re
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from jc_envs import Memory
+from jc_envs import Memory, UsageError
 from jc_envs.abilities import Abilities
+from jc_envs.errors import UnpaidCallError
 from jc_envs.usage import metered
 
 from ..planning.policies import Policy
 from .crashes import Failure, contained
-
-if TYPE_CHECKING:
-    from .runner import Runner
+from .ledger import Ledger
+from .run import Run
 
 Result = TypeVar("Result")
 
@@ -35,66 +35,77 @@ class MemoryCrashedError(Exception):
 
 
 class KeptMemory:
-    """Where a step was `stored`, it is being repeated: it must then cost nothing and not fail."""
+    """The memory of one policy under one seed.
 
-    def __init__(
-        self,
-        runner: "Runner",
-        policy: Policy,
-        seed: int,
-        folder: Path,
-        on_crash: Callable[[str, Failure], None],
-    ) -> None:
+    After a stop it is rebuilt: it learns the stored episodes again, and the model's stored replies
+    make that free.
+
+    Attributes:
+        memory: None before `renew`, and for a policy that has no memory.
+        is_foreign: Whether the memory's code is a user's or a library's, and not ours.
+    """
+
+    def __init__(self, run: Run, policy: Policy, ledger: Ledger) -> None:
         self.memory: Memory | None = None
-        self._runner, self._policy, self._seed, self._on_crash = runner, policy, seed, on_crash
-        self._file = memory_file(folder, policy.label, seed)
-        self._folder = folder / "stores" / self._file.stem
+        self.is_foreign = False
+        self._run, self._policy, self._ledger = run, policy, ledger
+        self._place = policy.label, ledger.seed
+        self._file = memory_file(run.store.folder, *self._place)
+        self._folder = run.store.folder / "stores" / self._file.stem
         self._abilities = Abilities()
-        self._items: int | None = None
 
-    def renew(self, *, stored: bool) -> None:
-        """Start empty, also on disk, so that a resume adds nothing twice."""
+    def renew(self) -> None:
+        """Start empty, also on disk, so that nothing is added twice after a stop."""
         self.close()
         if self._folder.exists():
             shutil.rmtree(self._folder)
-        model, new_memory = self._runner.plan.model, self._policy.new_memory
+        model, new_memory = self._run.plan.model, self._policy.new_memory
         assert new_memory is not None
-        supplies = model and model.synthesis, self._seed, self._folder
-        self.memory = self._attempt("memory", stored, new_memory, *supplies)
+        supplies = model and model.synthesis, self._ledger.seed, self._folder
+        self.memory = self._required("memory", new_memory, *supplies)
+        self.is_foreign = not type(self.memory).__module__.startswith("jc_envs.")
         self._abilities = Abilities.of(self.memory)
 
-    def can(self, method: str) -> bool:
-        return method == "learn" or getattr(self._abilities, method) is not None
-
-    def update(self, method: str, given: Sequence[Any], batch: int, *, stored: bool) -> None:
-        """The model's replies are kept, so that a resume writes the same."""
-        store, place = self._runner.store, (self._policy.label, self._seed, batch)
-        known = store.learning_replies(*place)
-        replies, started = dict(known or {}), time.perf_counter()
-        repetition = f"{self._seed}:0"
-        with metered("learning", repetition=repetition, replies=replies, offline=stored) as meter:
-            self._attempt(method, stored, getattr(self.memory, method), given)
-        if not stored and replies != known:
+    def update(self, method: str, given: Sequence[Any]) -> None:
+        """Call ``learn``, ``log_outcomes`` or ``ingest`` if the memory has it. Keep the cost."""
+        if not given or (method != "learn" and getattr(self._abilities, method) is None):
+            return
+        store, batch = self._run.store, self._ledger.batch
+        stored = store.learning_replies(*self._place, batch)
+        replies, offline = dict(stored or {}), self._ledger.is_repeating
+        repetition = f"{self._ledger.seed}:0"
+        with (
+            self._run.memory_lock,
+            metered("learning", repetition=repetition, replies=replies, offline=offline) as meter,
+        ):
+            started = time.perf_counter()
+            self._required(method, getattr(self.memory, method), given)
             seconds = time.perf_counter() - started
-            store.add_learning(*place, {**meter.counts, "seconds": seconds}, replies)
-            self._runner.report(0, meter.counts, meter.paid_calls)
+        if not offline and replies != stored:
+            store.add_learning(*self._place, batch, {**meter.counts, "seconds": seconds}, replies)
+            self._run.tally.spent(meter.counts, meter.paid_calls)
 
-    def save(self, batch: int) -> None:
-        """A failure here is recorded, and takes nothing from the evaluation."""
+    def save(self) -> None:
+        """Write the memory's file and its records' origins. A failure costs no episode."""
         if provenance := self._abilities.provenance:
             origins = self._optional("provenance", lambda: list(provenance())) or []
-            self._runner.store.add_origins(self._policy.label, self._seed, batch, origins)
-            self._items = sum(bool(origin.text) for origin in origins)
+            self._run.store.add_origins(*self._place, self._ledger.batch, origins)
+            self.add_facts(items=sum(bool(origin.text) for origin in origins))
         if self._abilities.save:
             self._file.parent.mkdir(exist_ok=True)
             self._optional("saving", self._abilities.save, self._file)
+            if self._file.is_file():
+                self.add_facts(bytes=self._file.stat().st_size)
 
-    def record_facts(self, batch: int) -> None:
-        size = self._file.stat().st_size if self._file.is_file() else None
-        figures = self._abilities.figures and self._optional("figures", self._own_figures)
-        facts = {"bytes": size, "items": self._items, "figures": figures}
-        if facts := {name: value for name, value in facts.items() if value is not None}:
-            self._runner.store.add_memory_facts(self._policy.label, self._seed, facts)
+    def record_facts(self) -> None:
+        """Store the figures that the memory reports of itself, after its last episode."""
+        if figures := self._abilities.figures:
+            found = self._optional("figures", lambda: _finite(figures()))
+            if found is not None:
+                self.add_facts(figures=found)
+
+    def add_facts(self, **facts: Any) -> None:
+        self._run.store.add_memory_facts(*self._place, facts)
 
     def close(self) -> None:
         close, self._abilities, self.memory = self._abilities.close, Abilities(), None
@@ -102,26 +113,41 @@ class KeptMemory:
             self._optional("close", close)
 
     def checked(self, name: str, result: Result | Failure) -> Result:
+        """The result of a step that the memory cannot do without."""
         if isinstance(result, Failure):
-            self._on_crash(name, result)
+            self._ledger.record_crash(name, result)
             raise MemoryCrashedError
         return result
 
-    def _attempt(self, name: str, stored: bool, work: Callable[..., Any], *arguments: Any) -> Any:
-        if stored:
-            where = f"rebuilding the memory of {self._policy.label}/{self._seed}"
-            return self._runner.checker.offline(where, work, *arguments)
-        return self.checked(name, contained(work, *arguments))
+    def not_rebuilt(self, why: str) -> UsageError:
+        label, seed = self._place
+        return UsageError(
+            f"{self._run.store.folder} cannot go on, because the memory of {label!r} (seed {seed}) "
+            f"cannot be rebuilt as it was: {why}. Go back to the earlier release, code and data, "
+            "or start anew with another --out."
+        )
+
+    def _required(self, name: str, work: Callable[..., Result], *arguments: Any) -> Result:
+        try:
+            with self._run.memory_lock:
+                result = contained(work, *arguments)
+        except UnpaidCallError:
+            raise self.not_rebuilt("the model gets a prompt that it did not get then") from None
+        if isinstance(result, Failure) and self._ledger.is_repeating:
+            raise self.not_rebuilt(f"it now fails with {result.message}")
+        return self.checked(name, result)
 
     def _optional(self, name: str, work: Callable[..., Result], *arguments: Any) -> Result | None:
-        if isinstance(result := contained(work, *arguments), Failure):
-            self._on_crash(name, result)
+        with self._run.memory_lock:
+            result = contained(work, *arguments)
+        if isinstance(result, Failure):
+            self._ledger.record_crash(name, result)
             return None
         return result
 
-    def _own_figures(self) -> dict[str, float]:
-        assert self._abilities.figures is not None
-        figures = {str(name): float(value) for name, value in self._abilities.figures().items()}
-        if not all(map(math.isfinite, figures.values())):
-            raise ValueError(f"figures() gave {figures}. Give finite numbers.")
-        return figures
+
+def _finite(figures: Mapping[str, float]) -> dict[str, float]:
+    numbers = {str(name): float(value) for name, value in figures.items()}
+    if not all(map(math.isfinite, numbers.values())):
+        raise ValueError(f"figures() gave {numbers}. Give finite numbers.")
+    return numbers

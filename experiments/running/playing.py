@@ -10,10 +10,11 @@ from jc_envs import Actor, Memory, Observation, Recall, Task
 from jc_envs.task_env import hook
 from jc_envs.usage import count_event, metered
 from jc_envs.wrappers import JointCorePruning, MemoryObservation, Played, play_episode
+from jc_envs.wrappers.episode import OpenEpisode
 
 from ..planning.jobs import Job, Player
 from ..planning.tasks import Env
-from .crashes import PluggedIn
+from .crashes import ActorError, Blamed, FailedRecall, Failure, PolicyError
 from .transcript import Transcript
 
 
@@ -33,29 +34,45 @@ class Table:
         memory: Memory | None = None,
     ) -> None:
         self._view, self._brought = _View(env), _Brought()
-        self._actor: Actor = PluggedIn(player.actor, check)
+        self._actor: Actor = Blamed(player.actor, ActorError, check)
+        asked = self._brought if memory is None else _BlamedMemory(memory)
         self._remembering = MemoryObservation(
-            self._view, memory or self._brought, False, player.budget, player.count_tokens
+            self._view, asked, False, player.budget, player.count_tokens
         )
         self._env: Env = self._remembering
         if (pruner := player.pruner) is not None:
             stages = pruner if isinstance(pruner, tuple) else (pruner,)
-            method = tuple(s if isinstance(s, str) else PluggedIn(s) for s in stages)
+            method = tuple(s if isinstance(s, str) else Blamed(s, PolicyError) for s in stages)
             self._env = JointCorePruning(self._env, self._actor, method, **dict(player.pruning))
 
-    def play(self, job: Job, *, offline: bool = False) -> Played:
-        """The model's replies are read from `job.replies`, and added there."""
+    def play(self, job: Job, offline: bool = False) -> Played:
+        """Play the job, and raise `PolicyError` if the policy's own code raises."""
+        played, failure = self.play_or_forfeit(job, offline)
+        if failure:
+            raise PolicyError(failure)
+        return played
+
+    def play_or_forfeit(self, job: Job, offline: bool = False) -> tuple[Played, Failure | None]:
+        """Play the job. If the policy's own code raises, return a failed episode and the error.
+
+        The model's replies are read from `job.replies`, and added there. With `offline`, a reply
+        that would have to be paid for is an error.
+        """
         self._view.job = self._brought.job = job
         self._remembering.training = job.training
-        with metered("acting", repetition=job.repetition, replies=job.replies, offline=offline):
-            return play_episode(
-                self._env,
-                self._actor,
-                seed=job.reset_seed,
-                options={"task_id": job.task_id, "failures": job.failures},
-                id=job.id,
-                round=job.round,
-            )
+        options = {"task_id": job.task_id, "failures": job.failures}
+        episode, failure = OpenEpisode(self._env, job.reset_seed, options), None
+        with metered(
+            "acting", repetition=job.repetition, replies=job.replies, offline=offline
+        ) as meter:
+            try:
+                episode.reset()
+                episode.play(self._actor)
+            except PolicyError as error:
+                failure = error.failure
+                count_event("policy_errors")
+                episode.forfeit(*self._view.last_shown)
+        return episode.result(meter, job.id, job.round), failure
 
 
 def demonstrate(env: Env, job: Job) -> Transcript | None:
@@ -80,15 +97,17 @@ class _View(gym.Wrapper[Observation, str, Observation, str]):
     """Hides the env's records that a job hides, and ends it at its own step limit."""
 
     job: Job
+    last_shown: tuple[Observation, dict[str, Any]]
 
     def reset(self, **arguments: Any) -> tuple[Observation, dict[str, Any]]:
         observation, info = self.env.reset(**arguments)
-        self._steps = 0
+        self._steps, self.last_shown = 0, (observation, info)
         return self._visible(observation), info
 
     def step(self, action: str) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._steps += 1
+        self.last_shown = observation, info
         if self.job.max_steps:
             truncated = self._steps >= self.job.max_steps
         return self._visible(observation), reward, terminated, truncated, info
@@ -108,7 +127,17 @@ class _Brought:
     def recall(self, task: Task) -> Recall:
         for name, amount in self.job.recall_counts.items():
             count_event(name, amount)
+        if isinstance(self.job.recalled, FailedRecall):
+            raise PolicyError(self.job.recalled.failure)
         return self.job.recalled or Recall(())
 
     def learn(self, episodes: object) -> None:
         pass
+
+
+class _BlamedMemory:
+    """A memory that is asked during the episode, and whose exceptions are the policy's failure."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.recall, self.learn = Blamed(memory.recall, PolicyError), memory.learn
+        self.recalls_every_step = getattr(memory, "recalls_every_step", False)

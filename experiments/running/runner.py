@@ -1,147 +1,96 @@
-"""Playing a plan: one stream for each policy and seed, side by side."""
+"""Playing a plan. `play` is the whole story, and `stream.py` tells that of one memory."""
 
-import functools
-from collections import Counter
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from jc_envs import Episode
+from jc_envs._util.interruption import as_they_finish, interrupt_calls
+from jc_envs._util.progress import progress as progress_bar
+from jc_envs._util.terminal import echo
 
-from ..planning.jobs import Job
 from ..planning.plan import Plan
+from ..planning.policies import Policy
 from ..planning.protocols import Play
-from .crashes import Failure
-from .executors import Executor
-from .resuming import Checker
+from .executors import start_executor
+from .going_on import check_earlier_release, check_resume, join_run
+from .preflight import check_model
+from .resuming import register
+from .run import Run
 from .store import RunStore
 from .stream import Stream
-from .transcript import Transcript
-from .waiting import Waits, each, run_all
-from .worker import Worker
+from .tally import Tally
+from .threads import SECONDS_TO_WIND_DOWN, Threads
 
-REFUSED_IN_A_ROW = 8
-"""So many different tasks that a model refuses, with none taken between, are an outage."""
+STREAMS_PER_WORKER = 2
+"""While one stream's memory learns, another keeps the worker busy."""
 
 
-class Runner:
-    """Plays all that a plan asks for and the store lacks.
+def play(
+    plan: Plan,
+    store: RunStore,
+    *,
+    resume: bool = False,
+    workers: int = 1,
+    executor: str = "auto",
+    ray_address: str | None = None,
+    tensorboard: Path | None = None,
+    progress: bool = True,
+) -> None:
+    """Play every episode that the plan asks for and the store lacks.
 
-    Nothing is played or written until every stream has been through what is stored of it. Then
-    `on_start` is called.
-
-    Attributes:
-        tasks: How many tasks the unfinished streams have in all.
-        reused: How many of the plan's episodes were taken from the store.
+    A stream is one policy under one seed. Streams share nothing that alters a result, so the
+    results do not depend on how many run at once, or on where the run was stopped.
     """
+    check_resume(plan, store, resume)
+    asked = [(policy, seed) for seed in plan.seeds for policy in plan.policies]
+    finished = [(policy, seed) for policy, seed in asked if store.is_finished(policy.label, seed)]
+    unfinished = [stream for stream in asked if not store.is_finished(stream[0].label, stream[1])]
+    reused = sum(store.extent(policy.label, seed)[0] for policy, seed in finished)
 
-    def __init__(
-        self,
-        plan: Plan,
-        store: RunStore,
-        worker: Worker,
-        executor: Executor,
-        on_start: Callable[[], None],
-        tensorboard: Path | None = None,
-    ) -> None:
-        self.plan, self.store, self.worker, self.executor = plan, store, worker, executor
-        self.checker = Checker(plan, store, worker)
-        self.open_tasks = functools.lru_cache(maxsize=4096)(self._open_tasks)
-        self.tasks = self.reused = 0
-        self.tensorboard = tensorboard
-        self._on_start = on_start
-        self._started: Future[None] = Future()
-        self._advance: Callable[..., None] = lambda *amount, **how: None
-        self._spent: Counter[str] = Counter()
-        self._refused: set[str] = set()
-        self._demonstrations: dict[int, Future[list[Episode] | Failure]] = {}
-        self._streams: list[Stream] = []
-        stored_seeds = store.meta("seeds") or {}
-        for policy in plan.policies:
-            finished = [
-                s for s in stored_seeds.get(policy.label, ()) if store.is_finished(policy.label, s)
-            ]
-            # The seeds of a policy share its code, so one finished memory shows a change in it.
-            self._streams += [Stream(self, policy, seed, finished=True) for seed in finished[:1]]
-            self.reused += sum(
-                store.extent(policy.label, s)[0] for s in finished if s in plan.seeds
-            )
-            unfinished = [seed for seed in plan.seeds if seed not in finished]
-            self._streams += [Stream(self, policy, seed, finished=False) for seed in unfinished]
-            stages = plan.schedule(policy, plan.seeds[0]) if unfinished else ()
-            self.tasks += len(unfinished) * sum(len(s.jobs) for s in stages if isinstance(s, Play))
-        self._checking = set(self._streams)
-
-    def run(self, advance: Callable[..., None]) -> None:
-        self._advance = advance
-        self.checker.check_other_policies()
-        # A stream's memory is freed when it ends.
-        streams, self._streams = sorted(self._streams, key=lambda stream: stream.seed), []
-        run_all([stream.run() for stream in streams])
-
-    def checked(self, stream: Stream) -> None:
-        """The stream has nothing more to check before it goes on."""
-        self._checking.discard(stream)
-        if not (self._checking or self._started.done()):
-            self._on_start()
-            self._started.set_result(None)
-
-    def start(self, stream: Stream) -> Waits[None]:
-        """Wait until all streams have been checked."""
-        self.checked(stream)
-        if not self._started.done():
-            yield [self._started]
-
-    def report(
-        self, tasks: int, counts: Mapping[str, float] = {}, paid: int = 0, *, timed: bool = True
-    ) -> None:
-        """Show progress, with the calls and tokens of this process."""
-        for name, amount in counts.items():
-            if name.endswith(("_calls", "_prompt_tokens", "_reply_tokens")):
-                self._spent[name.rpartition("_")[2]] += int(amount)
-        self._spent["paid"] += paid
-        # A recall's calls are paid for before their episode counts them.
-        note = f"{max(self._spent['calls'], self._spent['paid']):,} calls"
-        if self.plan.model:
-            note += f" ({self._spent['paid']:,} not cached), {self._spent['tokens']:,} tokens"
-        self._advance(tasks, note, timed=timed)
-
-    def watch_refusals(self, task_id: str, failure: Failure | None) -> None:
-        if failure is None:
-            self._refused.clear()
-        elif failure.refusal:
-            self._refused.add(task_id)
-            if len(self._refused) >= REFUSED_IN_A_ROW:
-                raise failure.refusal
-
-    def demonstrations(self, stream: Stream) -> Waits[list[Episode] | Failure]:
-        """A seed's demonstrations, which the first stream to need them plays for all."""
-        seed, jobs = stream.seed, self.plan.samples.demonstration_jobs(stream.seed)
-        known = self.store.demonstrations(seed)
-        failures = []
-
-        def keep(job: Job, results: list[Transcript | Failure | None]) -> None:
-            if isinstance(result := results[0], Failure):
-                failures.append(result)
+    if unfinished:
+        check_earlier_release(plan, store)
+        join_run(plan, store, resume)
+        check_model(plan, store, workers)
+        register(plan, store)
+        with (
+            start_executor(plan, executor, workers, ray_address) as pool,
+            progress_bar(plan.make_env.spec.id, _tasks(plan, unfinished), show=progress) as advance,
+        ):
+            run = Run(plan, store, pool, Tally(advance, bool(plan.model)), tensorboard)
+            streams = [Stream(run, policy, seed) for policy, seed in unfinished]
+            if pool.parallel:
+                _play_side_by_side(run, streams, STREAMS_PER_WORKER * workers)
             else:
-                self.store.add_demonstration(seed, job.id, result)
+                for stream in streams:
+                    stream.play()
+        reused += run.tally.reused
+    elif not store.is_from_earlier_release:
+        register(plan, store)  # A setting that only the report reads may have changed.
 
-        if missing := [job for job in jobs if job.id not in known]:
-            yield from self.start(stream)
-            if played := self._demonstrations.get(seed):
-                yield from each([played], lambda future: future, lambda *_: None)
-                return played.result()
-            played = self._demonstrations[seed] = Future()
-            yield from each(missing, lambda j: self.executor.submit("demonstrate", "", [j]), keep)
-            # Read back, so that a resumed memory learns from the very same values.
-            known = self.store.demonstrations(seed)
-        shown = [found.episode for job in jobs if (found := known.get(job.id))]
-        result = failures[0] if failures else [*self.plan.imported, *shown]
-        if missing:
-            self._demonstrations[seed].set_result(result)
-        return result
+    store.commit()
+    if progress or reused:
+        echo(f"{reused:,} stored episodes reused.", err=True)
 
-    def _open_tasks(self, jobs: tuple[Job, ...]) -> Future[Any]:
-        """Each task's text and first observation, which all policies of a seed share."""
-        return self.executor.submit("open", "", jobs)
+
+def _play_side_by_side(run: Run, streams: Sequence[Stream], at_once: int) -> None:
+    """Give each stream a thread. The first error stops them all, and is raised."""
+    with Threads(at_once) as threads:
+        try:
+            for ended in as_they_finish([threads.submit(stream.play) for stream in streams]):
+                ended.result()
+        except BaseException as error:
+            threads.close()
+            run.executor.stop()
+            if not isinstance(error, Exception):  # Ctrl-C waits for no server and no plug-in.
+                interrupt_calls()
+                threads.join(SECONDS_TO_WIND_DOWN)
+            raise
+
+
+def _tasks(plan: Plan, streams: Sequence[tuple[Policy, int]]) -> int:
+    """How many tasks the streams have in all. Every seed of a policy has the same number."""
+    policies = {policy.label: policy for policy, _ in streams}
+    each = {}
+    for label, policy in policies.items():
+        stages = plan.schedule(policy, plan.seeds[0])
+        each[label] = sum(len(stage.jobs) for stage in stages if isinstance(stage, Play))
+    return sum(each[policy.label] for policy, _ in streams)

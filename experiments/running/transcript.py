@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from jc_envs import Episode, Record, Step
-from jc_envs.wrappers import Played, Selection
+from jc_envs.pruning.selection import Selection
+from jc_envs.wrappers import Played
+from jc_envs.wrappers.account import LeftOut
 
 from ..planning.jobs import Job
 
@@ -42,6 +44,7 @@ class Transcript:
         shown: For each step, the ids of the records that the actor saw.
         search: The episode's first pruning search, if it had one of a size to draw.
         replies: The model's replies by the hash of their request, so that a replay costs nothing.
+        left_out: As in `Played`, like `dropped_gold`. None in a run of an earlier release.
     """
 
     episode: Episode
@@ -50,6 +53,8 @@ class Transcript:
     shown: tuple[tuple[str, ...], ...] = ()
     search: Search | None = None
     replies: dict[str, str] | None = None
+    left_out: tuple[LeftOut, ...] | None = None
+    dropped_gold: tuple[dict[str, Any], ...] = ()
 
     @classmethod
     def of(cls, played: Played, job: Job) -> "Transcript":
@@ -58,8 +63,16 @@ class Transcript:
             for step, records, selection in played.searches
             if selection.trace and len(records) <= LARGEST_DRAWN_SEARCH
         )
-        parts = played.offered, played.shown, next(drawn, None), job.replies or None
-        return cls(played.episode, job.reset_seed, *parts)
+        return cls(
+            played.episode,
+            job.reset_seed,
+            played.offered,
+            played.shown,
+            next(drawn, None),
+            job.replies or None,
+            played.left_out,
+            played.dropped_gold,
+        )
 
     def pack(self) -> bytes:
         """Compressed JSON. A step or record is a list of its fields, and the rest are objects.
@@ -68,21 +81,27 @@ class Transcript:
         """
         episode, search = self.episode, self.search
         places: dict[_Row, int] = {}
+        by_identity: dict[int, int] = {}  # Far quicker, and most records are the same objects.
 
         def rows(records: tuple[Record, ...]) -> list[int | _Row]:
             packed: list[int | _Row] = []
             for record in records:
+                if (place := by_identity.get(id(record))) is not None:
+                    packed.append(place)
+                    continue
                 row = record.id, record.text, float(record.cost), float(record.relevance)
                 packed.append(places.get(row, row))
-                places.setdefault(row, len(places))
+                by_identity[id(record)] = places.setdefault(row, len(places))
             return packed
 
         steps = [(s.observation, s.actions, s.action, s.thought, s.valid) for s in episode.steps]
-        own = {"records": rows(episode.records), "recalled": rows(episode.recalled)}
+        seen = {"records": rows(episode.records), "recalled": rows(episode.recalled)}
         data = _fields(self) | {
-            "episode": _fields(episode) | own | {"steps": steps},
+            "episode": _fields(episode) | seen | {"steps": steps},
             "offered": rows(self.offered),
             "search": search and _fields(search) | {"records": rows(search.records)},
+            "left_out": self.left_out
+            and [(x.step, x.total, rows(x.records), x.needed) for x in self.left_out],
         }
         return zlib.compress(_ENCODER.encode(data).encode(), 1)
 
@@ -110,7 +129,22 @@ class Transcript:
             records = tuple(map(record, search["records"]))
             search = Search(search["step"], records, queries, tuple(search["kept"]))
         shown, replies = tuple(map(tuple, data["shown"])), data.get("replies")
-        return cls(Episode(**episode), data["reset_seed"], offered, shown, search, replies)
+        if (left_out := data.get("left_out")) is not None:
+            left_out = tuple(
+                LeftOut(step, total, tuple(map(record, rows)), needed)
+                for step, total, rows, needed in left_out
+            )
+        dropped_gold = tuple(data.get("dropped_gold", ()))
+        return cls(
+            Episode(**episode),
+            data["reset_seed"],
+            offered,
+            shown,
+            search,
+            replies,
+            left_out,
+            dropped_gold,
+        )
 
 
 def _search(step: int, records: tuple[Record, ...], selection: Selection) -> Search:

@@ -2,11 +2,12 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from jc_envs import Memory, Observation, Origin
+from jc_envs import Memory, Observation, Origin, Record
+from jc_envs.task_env import hook
 
 from ..planning.jobs import Job, Player
 from ..planning.tasks import Env, EnvMaker
@@ -14,14 +15,32 @@ from .crashes import Failure, contained
 from .playing import Table, demonstrate
 from .transcript import Transcript
 
+Result = TypeVar("Result")
+
 
 class Abandoned(BaseException):
-    """The run has stopped, and a thread's episode ends with it."""
+    """The run has stopped, and a thread's work ends with it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    """How a task begins, which is all that a memory may know of it."""
+
+    task: str
+    text: str
+    task_type: str
+
+    def observation(self) -> Observation:
+        return {"task": self.task, "observation": self.text, "actions": (), "memory": ()}
 
 
 @dataclass(frozen=True, slots=True)
 class Finished:
-    """An episode as a worker sends it back: packed already, since the writer is one process."""
+    """An episode as a worker sends it back: packed already, since the writer is one process.
+
+    Attributes:
+        policy_error: What the memory, keeper or pruner raised, if that is why the episode failed.
+    """
 
     success: bool
     score: float
@@ -33,62 +52,88 @@ class Finished:
     paid_calls: int
     packed: bytes
     seconds: float
+    policy_error: Failure | None
 
 
 class Worker:
-    """Keeps one env for each thread and split, and does jobs on it."""
+    """Keeps one env for each thread and split, and does jobs on it.
+
+    `open`, `demonstrate` and `play` return one result or `Failure` for each job.
+    """
 
     def __init__(
         self, make_env: EnvMaker, make_training_env: EnvMaker, players: Mapping[str, Player]
     ) -> None:
-        self._makers = make_env, make_training_env
+        self._make_env, self._make_training_env = make_env, make_training_env
         self._players = players
         self._envs: dict[tuple[int, str], tuple[Env, dict[str, Table]]] = {}
         self._stopped = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Worker, (*self._makers, self._players)
+        return Worker, (self._make_env, self._make_training_env, self._players)
 
-    def do(self, verb: str, policy: str, jobs: Sequence[Job], *more: Any) -> list[Any]:
-        """For each job, the result of ``open``, ``play`` or ``demonstrate``, or a `Failure`."""
-        results = []
-        for job in jobs:
-            results.append(contained(getattr(self, f"_{verb}"), policy, job, *more))
-            if isinstance(results[-1], Failure):
-                # The crash may have left the env broken.
-                contained(self._discard, (threading.get_ident(), job.split))
-        return results
+    def open(self, jobs: Sequence[Job]) -> list[Opening | Failure]:
+        return [self._contained(job.split, self._open, job) for job in jobs]
 
-    def env(self, split: str) -> Env:
-        self._check()
-        key = threading.get_ident(), split
-        if key not in self._envs:
-            self._envs[key] = self._makers[split == "train"](split), {}
-        return self._envs[key][0]
+    def demonstrate(self, jobs: Sequence[Job]) -> list[Transcript | Failure | None]:
+        return [self._contained(job.split, self._demonstrate, job) for job in jobs]
+
+    def play(
+        self, policy: str, jobs: Sequence[Job], memory: Memory | None = None
+    ) -> list[Finished | Failure]:
+        """Play the jobs. Each brings what was recalled for it, unless a `memory` is given."""
+        return [self._contained(job.split, self._play, policy, job, memory) for job in jobs]
+
+    def corpus(self, policy: str, split: str, name: str) -> Sequence[Record] | Failure:
+        """The records that a policy's memory is to take in."""
+        return self._contained(split, lambda: tuple(hook(self._env(split), "corpus")(name)))
+
+    def stop(self) -> None:
+        """Make the episodes under way raise `Abandoned` before their next decision."""
+        self._stopped = True
+
+    def check(self) -> None:
+        if self._stopped:
+            raise Abandoned
 
     def close(self) -> None:
-        self._stopped = True
+        self.stop()
         for key in list(self._envs):
             contained(self._discard, key)
 
-    def _open(self, policy: str, job: Job) -> tuple[Observation, dict[str, Any]]:
-        seen, info = self.env(job.split).reset(
-            seed=job.reset_seed, options={"task_id": job.task_id}
-        )
-        return {**seen, "actions": (), "memory": ()}, {"task_type": info.get("task_type", "all")}
+    def _contained(self, split: str, work: Callable[..., Result], *given: Any) -> Result | Failure:
+        result = contained(work, *given)
+        if isinstance(result, Failure):
+            # The crash may have left the env broken.
+            contained(self._discard, (threading.get_ident(), split))
+        return result
 
-    def _demonstrate(self, policy: str, job: Job) -> Transcript | None:
-        return demonstrate(self.env(job.split), job)
+    def _env(self, split: str) -> Env:
+        self.check()
+        key = threading.get_ident(), split
+        if key not in self._envs:
+            make = self._make_training_env if split == "train" else self._make_env
+            self._envs[key] = make(split), {}
+        return self._envs[key][0]
 
-    def _play(self, policy: str, job: Job, memory: Memory | None = None) -> Finished:
+    def _open(self, job: Job) -> Opening:
+        options = {"task_id": job.task_id}
+        seen, info = self._env(job.split).reset(seed=job.reset_seed, options=options)
+        return Opening(seen["task"], seen["observation"], info.get("task_type", "all"))
+
+    def _demonstrate(self, job: Job) -> Transcript | None:
+        return demonstrate(self._env(job.split), job)
+
+    def _play(self, policy: str, job: Job, memory: Memory | None) -> Finished:
         started = time.perf_counter()
-        env, player = self.env(job.split), self._players[policy].in_split(job.split)
-        tables = {} if memory else self._envs[threading.get_ident(), job.split][1]
+        env, player = self._env(job.split), self._players[policy].in_split(job.split)
+        # A table that holds a memory is not kept, since that memory belongs to one seed.
+        tables = self._envs[threading.get_ident(), job.split][1] if memory is None else {}
         if policy not in tables:
-            tables[policy] = Table(env, player, self._check, memory)
-        played = tables[policy].play(job)
+            tables[policy] = Table(env, player, self.check, memory)
+        played, policy_error = tables[policy].play_or_forfeit(job)
         episode, figures = played.episode, played.figures
-        if player.judge and job.split != "train":
+        if player.judge and job.split != "train" and not policy_error:
             figures |= player.judge(env.unwrapped, episode.steps[-1].action)
         return Finished(
             episode.success,
@@ -101,12 +146,9 @@ class Worker:
             played.paid_calls,
             Transcript.of(played, job).pack(),
             time.perf_counter() - started,
+            policy_error,
         )
 
     def _discard(self, key: tuple[int, str]) -> None:
         if key in self._envs:
             self._envs.pop(key)[0].close()
-
-    def _check(self) -> None:
-        if self._stopped:
-            raise Abandoned

@@ -1,11 +1,6 @@
 """What commit 877778d was asked to do. The fixtures' maker and their tests both read this."""
 
-import importlib
-import inspect
-import re
-import typing
 import zlib
-from collections.abc import Mapping
 
 from stage_reader import read_logically
 
@@ -60,57 +55,3 @@ def scripted_reply(prompt):
 
 def ask(model):
     return [model.generate(QUESTION, max_tokens=4), model.choose(QUESTION, ["NO", "YES"])]
-
-
-def shape(thing):
-    """A public thing's parameters, members or keys, as JSON values."""
-    if isinstance(thing, (Mapping, tuple)):
-        return {"keys": [key for key in thing if isinstance(key, str)]}
-    if typing.is_typeddict(thing):
-        return {"keys": list(thing.__annotations__)}
-    if not inspect.isclass(thing):
-        return {"parameters": parameters(thing)} if inspect.isfunction(thing) else {}
-    ours = [base for base in thing.__mro__ if base.__module__.startswith("jc_envs")]
-    names = {
-        name for base in ours for name in vars(base) if not re.match("_(?!_call)|model_", name)
-    }
-    members = {name: getattr(thing, name) for name in sorted(names)}
-    return {
-        "parameters": [] if issubclass(thing, Exception) else parameters(thing),
-        "members": {
-            n: parameters(m) if inspect.isfunction(m) or inspect.ismethod(m) else []
-            for n, m in members.items()
-        },
-    }
-
-
-def parameters(function):
-    """Each one's name, with `*` before it if it cannot be given by position and `=` if optional."""
-    stars = {"VAR_POSITIONAL": "...", "VAR_KEYWORD": "**", "KEYWORD_ONLY": "*"}
-    return [
-        stars.get(each.kind.name, "") + each.name + "=" * (each.default is not each.empty)
-        for each in inspect.signature(function).parameters.values()
-    ]
-
-
-def find(name):
-    module, _, attribute = name.rpartition(".")
-    return getattr(importlib.import_module(module), attribute)
-
-
-def flags(command, name="jc-envs"):
-    """For each command, its flags and numbered arguments, and how each takes its value."""
-    arguments = [each for each in command.params if each.param_type_name == "argument"]
-    own = {
-        flag: {
-            "switch": bool(getattr(each, "is_flag", False)),
-            "repeats": bool(each.multiple or each.nargs == -1),
-            "required": each.required,
-        }
-        for each in command.params
-        for flag in ([f"argument {arguments.index(each)}"] if each in arguments else each.opts)
-    }
-    found = {name: own}
-    for part in command.list_commands(None) if hasattr(command, "list_commands") else ():
-        found |= flags(command.get_command(None, part), f"{name} {part}")
-    return found

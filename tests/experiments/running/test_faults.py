@@ -36,7 +36,8 @@ def test_a_plug_in_that_exits_has_crashed(where):
     memory = type("Leaver", (lab.Notes,), {where: leave})
     pruner = (lambda records, sufficient: leave()) if where == "pruner" else "full"
     [row] = doors({"p": (memory, pruner)}, actor=leave if where == "actor" else lab.reader)
-    assert (row["episodes"], row["success"], row["errors"] > 0) == (0, None, True)
+    expected = (24, 0) if where in ("recall", "pruner") else (0, None)
+    assert (row["episodes"], row["success"], row["errors"] > 0) == (*expected, True)
 
 
 @pytest.mark.parametrize("ability", ["save", "provenance", "figures", "close"])

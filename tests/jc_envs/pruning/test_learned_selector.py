@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jc_envs import Record, UsageError
+from jc_envs.pruning import prune
 from jc_envs.pruning.learned_selector import ACTIONS, FEATURES, LearnedSelector
 from jc_envs.pruning.policy_file import Policy, load_policy
-from jc_envs.wrappers import prune
 
 MEMORY = [Record(name, name) for name in "abcdef"]
 

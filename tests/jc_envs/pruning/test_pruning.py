@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jc_envs import Decision, ModelUnavailableError, Record, UsageError
-from jc_envs.pruning import METHODS
-from jc_envs.wrappers import prune
+from jc_envs.pruning import METHODS, prune
 
 SEARCHES = ["one-by-one", "jointcore", "jointcore-legacy", "ddmin", "gallop", "cheapest"]
 SEARCHES += ["probdd", "quickxplain"]

@@ -1,0 +1,73 @@
+"""Whether a run may use the episodes that its folder already holds."""
+
+import uuid
+from contextlib import closing
+from dataclasses import replace
+
+from jc_envs import UsageError
+from jc_envs.errors import UnpaidCallError
+
+from ..planning.plan import Plan
+from .crashes import contained
+from .playing import Table
+from .replaying import stored_job, stored_player
+from .store import RunStore
+
+
+def check_resume(plan: Plan, store: RunStore, resume: bool) -> None:
+    """Without `resume`, refuse a folder whose episodes rest on something that may have changed.
+
+    That is a user's own code, or a model whose weights are unknown. A stored policy counts even if
+    it is not asked for again, since the report still shows it.
+    """
+    stored = store.meta("policies") or {}
+    doubts = {label: _stored_doubt(identity) for label, identity in stored.items()}
+    doubts |= {policy.label: _stored_doubt(policy.identity) for policy in plan.policies}
+    run_doubt = getattr(plan, "doubt", None)
+    if run_doubt and store.holds_work():
+        store.journal.check_resume(resume, run_doubt)
+    for label, doubt in doubts.items():
+        if doubt and store.holds_work(label):
+            store.journal.check_resume(resume, doubt)
+    store.journal.doubt = run_doubt or next(filter(None, doubts.values()), None)
+
+
+def _stored_doubt(identity: dict[str, str]) -> str | None:
+    parts = (identity.get(kind, "") for kind in ("memory", "pruner"))
+    return identity.get("doubt") or next((p.split()[0] for p in parts if "py:" in p), None)
+
+
+def join_run(plan: Plan, store: RunStore, resume: bool) -> None:
+    """Let the model find the replies that this run has already paid for."""
+    if store.run_id is None or (getattr(plan, "doubt", None) and not resume):
+        store.run_id = uuid.uuid4().hex
+
+
+def check_earlier_release(plan: Plan, store: RunStore) -> None:
+    """Refuse to add to an earlier release's run if the model is now sent other prompts.
+
+    Every stored episode of the plan's policies is played again from its stored replies, at no cost.
+    """
+    if not (plan.model and store.is_from_earlier_release):
+        return
+    identities = store.meta("policies")
+    unpruned = replace(next(iter(plan.players.values())), pruner=None)
+    for label, identity in identities.items():
+        if identity.get("recalls_every_step") or (
+            "pruner" in identity and label not in plan.players
+        ):
+            continue
+        with closing(plan.make_env(plan.config.eval_split)) as env:
+            for row in store.rows(label, "test"):
+                stored = store.transcript(label, row.seed, row.id)
+                assert stored is not None
+                player = stored_player(plan, plan.players.get(label, unpruned), identity, stored)
+                job = stored_job(plan, row, stored, identity)
+                try:
+                    contained(Table(env, player).play, job, True)
+                except UnpaidCallError:
+                    raise UsageError(
+                        f"{store.folder} cannot go on, because an earlier release played it: in "
+                        f"episode {label}/{row.seed}/{row.id} the model gets a prompt that it did "
+                        "not get then. Finish it with that release, or choose another --out."
+                    ) from None

@@ -1,0 +1,18 @@
+"""The ``run.sqlite`` of earlier releases.
+
+Format 2 has the tables of format 1, and more fields in a transcript. Format 3 is a journal: what
+the table ``meta`` held as JSON text is now among the journal's entries. The other tables are as
+they were.
+"""
+
+import json
+from typing import Any
+
+FORMAT = 3
+
+
+def _to_journal(values: dict[str, Any]) -> dict[str, Any]:
+    return {"entries": {key: json.loads(text) for key, text in values["meta"].items()}}
+
+
+UPGRADES = {1: dict, 2: _to_journal}
