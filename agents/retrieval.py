@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 import re
-import threading
 import unicodedata
 from abc import ABC, abstractmethod
 from array import array
@@ -16,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jc_envs import Model, UsageError
+from jc_envs._util.encoders import encodable, using_encoder
 from jc_envs._util.seeding import stable_seed
-from jc_envs.errors import require
 
 __all__ = ["make_embedder", "similarities"]
 
@@ -29,8 +28,6 @@ ENCODER_PREFIX = "sentence-transformers:"
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-# A fast tokenizer cannot be used from two threads at once.
-_encoding = threading.Lock()
 
 
 def words(text: str) -> list[str]:
@@ -125,24 +122,11 @@ class LexicalIndex(Index):
         return cosines
 
 
-@functools.cache
-def _encoder(name: str) -> Any:
-    library = require("sentence_transformers", "hf")
-    try:
-        return library.SentenceTransformer(name)
-    except (OSError, ValueError) as error:
-        raise UsageError(
-            f"Cannot load the sentence encoder {name!r}: {error}\n"
-            "Give a Hugging Face model's name, or a folder that holds one."
-        ) from error
-
-
 @functools.lru_cache(maxsize=4096)
 def _embed(name: str, text: str) -> NDArray[np.float32]:
     # One text at a time: in a batch, the padding would change the last digits.
-    readable = text.encode("utf-8", "replace").decode()
-    with _encoding:
-        vector = _encoder(name).encode(readable, normalize_embeddings=True, show_progress_bar=False)
+    with using_encoder("SentenceTransformer", name) as encoder:
+        vector = encoder.encode(encodable(text), normalize_embeddings=True, show_progress_bar=False)
     return np.asarray(vector, dtype=np.float32)
 
 

@@ -5,9 +5,12 @@ from typing import Protocol, TypedDict
 
 from .errors import JcEnvsError
 
+NO_KNOWN_LIMIT = 2**31 - 1
+"""The `context_size` of a model whose size nobody states. No prompt is cut to a guess."""
+
 
 class PromptError(JcEnvsError):
-    """This one prompt gets no answer, though others may: it is filtered, refused or too long.
+    """This one prompt gets no answer, though others may: it is filtered, too long or cut.
 
     Each kind is also a `UsageError` or a `ModelUnavailableError`, so catch this first.
     """

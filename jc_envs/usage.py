@@ -3,25 +3,23 @@
 A caller opens `metered(purpose)`. A model, or a model-free stand-in for one, reports with
 `count_call`, and the call lands on every open meter under the innermost purpose.
 
-Python gives a new thread no context, so a plug-in's threads would escape the count. The first
-meter therefore wraps `Thread.start` and the standard thread pools, to carry the meters along.
+Meters are kept in the context, and Python gives a new thread an empty one. A model that is called
+from such a thread therefore finds the meters itself, with `finding_meters`.
 """
 
-import functools
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 Purpose = Literal["acting", "synthesis", "selection", "learning"]
 PURPOSES: tuple[Purpose, ...] = ("acting", "synthesis", "selection", "learning")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Meter:
     """The counts of one stretch of work.
 
@@ -35,6 +33,9 @@ class Meter:
             ``PURPOSE_usd``. All are the same whether or not replies came from our cache.
         paid_calls: The calls that really reached a model.
         offline: Whether a call that neither `replies` nor the cache answers is an error.
+        policy: The label of the policy that the work is for, if any.
+        run: The id of the run that the work is for, if any. Replies that may not be shared between
+            runs are kept under it.
     """
 
     purpose: Purpose
@@ -43,17 +44,22 @@ class Meter:
     counts: Counter[str] = field(default_factory=Counter)
     paid_calls: int = 0
     offline: bool = False
+    policy: str | None = None
+    run: str | None = None
 
 
-_Meters = tuple[Meter, ...]
-_carried: ContextVar[_Meters | None] = ContextVar("meters", default=None)
-_open: dict[int, _Meters] = {}
-"""Each open meter of the process, by its id, with those around it."""
+_Chain = tuple[Meter, ...]
+"""Meters that lie inside one another, the outermost first."""
+
+_carried: ContextVar[_Chain] = ContextVar("meters", default=())
+_open: dict[Meter, _Chain] = {}
+"""Each open meter of the process, with those around it."""
+_unassigned: Counter[str] = Counter()
 _counting = threading.Lock()
 
 
-def _open_meters() -> list[Meter]:
-    return [meter for meter in _carried.get() or () if id(meter) in _open]
+def _open_meters() -> _Chain:
+    return tuple(meter for meter in _carried.get() if meter in _open)
 
 
 def any_meter_open() -> bool:
@@ -74,6 +80,8 @@ def metered(
     repetition: str | None = None,
     replies: dict[str, str] | None = None,
     offline: bool = False,
+    policy: str | None = None,
+    run: str | None = None,
 ) -> Iterator[Meter]:
     """Count what happens inside. The keyword arguments default to the enclosing meter's."""
     around = _open_meters()
@@ -83,72 +91,78 @@ def metered(
         outer.repetition if repetition is None else repetition,
         outer.replies if replies is None else replies,
         offline=offline or outer.offline,
+        policy=policy or outer.policy,
+        run=run or outer.run,
     )
-    _follow_threads()
-    _open[id(meter)] = meters = (*around, meter)
-    token = _carried.set(meters)
+    _open[meter] = chain = (*around, meter)
+    token = _carried.set(chain)
     try:
         yield meter
     finally:
         _carried.reset(token)
-        del _open[id(meter)]
+        del _open[meter]
 
 
 @contextmanager
-def adopted() -> Iterator[None]:
-    """Give a thread that has no open meter, such as a plug-in's lasting worker, the one in use.
+def finding_meters(policy: str | None = None) -> Iterator[None]:
+    """Count a model's call even if its thread, such as one of a plug-in, carries no meter.
 
-    If several episodes are under way, it gets the latest, and an event says that this is a guess.
+    If one episode is under way, the call is counted for it. If there are several of one policy,
+    it is counted for the latest, so that the policy's total is right, and the event
+    ``calls_of_unknown_episode`` says so. Otherwise it is the run's: see `take_unassigned`.
+
+    Args:
+        policy: The policy that the model was given to, if that is known.
     """
-    carried = _carried.get()
-    if carried == () or _open_meters() or threading.current_thread() is threading.main_thread():
+    carried = _open_meters()
+    if (carried and carried[-1].policy) or threading.current_thread() is threading.main_thread():
         yield
         return
-    chains = list(_open.copy().values())
-    outer = {id(meter) for chain in chains for meter in chain[:-1]}
-    innermost = [chain for chain in chains if id(chain[-1]) not in outer]
-    with _carrying(innermost[-1] if innermost else ()):
-        if innermost[1:]:
-            count_event("calls_of_unknown_episode")
+    under_way = _work_under_way()
+    if carried:  # A meter that the plug-in opened in its thread is no part of any episode yet.
+        under_way = [chain for chain in under_way if chain[-1].policy]
+        if not under_way:
+            yield
+            return
+    possible = [c for c in under_way if policy is None or c[-1].policy in (policy, None)]
+    if len({chain[-1].policy for chain in possible}) == 1:
+        with _joining(possible[-1], carried):
+            if len(possible) > 1:
+                count_event("calls_of_unknown_episode")
+            yield
+        return
+    with metered("acting", run=under_way[-1][-1].run if under_way else None) as meter:
         yield
+    with _counting:
+        for figure in ("calls", "prompt_tokens", "reply_tokens", "usd"):
+            _unassigned[f"unassigned_{figure}"] += meter.counts[f"acting_{figure}"]
+
+
+def take_unassigned() -> dict[str, float]:
+    """The counts of the calls that belong to no known policy, since this was last called."""
+    with _counting:
+        taken: dict[str, float] = {name: count for name, count in _unassigned.items() if count}
+        _unassigned.clear()
+    return taken
+
+
+def _work_under_way() -> list[_Chain]:
+    """The innermost meters of each episode or other piece of work, the latest last."""
+    latest: dict[Meter, _Chain] = {}
+    for chain in _open.copy().values():
+        start = next((meter for meter in chain if meter.policy), chain[0])
+        latest[start] = chain
+    return list(latest.values())
 
 
 @contextmanager
-def _carrying(meters: _Meters) -> Iterator[None]:
-    token = _carried.set(meters)
+def _joining(found: _Chain, carried: _Chain) -> Iterator[None]:
+    """Count on both chains. The purpose and the stored replies are those of `found`."""
+    token = _carried.set((*carried, *found))
     try:
         yield
     finally:
         _carried.reset(token)
-
-
-def _call_with(meters: _Meters, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    with _carrying(meters):
-        return work(*args, **kwargs)
-
-
-@functools.cache
-def _follow_threads() -> None:
-    from multiprocessing.pool import ThreadPool
-
-    def carry(owner: type, name: str) -> None:
-        method = getattr(owner, name)
-
-        @functools.wraps(method)
-        def carrying(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-            meters = tuple(_open_meters())
-            if owner is threading.Thread and meters:
-                self.run = functools.partial(_call_with, meters, self.run)
-            elif args:
-                args = (functools.partial(_call_with, meters, args[0]), *args[1:])
-            return method(self, *args, **kwargs)
-
-        setattr(owner, name, carrying)
-
-    carry(threading.Thread, "start")
-    carry(ThreadPoolExecutor, "submit")
-    for name in "apply_async map map_async starmap starmap_async imap imap_unordered".split():  # noqa: SIM905
-        carry(ThreadPool, name)
 
 
 def count_call(
@@ -179,7 +193,8 @@ def count_call(
                 # Rounded, so that the order of concurrent calls cannot change the last digit.
                 total = round(counts[f"{purpose}_usd"] + round(usd, 12), 12)
                 counts[f"{purpose}_usd"] = total  # type: ignore[assignment]
-            meter.paid_calls += paid
+            if paid:
+                meter.paid_calls += 1
 
 
 def count_event(name: str, times: int = 1) -> None:

@@ -1,28 +1,29 @@
 """Embeddings from a server or from sentence-transformers, cached and counted like replies."""
 
 import base64
-import threading
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any, Self
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import JsonValue
 
 from jc_envs import UsageError
+from jc_envs._util.encoders import encodable, hash_model_files, using_encoder
 from jc_envs._util.interruption import Interruptible
-from jc_envs.errors import require
 
 from .backend import Reply, Request
 from .call_budget import CallBudget
 from .caller import Caller
-from .checkpoint import loading
+from .local.checkpoint import Checkpoint
 from .settings import ModelSettings
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS_PER_CALL = 64
-_local_lock = threading.Lock()
 
 
 class Embedder:
@@ -35,11 +36,18 @@ class Embedder:
     def local(cls, name: str, settings: ModelSettings, budget: CallBudget) -> Self:
         return cls(Caller.of(LocalEmbeddings(name, settings.device), settings, budget))
 
+    @property
+    def weights_known(self) -> bool:
+        return self._caller.source.weights_known
+
+    def for_policy(self, label: str) -> Self:
+        return type(self)(replace(self._caller, policy=label))
+
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
             raise UsageError(f"texts is {texts!r:.80}. Give a list of strings.")
-        # Servers refuse an empty text, and half of a surrogate pair.
-        sendable = [text.encode(errors="replace").decode() or " " for text in texts]
+        # Servers refuse an empty text.
+        sendable = [encodable(text) or " " for text in texts]
         parts = []
         for start in range(0, len(sendable), TEXTS_PER_CALL):
             batch = tuple(sendable[start : start + TEXTS_PER_CALL])
@@ -59,22 +67,30 @@ def embedded(vectors: ArrayLike, tokens: int) -> Reply:
 class LocalEmbeddings:
     """Copies in one process share the weights, which are read at the first call."""
 
+    remote = False
+    weights_known = True
+
     def __init__(self, name: str, device: str) -> None:
-        self._place = name, None if device == "auto" else device
+        self._name = name
+        self._device = None if device == "auto" else device
         self.identity = {"name": f"sentence-transformers:{name}"}
         self.reply_settings: dict[str, JsonValue] = {}
 
+    @cached_property
+    def weights(self) -> str:
+        """The hash of its folder's files, or its commit on the Hub."""
+        folder = Path(self._name).expanduser()
+        if folder.is_dir():
+            parts = [folder, *sorted(path for path in folder.iterdir() if path.is_dir())]
+            return " ".join(map(hash_model_files, parts))
+        name = self._name if "/" in self._name else f"sentence-transformers/{self._name}"
+        with suppress(UsageError):  # Then the library finds it by another name, or says why not.
+            return Checkpoint.find(name).revision
+        return self._name
+
     def answer(self, request: Request, seed: int, call: Interruptible) -> Reply:
         texts = list(request.embedded or ())
-        with _local_lock:
-            model = _load(*self._place)
-            read = model.tokenizer(texts, truncation=True, max_length=model.max_seq_length)
-            vectors = model.encode(texts, show_progress_bar=False)
+        with using_encoder("SentenceTransformer", self._name, self._device) as encoder:
+            read = encoder.tokenizer(texts, truncation=True, max_length=encoder.max_seq_length)
+            vectors = encoder.encode(texts, show_progress_bar=False)
         return embedded(vectors, sum(map(len, read["input_ids"])))
-
-
-@lru_cache(maxsize=2)
-def _load(name: str, device: str | None) -> Any:
-    library = require("sentence_transformers", "hf")
-    with loading(name):
-        return library.SentenceTransformer(name, device=device)

@@ -1,23 +1,33 @@
 """The model that callers hold: a back end behind the cache, the counts and the call limit."""
 
 import copy
+import json
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
-from jc_envs import Message, UsageError
-from jc_envs.model import Prompt
+from jc_envs import UsageError
+from jc_envs._util.encoders import encodable
+from jc_envs.chat.tool_text import Tool, Turn, call_text
+from jc_envs.model import NO_KNOWN_LIMIT, Prompt
+from jc_envs.usage import count_event
 
 from .backend import Backend, PromptTooLongError, Reply, Request
 from .call_budget import CallBudget
 from .caller import Caller
-from .context_check import ContextCheck
 from .embedding import DEFAULT_EMBEDDER, Embedder
+from .server.cut_check import CutCheck
+from .server.schema import format_for_schema
 from .settings import ModelSettings
 
-_FEW_CALLS = 100
+MEMORY_SHARE = 0.4
+"""Of the context, for recalled memory. The rest is for the task, its steps and the reply."""
+LARGEST_MEMORY_BUDGET = 16_000
+MEMORY_BUDGET_FOR_UNKNOWN_SIZE = 3276
+"""It leaves room for the task in a context of 8,192 tokens, which nearly every model has."""
 
 
 class LanguageModel:
@@ -30,10 +40,15 @@ class LanguageModel:
         enforces_allowed: Whether `generate` keeps to `allowed`.
         samples: Whether the temperature is above 0.
         scores_replies: Whether `log_probability` works, as it does for a local model.
+        takes_schema: That `generate` takes a JSON schema, which a model of your own need not.
+        takes_tools: That `generate` takes tools, likewise.
         price: What its tokens cost, and whose price that is.
         embed: Turns a list of texts into an array with one row of length 1 for each. Its calls
             are cached and counted like any other.
     """
+
+    takes_schema = True
+    takes_tools = True
 
     def __init__(
         self,
@@ -48,23 +63,43 @@ class LanguageModel:
         self.exact_tokens = backend.exact_tokens
         self.enforces_allowed = backend.enforces_allowed
         self.samples = settings.temperature > 0
-        self.scores_replies = backend.identity["name"].startswith("hf:")
+        self.scores_replies = backend.scores_replies
         budget = budget or CallBudget(settings.max_calls, settings.max_usd, settings.cache_folder)
         self._backend = backend
         self._caller = Caller.of(backend, settings, budget)
+        if backend.may_cut_prompts:
+            cut_check = CutCheck(partial(_whole_context, backend, settings))
+            self._caller = replace(self._caller, cut_check=cut_check)
         self._synthesis = synthesis
         self.price = self._caller.price
         self.embed = embed or Embedder.local(DEFAULT_EMBEDDER, settings, budget)
         if settings.thinking_tokens and self.context_size <= 0:
             raise UsageError(
                 f"thinking_tokens = {settings.thinking_tokens} fills the whole context of "
-                f"{backend.context_size} tokens. Lower it, or raise --context-size."
+                f"{_whole_context(backend, settings)} tokens. Lower it, or raise --context-size."
             )
 
     @property
     def context_size(self) -> int:
-        """The most tokens in a prompt and its reply, less the room for thinking."""
-        return self._backend.context_size - self.settings.thinking_tokens
+        """The most tokens in a prompt and its reply, less the room for thinking.
+
+        If that is not known, it is `NO_KNOWN_LIMIT`: a prompt is then sent whole, and the server
+        says whether it fits.
+        """
+        whole = _whole_context(self._backend, self.settings)
+        return whole if whole == NO_KNOWN_LIMIT else whole - self.settings.thinking_tokens
+
+    @property
+    def context_known(self) -> bool:
+        """Whether the user, the model or its server has stated `context_size`."""
+        return self.context_size != NO_KNOWN_LIMIT
+
+    @property
+    def default_memory_budget(self) -> int:
+        """The tokens of recalled memory that a run allows, unless it states a budget."""
+        if not self.context_known:
+            return MEMORY_BUDGET_FOR_UNKNOWN_SIZE
+        return min(int(self.context_size * MEMORY_SHARE), LARGEST_MEMORY_BUDGET)
 
     @property
     def synthesis(self) -> "LanguageModel":
@@ -80,29 +115,33 @@ class LanguageModel:
 
     @property
     def weights(self) -> str:
-        """The name, size or digest of the weights' file, where a server states it."""
-        return self._caller.weights
+        """Its hosted provider, or the weights' file where its server states that."""
+        return self._backend.weights
+
+    @property
+    def weights_known(self) -> bool:
+        """Whether an earlier run under the same name had the same weights, in all its models."""
+        synthesis_known = self._synthesis is None or self._synthesis.weights_known
+        return self._backend.weights_known and self.embed.weights_known and synthesis_known
 
     def check(self) -> None:
-        """Test a server's key and context size before the money is spent. This costs nothing yet.
-
-        A size that the server states is compared at once. Otherwise one long test prompt goes
-        before the first call that is not cached, unless `max_calls` allows fewer than 100. It is
-        on no meter. Call this before the model is copied to workers.
-        """
+        """Refuse a context size that is more than the server states. This costs nothing."""
         if self._synthesis:
             self._synthesis.check()
-        if not (served := getattr(self._backend, "served", None)):
-            return
-        size, limit = self._backend.context_size, self.settings.max_calls
-        if served.context_size and size > served.context_size:
+        given, stated = self.settings.context_size, self._backend.stated_context_size
+        if given and stated and given > stated:
             raise UsageError(
-                f"--context-size is {size:,}, but the server takes {served.context_size:,} tokens. "
+                f"--context-size is {given:,}, but the server takes {stated:,} tokens. "
                 "Lower it, leave it out, or start the server with more."
             )
-        if not served.context_size and (limit is None or limit >= _FEW_CALLS):
-            test = ContextCheck(replace(self._caller, before_paying=None), self.context_size)
-            self._caller = replace(self._caller, before_paying=test)
+
+    def for_policy(self, label: str) -> Self:
+        """A view whose calls are counted for this policy, from whichever thread they come."""
+        view = copy.copy(self)
+        view._caller = replace(self._caller, policy=label)
+        view.embed = self.embed.for_policy(label)
+        view._synthesis = self._synthesis and self._synthesis.for_policy(label)
+        return view
 
     def uncached(self) -> Self:
         """A view that asks anew every time, and stores nothing. It shares the call limit."""
@@ -110,9 +149,9 @@ class LanguageModel:
         view._caller = replace(self._caller, anew=True)
         return view
 
-    def count_tokens(self, prompt: Prompt) -> int:
+    def count_tokens(self, prompt: Prompt, tools: Sequence[Tool] = ()) -> int:
         """The prompt's length with its chat template, which `count_tokens("")` gives alone."""
-        return self._backend.count_tokens(_as_chat(prompt))
+        return self._backend.count_tokens(as_chat(prompt), as_tools(tools) or ())
 
     def generate(
         self,
@@ -122,29 +161,56 @@ class LanguageModel:
         stop: Sequence[str] = (),
         allowed: Sequence[str] = (),
         temperature: float | None = None,
+        schema: Mapping[str, Any] | None = None,
+        tools: Sequence[Tool] = (),
     ) -> str:
-        """The reply, without thinking text, up to the first of `stop`.
+        """The reply, without thinking text.
 
-        If `enforces_allowed`, it is one of `allowed`, however long. A server is asked to keep to
-        them by a JSON schema, and its free text comes back where it does not. An entry that ends in
-        ``[...]`` leaves that bracket for the model to fill. `temperature` takes the place of the
-        settings' own. The same request gets the same reply, so give each sample of one prompt its
-        own `metered(..., repetition=)`.
+        The same request gets the same reply, so give each sample of one prompt its own
+        `metered(..., repetition=)`.
+
+        Args:
+            prompt: One user message, or a chat.
+            max_tokens: The room for the reply.
+            stop: The reply ends before the first of these.
+            allowed: If `enforces_allowed`, the reply is one of these, however long. A server is
+                asked to keep to them, and its free text comes back where it does not. An entry
+                that ends in ``[...]`` leaves that bracket for the model to fill.
+            temperature: In the place of the settings' own.
+            schema: A JSON schema that a server is asked to keep to. Not all do, and a local model
+                is not held to it, so say in the prompt what you want, and check the reply.
+            tools: OpenAI function schemas. They are described in the prompt if the server or the
+                chat template takes none. A call comes back as the JSON text
+                ``{"name": ..., "arguments": {...}}``. Of several calls, the first is given.
         """
         if max_tokens < 1:
             raise UsageError(f"max_tokens is {max_tokens}. Give 1 or more.")
-        stop, allowed = _as_texts("stop", stop), _as_texts("allowed", allowed)
         if temperature is not None and not 0 <= temperature < math.inf:
             raise UsageError(f"temperature is {temperature}. Give 0 or more.")
-        own = None if temperature in (None, self.settings.temperature) else float(temperature or 0)
-        request = Request(_as_chat(prompt), max_tokens, stop, allowed, temperature=own)
-        return self._ask(request).text or ""
+        if allowed and (schema or tools):
+            raise UsageError("A reply cannot keep to both `allowed` and a schema or tools.")
+        if temperature == self.settings.temperature:
+            temperature = None
+        reply = self.ask(
+            Request(
+                as_chat(prompt),
+                max_tokens,
+                _as_texts("stop", stop),
+                _as_texts("allowed", allowed),
+                temperature=None if temperature is None else float(temperature),
+                response_format=format_for_schema(schema) if schema else None,
+                tools=as_tools(tools),
+            )
+        )
+        if len(reply.tool_calls) > 1:
+            count_event("unused_tool_calls", len(reply.tool_calls) - 1)
+        return call_text(reply.tool_calls[0]) if reply.tool_calls else reply.text or ""
 
     def log_probability(self, prompt: Prompt, reply: str) -> float:
         """The summed log-probability of this reply to the prompt, if `scores_replies`."""
         if self.scores_replies:
             length = max(self.count_tokens(reply) - self.count_tokens(""), 1)
-            scored = self._ask(Request(_as_chat(prompt), length, scored=reply))
+            scored = self.ask(Request(as_chat(prompt), length, scored=reply))
             if scored.log_probability is not None:
                 return scored.log_probability
         raise UsageError(
@@ -161,7 +227,7 @@ class LanguageModel:
         if not options:
             raise UsageError("There is nothing to choose from. Give at least one option.")
         longest = max(map(self.count_tokens, options)) - self.count_tokens("")
-        return self._ask(Request(_as_chat(prompt), max(longest, 1), options=options)).text
+        return self.ask(Request(as_chat(prompt), max(longest, 1), options=options)).text
 
     def repeat_agreement(
         self, prompt: Prompt, options: Sequence[str] = (), *, repeats: int = 5
@@ -176,8 +242,9 @@ class LanguageModel:
         )
         return max(replies.values()) / repeats
 
-    def _ask(self, request: Request) -> Reply:
-        length = self._backend.count_tokens(request.messages)
+    def ask(self, request: Request) -> Reply:
+        """The whole reply to a request. The other methods are easier ways to call this."""
+        length = self._backend.count_tokens(request.messages, request.tools or ())
         if length + request.max_tokens > self.context_size:
             raise PromptTooLongError(
                 f"A prompt of {'' if self.exact_tokens else 'about '}{length:,} tokens and a reply "
@@ -187,21 +254,54 @@ class LanguageModel:
         return self._caller.ask(request, length)
 
 
-def _as_chat(prompt: Prompt) -> tuple[Message, ...]:
-    chat = [Message(role="user", content=prompt)] if isinstance(prompt, str) else list(prompt)
-    if not chat or not all(
-        isinstance(turn, Mapping) and all(isinstance(turn.get(k), str) for k in ("role", "content"))
-        for turn in chat
-    ):
-        raise UsageError(
-            "A prompt is a string, or a list of {'role': ..., 'content': ...} with strings for "
-            f"both. Got {prompt!r:.80}."
-        )
-    # Neither a tokenizer nor a server takes half of a surrogate pair.
-    return tuple(
-        Message(role=turn["role"], content=turn["content"].encode(errors="replace").decode())
-        for turn in chat
+def _whole_context(backend: Backend, settings: ModelSettings) -> int:
+    return settings.context_size or backend.stated_context_size or NO_KNOWN_LIMIT
+
+
+def as_chat(prompt: Prompt | Sequence[Turn]) -> tuple[Turn, ...]:
+    """A prompt as checked messages, with no fields but those that a model reads."""
+    if isinstance(prompt, str):
+        return ({"role": "user", "content": encodable(prompt)},)
+    if not prompt:
+        raise UsageError("The prompt is an empty list. Give a string, or at least one message.")
+    return tuple(map(_as_turn, prompt))
+
+
+def _as_turn(message: object) -> Turn:
+    match message:
+        case {"role": "assistant", "tool_calls": [_, *_] as calls} if all(map(_is_call, calls)):
+            content = encodable(str(message.get("content") or ""))
+            return {"role": "assistant", "content": content, "tool_calls": calls}
+        case {"role": "tool", "content": str(content), "tool_call_id": str(call_id)}:
+            return {"role": "tool", "content": encodable(content), "tool_call_id": call_id}
+        case {"role": str(role), "content": str(content)} if not message.get("tool_calls"):
+            return {"role": role, "content": encodable(content)}
+    raise UsageError(
+        "A prompt is a string, or a list of {'role': ..., 'content': ...} with strings for both. "
+        f"Got the message {message!r:.80}."
     )
+
+
+def _is_call(call: object) -> bool:
+    match call:
+        case {"function": {"name": str(), "arguments": str()}}:
+            return True
+    return False
+
+
+def as_tools(tools: Sequence[Tool]) -> tuple[Tool, ...] | None:
+    """Checked tools as plain JSON values, or None if there are none."""
+    if not tools:
+        return None
+    for tool in tools:
+        match tool:
+            case {"type": "function", "function": {"name": str()}}:
+                continue
+        raise UsageError(
+            f"The tool {tool!r:.80} is no function schema. Write it as "
+            '{"type": "function", "function": {"name": ..., "parameters": {...}}}.'
+        )
+    return tuple(json.loads(json.dumps(list(tools), default=dict)))
 
 
 def _as_texts(name: str, texts: Sequence[str]) -> tuple[str, ...]:

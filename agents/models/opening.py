@@ -1,9 +1,11 @@
 """From a model's name and settings to the model."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jc_envs import UsageError
+from jc_envs.registry import call_with, parts
 
 from .backend import Backend
 from .call_budget import CallBudget
@@ -13,8 +15,16 @@ from .language_model import LanguageModel
 from .settings import ModelSettings
 
 _DEFAULT_EMBEDDER = f"sentence-transformers:{DEFAULT_EMBEDDER}"
-_SAME_MACHINE = {"cache", "cache_dir", "device", "max_calls", "max_retries", "max_usd", "timeout"}
-_SAME_SERVER = {"api_key_env", "base_url"}
+_FOR_ALL_MODELS = {
+    "cache",
+    "cache_dir",
+    "device",
+    "max_calls",
+    "max_retries",
+    "max_usd",
+    "timeout",
+    "trust_cache",
+}
 
 
 def load_model(spec: str, **settings: Any) -> LanguageModel:
@@ -29,12 +39,13 @@ def load_model(spec: str, **settings: Any) -> LanguageModel:
     parsed = _parse(settings, "the model's settings")
     budget = CallBudget(parsed.max_calls, parsed.max_usd, parsed.cache_folder)
     embedder = parsed.embedding_model or _DEFAULT_EMBEDDER
-    embed = _embedder(embedder, _helper(embedder, parsed, "embedding"), budget)
+    embed = _embedder(embedder, _second_settings(embedder, parsed, "embedding"), budget)
     synthesis = None
     if name := parsed.synthesis_model:
-        own = _helper(name, parsed, "synthesis")
-        synthesis = LanguageModel(_backend(name, own), own, budget, embed)
-    elif parsed.synthesis:
+        writing = _second_settings(name, parsed, "synthesis")
+        backend = _backend(name, writing, "--synthesis-api-key-env")
+        synthesis = LanguageModel(backend, writing, budget, embed)
+    elif parsed.synthesis or parsed.synthesis_api_key_env:
         raise UsageError("Settings for synthesis need its model. Add --synthesis-model SPEC.")
     return LanguageModel(_backend(spec, parsed), parsed, budget, embed, synthesis)
 
@@ -60,26 +71,25 @@ def _split(spec: str) -> tuple[str, str]:
     return kind.lower() if name else "", name
 
 
-def _helper(spec: str, main: ModelSettings, role: str) -> ModelSettings:
+def _second_settings(spec: str, main: ModelSettings, role: str) -> ModelSettings:
     """The settings of a second model, which is on the main one's server unless it names its own."""
-    own = getattr(main, role) or {}
-    if url := getattr(main, f"{role}_base_url", None):
-        own = {**own, "base_url": url}
-    beside = _split(spec)[0] == "openai" and "base_url" not in own
-    shared = main.model_dump(include=_SAME_MACHINE | _SAME_SERVER if beside else _SAME_MACHINE)
-    return _parse(shared | own, f"the settings for {role}")
+    given = dict(getattr(main, role) or {})
+    for name in ("base_url", "api_key_env"):
+        if value := getattr(main, f"{role}_{name}", None):
+            given[name] = value
+    shared = main.model_dump(include=_FOR_ALL_MODELS)
+    on_main_server = str(given.get("base_url", main.url)).strip().rstrip("/") == main.url
+    if _split(spec)[0] == "openai" and on_main_server:
+        shared |= {"base_url": main.base_url, "api_key_env": main.api_key_env}
+    return _parse(shared | given, f"the settings for {role}")
 
 
-def _backend(spec: str, settings: ModelSettings) -> Backend:
+def _backend(spec: str, settings: ModelSettings, key_flag: str = "--api-key-env") -> Backend:
     kind, name = _split(spec)
-    if kind == "hf":
-        from .local import LocalBackend
-
-        return LocalBackend(name, settings)
-    if kind == "openai":
-        from .server import ServerBackend
-
-        return ServerBackend(name, settings)
+    if kind in parts("model"):
+        source = parts("model")[kind].load()
+        backend: Backend = call_with(partial(source, name, settings), {}, {"key_flag": key_flag})
+        return backend
     raise UsageError(
         f"Cannot tell which model {spec!r} is. Write hf:NAME for a local Transformers model, "
         "such as hf:HuggingFaceTB/SmolLM2-360M-Instruct, or openai:NAME with --base-url for a "
@@ -90,7 +100,7 @@ def _backend(spec: str, settings: ModelSettings) -> Backend:
 def _embedder(spec: str, settings: ModelSettings, budget: CallBudget) -> Embedder:
     kind, name = _split(spec)
     if kind == "openai":
-        from .server import ServerEmbeddings
+        from .server.backend import ServerEmbeddings
 
         return Embedder(Caller.of(ServerEmbeddings(name, settings), settings, budget))
     if kind in ("sentence-transformers", "hf"):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from .settings import OwnPrice
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelPrice
+    from genai_prices.types import ModelInfo, ModelPrice
 
 
 @dataclass(frozen=True)
@@ -24,34 +24,53 @@ class Price:
     source: Literal["own", "list", "none"] = "none"
     text: str = "no price is known"
     _rates: "ModelPrice | None" = None
+    _listing: "ModelInfo | None" = None
 
     def usd(
-        self, prompt_tokens: float, reply_tokens: float, cached_tokens: float = 0, calls: float = 1
+        self,
+        prompt_tokens: float,
+        reply_tokens: float,
+        cached_tokens: float = 0,
+        calls: float = 1,
+        *,
+        cache_write_tokens: float = 0,
+        at: datetime | None = None,
     ) -> float | None:
         """Dollars for these totals, or None without a price.
 
-        Cached tokens are part of the prompt's, and thinking is part of the reply. Some models
-        charge more for a long prompt, so give the number of `calls` that share the totals.
+        Tokens read from the server's cache, or written to it, are part of the prompt's, and
+        thinking is part of the reply. Some models charge more for a long prompt, so give the
+        number of `calls` that share the totals. Some charge more at certain hours: `at` asks for
+        the price at that time, in the place of the one price by which policies are compared.
         """
         if self._rates is None:
             return None
         from genai_prices import Usage
 
+        rates = self._listing.get_prices(at) if self._listing and at else self._rates
         calls = max(calls, 1)
+        read = min(cached_tokens, prompt_tokens)
         usage = Usage(
             input_tokens=prompt_tokens / calls,
             output_tokens=reply_tokens / calls,
-            cache_read_tokens=min(cached_tokens, prompt_tokens) / calls,
+            cache_read_tokens=read / calls,
+            cache_write_tokens=min(cache_write_tokens, prompt_tokens - read) / calls or None,
         )
-        return float(self._rates.calc_price(usage)["total_price"]) * calls
+        return float(rates.calc_price(usage)["total_price"]) * calls
 
 
 def own_price(own: OwnPrice) -> Price:
     from genai_prices.types import ModelPrice
 
-    cached = own.input if own.cached is None else own.cached
-    prompt, reply, read = (Decimal(str(rate)) for rate in (own.input, own.output, cached))
-    rates = ModelPrice(input_mtok=prompt, output_mtok=reply, cache_read_mtok=read)
+    def rate(stated: float | None) -> Decimal:
+        return Decimal(str(own.input if stated is None else stated))
+
+    rates = ModelPrice(
+        input_mtok=rate(own.input),
+        output_mtok=rate(own.output),
+        cache_read_mtok=rate(own.cached),
+        cache_write_mtok=rate(own.cache_write),
+    )
     return Price("own", "your own price", rates)
 
 
@@ -60,7 +79,7 @@ def list_price(name: str, url: str) -> Price:
     from genai_prices.data_snapshot import get_snapshot
 
     # Off-peak rates would make a figure depend on the hour of the run.
-    noon = datetime.now(UTC).replace(hour=12)
+    noon = datetime.now(UTC).replace(hour=12, minute=0)
     places = (None, url), (None, None), ("openrouter" if "/" in name else "openai", None)
     for provider_id, provider_url in places:
         with suppress(LookupError):
@@ -68,5 +87,8 @@ def list_price(name: str, url: str) -> Price:
                 name.removeprefix("models/"), None, provider_id, provider_url
             )
             text = f"the list price of {model.id} at {provider.name}"
-            return Price("list", text, model.get_prices(noon))
+            rates = model.get_prices(noon)
+            if any(model.get_prices(noon.replace(hour=hour)) != rates for hour in range(24)):
+                text += " at 12:00 UTC"
+            return Price("list", text, rates, model)
     return Price()

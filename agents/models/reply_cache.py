@@ -2,19 +2,27 @@
 
 A file appears whole or not at all, so readers need no lock, a killed process damages nothing,
 and the folder may be on network storage.
+
+    KEY                     a model that its name and revision identify
+    weights/WEIGHTS/KEY     one of which more is known: its provider, or what its server states
+    runs/MODEL/RUN/KEY      replies that only their own run may use
 """
 
 import json
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
 from filelock import lock_descriptor, unlock_descriptor
 
 from jc_envs import UsageError
+from jc_envs._util.seeding import stable_seed
 
-from .backend import PROMPT_CUT_BY_SERVER, Reply
+from .backend import EMPTY_REPLY, Reply, Source
+from .settings import ModelSettings
 
 FORMAT = Reply.model_fields["format"].default
 
@@ -30,14 +38,80 @@ def decode_reply(text: str, source: object) -> Reply:
     return Reply.model_validate(stored)
 
 
-def stored_reply(folder: Path, key: str) -> Reply | None:
-    return _read(folder.joinpath(key[:2], f"{key}.json"))
+class ReplyCache:
+    """One model's replies. They are shared between runs only if its weights are known."""
+
+    def __init__(self, source: Source, settings: ModelSettings) -> None:
+        self._source = source
+        self._root = settings.cache_folder
+        self._runs = self._root / "runs" / _folder_name(*source.identity.values())
+        self._trusted = settings.trust_cache
+        self._unnamed_run = uuid.uuid4().hex
+
+    def reply(self, key: str, run: str | None, ask: Callable[[], Reply]) -> Reply:
+        """The stored reply, or else a new one. Of all who want a key at once, one asks."""
+        own = self._own_file(key, run)
+        if self._source.remote and (stored := _read(own)):
+            return stored
+        if not self._source.weights_known:
+            return _read_or_ask(own, ask)
+        for folder in self._vouched_folders:
+            if (stored := _read(_file(folder, key))) and self._may_share(stored):
+                return stored
+
+        def ask_once() -> Reply:
+            if stored := _read(own):  # Another thread of this run got it meanwhile.
+                return stored
+            reply = ask()
+            if not self._may_share(reply):
+                self.keep_for_run(key, run, reply)
+            return reply
+
+        return _read_or_ask(_file(self._shared_folder, key), ask_once, self._may_share)
+
+    def own_reply(self, key: str, run: str | None) -> Reply | None:
+        return _read(self._own_file(key, run))
+
+    def keep_for_run(self, key: str, run: str | None, reply: Reply) -> None:
+        _read_or_ask(self._own_file(key, run), lambda: reply)
+
+    def _own_file(self, key: str, run: str | None) -> Path:
+        return _file(self._runs / (run or self._unnamed_run), key)
+
+    def _may_share(self, reply: Reply) -> bool:
+        """A server's empty reply may come from a bad spell."""
+        return not (self._source.remote and EMPTY_REPLY in reply.events)
+
+    @cached_property
+    def _shared_folder(self) -> Path:
+        weights = self._source.weights
+        return self._root / "weights" / _folder_name(weights) if weights else self._root
+
+    @cached_property
+    def _vouched_folders(self) -> list[Path]:
+        """Where replies lie that only the user's word ties to these weights, the latest first."""
+        folders = []
+        if self._trusted or self._source.identity.get("revision"):
+            folders.append(self._root)
+        if self._trusted:
+            runs = sorted(self._runs.glob("*"), key=lambda run: -run.stat().st_mtime_ns)
+            folders += [*runs, *sorted(self._root.glob("weights/*"))]
+        return list(dict.fromkeys([self._shared_folder, *folders])) if folders else []
 
 
-def cached_reply(folder: Path, key: str, ask: Callable[[], Reply]) -> Reply:
-    """The stored reply, or else a new one. Of all who want a key at once, one asks."""
-    path = folder.joinpath(key[:2], f"{key}.json")
-    if stored := _read(path):
+def _folder_name(*parts: str) -> str:
+    return f"{stable_seed(*parts):016x}"
+
+
+def _file(folder: Path, key: str) -> Path:
+    return folder.joinpath(key[:2], f"{key}.json")
+
+
+def _read_or_ask(
+    path: Path, ask: Callable[[], Reply], belongs: Callable[[Reply], bool] = lambda reply: True
+) -> Reply:
+    """The reply at `path`, or else a new one, which is stored there if it `belongs` there."""
+    if (stored := _read(path)) and belongs(stored):
         return stored
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,18 +119,19 @@ def cached_reply(folder: Path, key: str, ask: Callable[[], Reply]) -> Reply:
     draft = path.with_suffix(".lock")
     with locked(draft, "a+b") as file:
         file.seek(0)
-        if drafted := _decode(file.read(), draft):
+        if (drafted := _decode(file.read(), draft)) and belongs(drafted):
             return drafted
-        reply = (stored := _read(path)) or ask()
-        if not stored:
-            # It answers another prompt than ours, and must not outlive the server's repair.
-            if PROMPT_CUT_BY_SERVER in reply.events:
+        if (stored := _read(path)) and belongs(stored):
+            reply = stored
+        else:
+            reply = ask()
+            if not belongs(reply):
                 return reply
             file.truncate(0)
             file.write(reply.stored().encode())
     # Windows moves no file that a waiting worker has open. The draft then goes on serving.
     with suppress(OSError):
-        if stored:
+        if reply is stored:
             draft.unlink()
         else:
             draft.replace(path)

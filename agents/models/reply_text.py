@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jc_envs.chat.wording import without_thinking
 
-from .backend import NoAnswerError
+from .backend import CUT_REPLY, EMPTY_REPLY, NoAnswerError
 
 
 def until_stop(text: str, stop: Sequence[str]) -> str:
@@ -20,9 +20,9 @@ def final_text(
     if out_of_tokens and not visible:
         raise no_answer_error()
     text = until_stop(visible, stop)
-    if not text:
-        return "", ("empty_replies",)
-    return text.strip(), ("cut_replies",) if out_of_tokens and text == visible else ()
+    if not text.strip():
+        return "", (EMPTY_REPLY,)
+    return text.strip(), (CUT_REPLY,) if out_of_tokens and text == visible else ()
 
 
 def no_answer_error() -> NoAnswerError:

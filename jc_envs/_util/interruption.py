@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
 
@@ -37,10 +39,19 @@ def interrupt_calls(*, exiting: bool = False) -> None:
         outcomes.put((None, _interrupted()))
 
 
+class _ContextPool(ThreadPoolExecutor):
+    """Runs work in the context of whoever submitted it, so that its calls are counted there."""
+
+    def submit(
+        self, work: Callable[..., Result], /, *arguments: Any, **named: Any
+    ) -> Future[Result]:
+        return super().submit(copy_context().run, partial(work, *arguments, **named))
+
+
 @contextmanager
 def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     """Work under way is paid for, so an error waits for it. Ctrl-C does not."""
-    pool = ThreadPoolExecutor(workers)
+    pool = _ContextPool(workers)
     try:
         yield pool
     except BaseException as error:

@@ -1,26 +1,22 @@
 """How well each text suits a question. A process indexes or embeds each list of texts once."""
 
 import re
-import threading
 import unicodedata
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jc_envs import UsageError
+from jc_envs._util.encoders import encodable, using_encoder
 from jc_envs._util.words import has_unspaced, spaced
-from jc_envs.errors import require
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 CORPORA = 32
 
 Scores = NDArray[np.float64]
-# A fast tokenizer cannot be used from two threads at once.
-_encoding = threading.Lock()
 _WORD = re.compile(r"\w+")
 
 
@@ -58,9 +54,9 @@ def dense(question: str, texts: tuple[str, ...], model: str = ENCODER) -> Scores
 
 
 def _embed(texts: tuple[str, ...], model: str) -> Any:
-    with _encoding:
-        return load_encoder("SentenceTransformer", model).encode(
-            [_encodable(text) for text in texts], normalize_embeddings=True, show_progress_bar=False
+    with using_encoder("SentenceTransformer", model) as encoder:
+        return encoder.encode(
+            [encodable(text) for text in texts], normalize_embeddings=True, show_progress_bar=False
         )
 
 
@@ -75,26 +71,7 @@ def rerank(question: str, texts: tuple[str, ...], model: str = RERANKER) -> Scor
 # Policies play the same questions one after another, and the texts are the env's own objects.
 @lru_cache(1024)
 def _cross_scores(question: str, texts: tuple[str, ...], model: str) -> Scores:
-    pairs = [(_encodable(question), _encodable(text)) for text in texts]
-    with _encoding:
-        encoder = load_encoder("CrossEncoder", model)
+    pairs = [(encodable(question), encodable(text)) for text in texts]
+    with using_encoder("CrossEncoder", model) as encoder:
         # Small batches of like length waste little on padding.
         return np.asarray(encoder.predict(pairs, batch_size=4, show_progress_bar=False), np.float64)
-
-
-@cache
-def load_encoder(kind: str, model: str) -> Any:
-    """A ``SentenceTransformer`` or a ``CrossEncoder``, loaded once."""
-    library = require("sentence_transformers", "hf")
-    try:
-        return getattr(library, kind)(model)
-    except (OSError, ValueError) as error:
-        raise UsageError(
-            f"Cannot load the encoder {model!r}: {error}\n"
-            "Give a Hugging Face model's name, or a folder that holds one."
-        ) from error
-
-
-def _encodable(text: str) -> str:
-    """Tokenizers refuse lone surrogates."""
-    return text.encode("utf-8", "replace").decode()

@@ -23,6 +23,13 @@ class Answer:
     usage: dict = field(default_factory=dict)
 
 
+def calling(name, arguments):
+    """A reply that calls one tool."""
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    call = {"id": "call_mock", "type": "function", "function": function}
+    return Answer(None, "tool_calls", message={"tool_calls": [call]})
+
+
 @dataclass
 class Raw:
     """Any status, with a body that is sent as JSON unless it is bytes."""
@@ -50,6 +57,7 @@ class MockServer:
         url: For ``--base-url``.
         requests: The JSON body of every request, in order of arrival.
         keys: The bearer token of each.
+        headers: The headers of each.
         most_at_once: The most requests that were open together.
     """
 
@@ -61,6 +69,7 @@ class MockServer:
         self.latency = latency
         self.requests = []
         self.keys = []
+        self.headers = []
         self.most_at_once = 0
         self._open = 0
         self._lock = threading.Lock()
@@ -83,10 +92,11 @@ class MockServer:
         """The text of all messages, for each request."""
         return [_prompt(body) for body in self.requests]
 
-    def _outcome(self, body, key):
+    def _outcome(self, body, headers):
         with self._lock:
             self.requests.append(body)
-            self.keys.append(key)
+            self.keys.append(headers.get("Authorization", "").removeprefix("Bearer "))
+            self.headers.append(headers)
             self._open += 1
             self.most_at_once = max(self.most_at_once, self._open)
             outcome = self.faults.popleft() if self.faults else None
@@ -101,7 +111,7 @@ class MockServer:
 
 
 def _prompt(body):
-    return "\n".join(message["content"] for message in body.get("messages", ()))
+    return "\n".join(message["content"] or "" for message in body.get("messages", ()))
 
 
 def _completion(answer, body):
@@ -152,8 +162,7 @@ class _Handler(BaseHTTPRequestHandler):
         if len(data := self.rfile.read(length)) < length:
             raise ConnectionError
         body = json.loads(data)
-        key = self.headers.get("Authorization", "").removeprefix("Bearer ")
-        outcome = self.server.mock._outcome(body, key)
+        outcome = self.server.mock._outcome(body, self.headers)
         if self.path not in ("/v1/chat/completions", "/v1/embeddings", "/api/generate"):
             outcome = Raw(404, {"detail": "Not Found"})
         self.close_connection = outcome in ("drop", "half", "trickle")

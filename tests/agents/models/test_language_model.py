@@ -40,7 +40,8 @@ def server():
 @pytest.fixture
 def connect(server, tmp_path):
     return lambda name="mock", **settings: load_model(
-        f"openai:{name}", **{"base_url": server.url, "cache_dir": tmp_path / "replies", **settings}
+        f"openai:{name}",
+        **{"base_url": server.url, "cache_dir": tmp_path / "replies", "revision": "1", **settings},
     )
 
 
@@ -214,7 +215,7 @@ def test_a_damaged_reply_is_asked_again_and_a_newer_one_refused(connect, tmp_pat
         (lambda connect: connect(""), "openai:NAME"),
         (lambda connect: connect(temprature=None), "temprature"),
         (lambda connect: connect(max_calls=-1), "max_calls"),
-        (lambda connect: connect(thinking_tokens=9000), "--context-size"),
+        (lambda connect: connect(thinking_tokens=9000, context_size=8192), "--context-size"),
         (lambda connect: connect(extra_body={"stream": True}), "'stream'"),
         (lambda connect: connect().generate(["hello"]), "'role'"),
         (lambda connect: connect().generate("a", stop="END"), "list of strings"),

@@ -17,7 +17,8 @@ from tiny_models import NAME, passes, plain_reply, tokens_of
 
 from jc_envs import Record, UsageError
 from jc_envs.agents.language.actor import ActorSettings, LanguageModelActor
-from jc_envs.agents.models import PromptTooLongError, decoding, load_model
+from jc_envs.agents.models import PromptTooLongError, load_model
+from jc_envs.agents.models.local import decoding
 from jc_envs.usage import metered
 
 CAPITAL = "What is the capital of France?"

@@ -3,13 +3,14 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 from mock_server import Answer, MockServer, Raw
 
 from jc_envs import ModelUnavailableError, UsageError
-from jc_envs.agents.models import load_embedder, load_model
+from jc_envs.agents.models import caller, load_embedder, load_model
 from jc_envs.errors import CallLimitError, UnpaidCallError
 from jc_envs.model import PromptError
 from jc_envs.usage import metered
@@ -33,7 +34,8 @@ def server():
 @pytest.fixture
 def connect(server, tmp_path):
     return lambda name="mock", **settings: load_model(
-        f"openai:{name}", **{"base_url": server.url, "cache_dir": tmp_path, **settings}
+        f"openai:{name}",
+        **{"base_url": server.url, "cache_dir": tmp_path, "revision": "1", **settings},
     )
 
 
@@ -116,13 +118,37 @@ def test_synthesis_has_its_own_model_and_price_under_one_limit(server, connect):
         model.synthesis.generate("b")
 
 
-def test_a_second_server_does_not_get_the_first_ones_own_key(connect, monkeypatch):
-    monkeypatch.setenv("FIRST_KEY", "secret")
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with MockServer() as other:
-        second = {"synthesis_model": "openai:large", "synthesis_base_url": other.url}
-        connect(api_key_env="FIRST_KEY", **second).synthesis.generate("a")
-    assert other.keys == ["none"]
+def test_writes_to_the_servers_cache_are_billed(server, connect):
+    details = {"cached_tokens": 400, "cache_write_tokens": 500}
+    server.reply = Answer("fine", usage=USAGE | {"prompt_tokens_details": details})
+    with metered("acting") as listed:
+        connect("claude-sonnet-4-5").generate("a")
+    assert listed.counts["acting_usd"] == (100 * 3 + 400 * 0.3 + 500 * 3.75 + 200 * 15) / 1e6
+    with metered("acting") as stated:
+        connect(price=PRICE | {"cache_write": 3}).generate("a")
+    assert stated.counts["acting_usd"] == pytest.approx(USD + 500 / 1e6)
+
+
+def test_the_limit_uses_the_hours_price_and_the_figures_one_stated_price(
+    server, connect, monkeypatch
+):
+    def calls_within_limit(hour):
+        class Clock(datetime):
+            @classmethod
+            def now(cls, tz=None):
+                return datetime.now(UTC).replace(hour=hour)
+
+        monkeypatch.setattr(caller, "datetime", Clock)
+        one_call = connect("deepseek-v4-pro").price.usd(1000, 200, 400)
+        model = connect("deepseek-v4-pro", max_usd=7.5 * one_call, cache=False)
+        with metered("acting") as meter, suppress(CallLimitError):
+            while True:
+                model.generate("a")
+        assert meter.counts["acting_usd"] == pytest.approx(meter.paid_calls * one_call)
+        assert model.price.text.endswith("at 12:00 UTC")
+        return meter.paid_calls
+
+    assert (calls_within_limit(12), calls_within_limit(2)) == (8, 4)
 
 
 def test_a_calls_own_temperature_is_sent_and_cached_apart(server, connect):

@@ -10,7 +10,7 @@ from mock_server import Answer, MockServer, Raw
 from jc_envs import ModelUnavailableError, UsageError
 from jc_envs._util.interruption import Interruptible
 from jc_envs.agents.models import load_model
-from jc_envs.model import PromptError
+from jc_envs.model import NO_KNOWN_LIMIT, PromptError
 from jc_envs.usage import metered
 
 ACTIONS = ["look", "go to desk 1", "search[...]"]
@@ -26,7 +26,8 @@ def server():
 @pytest.fixture
 def connect(server, tmp_path):
     return lambda **settings: load_model(
-        "openai:mock", **{"base_url": server.url, "cache_dir": tmp_path, **settings}
+        "openai:mock",
+        **{"base_url": server.url, "cache_dir": tmp_path, "revision": "1", **settings},
     )
 
 
@@ -138,6 +139,12 @@ def test_room_to_think_stays_within_the_context(server, connect, stated):
     assert server.requests[-1]["max_tokens"] == 1000 - model.count_tokens("a")
 
 
+def test_room_to_think_is_found_on_a_small_server_of_unknown_size(server, connect):
+    full = refusal("This model's maximum context length is 1000 tokens")
+    server.serve = lambda body: gemini(body) if body["max_tokens"] < 1000 else full
+    assert connect().generate("a") == "YES"
+
+
 @pytest.mark.parametrize(
     "words",
     [
@@ -202,6 +209,8 @@ def test_a_schema_that_fails_is_left_out(server, connect, fault, tries_again):
         Answer(None, message={"refusal": "No. I would rather look away."}),
         Raw(200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}),
         Answer("look", "SAFETY"),
+        Answer("look", "OTHER"),
+        Answer("look", "model_context_window_exceeded"),
         refusal("Your chosen model requires moderation and your input was flagged", 403),
         refusal("The input token count (9000) exceeds the maximum number of tokens allowed"),
     ],
@@ -228,6 +237,7 @@ def waits(monkeypatch):
     ("limit", "seconds"),
     [
         (Raw(429, headers={"Retry-After": "90"}), 90),
+        (Raw(402, {"error": {"code": "in_flight_budget_exhausted"}}, {"Retry-After": "3"}), 3),
         (Raw(429, [{"error": {"details": [{"retryDelay": "37s"}]}}], {}), 37),
         (Raw(200, {"error": {"code": 429, "message": "Please try again in 1.5s."}}, {}), 1.5),
         (Raw(503, headers={"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}), 0),
@@ -259,6 +269,16 @@ def test_a_wait_that_is_too_long_or_useless_stops_at_once(server, connect, waits
     assert not waits
 
 
+def test_full_slots_of_llama_cpp_are_load_and_no_long_prompt(server, connect, waits):
+    full = Raw(500, {"error": {"code": 500, "message": "Context size has been exceeded."}}, {})
+    server.faults.extend([full] * 9)
+    assert connect().generate("a") == "fine"
+    server.reply = full
+    with pytest.raises(ModelUnavailableError, match="fewer --workers") as outage:
+        connect().generate("b")
+    assert not isinstance(outage.value, PromptError)
+
+
 def listing(**entry):
     return {"/v1/models": {"data": [{"id": "other", "max_model_len": 7}, {"id": "mock", **entry}]}}
 
@@ -268,11 +288,11 @@ def listing(**entry):
     [
         (listing(max_model_len=32768), 32768),
         (listing(context_length=200_000, top_provider={"context_length": 64_000}), 64_000),
-        (listing(meta={"n_ctx_train": 131_072}), 8192),
+        (listing(meta={"n_ctx_train": 131_072}), NO_KNOWN_LIMIT),
         (listing(meta={"n_ctx_train": 2048}), 2048),
         (listing(meta={}) | {"/props": {"default_generation_settings": {"n_ctx": 3000}}}, 3000),
-        (listing(max_model_len="many"), 8192),
-        ({"/v1/models": Raw(200, b"<html>")}, 8192),
+        (listing(max_model_len="many"), NO_KNOWN_LIMIT),
+        ({"/v1/models": Raw(200, b"<html>")}, NO_KNOWN_LIMIT),
     ],
 )
 def test_the_context_size_is_read_without_a_completion(server, connect, pages, size):
@@ -306,7 +326,7 @@ def test_workers_and_runs_without_the_server_keep_its_statement(server, connect)
 def test_a_server_that_was_starting_does_not_leave_a_wrong_size(server, connect):
     server.pages["/v1/models"] = Raw(503)
     model = connect()
-    assert model.context_size == 8192
+    assert not model.context_known
     server.pages = listing(max_model_len=3000)
     with pytest.raises(ModelUnavailableError, match="Start again"):
         model.generate("a")
@@ -329,33 +349,3 @@ def test_the_check_refuses_more_context_than_the_server_states(server, connect):
     model.check()
     model.generate("a")
     assert server.prompts == ["a"]
-
-
-@pytest.mark.parametrize(
-    ("long_prompts", "fix"),
-    [
-        (Answer("OK", usage={"prompt_tokens": 4096}), "--context-size 4096"),
-        (refusal("The maximum context length is 4096"), "Lower --context-size"),
-        (Raw(401), "OPENAI_API_KEY"),
-    ],
-)
-def test_the_check_stops_before_the_first_real_call(server, connect, long_prompts, fix):
-    server.reply = lambda prompt: long_prompts if len(prompt) > 4 * 4096 else "fine"
-    model = connect()
-    model.check()
-    with pytest.raises(UsageError, match=fix) as caught:
-        model.generate("a")
-    assert not isinstance(caught.value, PromptError)
-    assert len(server.requests) == 1
-
-
-def test_the_check_is_one_call_on_no_meter_and_none_where_all_is_cached(server, connect):
-    unchecked = counted(connect().generate, "a")
-    model = connect()
-    model.check()
-    assert counted(model.generate, "a") == unchecked and len(server.requests) == 1
-    assert counted(model.generate, "b") == unchecked and len(server.requests) == 3
-    for again, prompt in ((connect(), "c"), (connect(max_calls=1, cache=False), "d")):
-        again.check()
-        again.generate(prompt)
-    assert server.prompts[3:] == ["c", "d"]

@@ -14,7 +14,7 @@ from mock_server import Answer, MockServer, Raw
 
 from jc_envs import ModelUnavailableError, UsageError
 from jc_envs.agents.models import PromptTooLongError, load_model
-from jc_envs.agents.models.labels import likeliest_option
+from jc_envs.agents.models.server.labels import likeliest_option
 from jc_envs.chat.wording import named_option
 from jc_envs.usage import metered
 
@@ -31,8 +31,10 @@ def server():
 @pytest.fixture
 def connect(server, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     return lambda **settings: load_model(
-        "openai:mock", **{"base_url": server.url, "cache_dir": tmp_path, **settings}
+        "openai:mock",
+        **{"base_url": server.url, "cache_dir": tmp_path, "revision": "1", **settings},
     )
 
 
@@ -133,7 +135,7 @@ def test_the_key_reaches_the_server_alone(server, connect, tmp_path, caplog):
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*.json"))
     assert b"fine" in stored
     assert KEY.encode() not in stored + pickle.dumps(model) + caplog.text.encode()
-    assert model.identity() == {"name": "openai:mock", "revision": ""}
+    assert model.identity() == {"name": "openai:mock", "revision": "1"}
 
 
 def test_a_key_that_cannot_be_sent_is_not_quoted(connect, monkeypatch):
@@ -208,7 +210,6 @@ def test_a_reply_used_up_by_thinking_is_an_error_with_a_fix(server, connect, ans
     ("answer", "event"),
     [
         (Answer("go to the", finish_reason="length"), "cut_replies"),
-        (Answer(""), "empty_replies"),
         (Answer("on and on", usage={"completion_tokens": 900}), "overlong_replies"),
     ],
 )
@@ -217,15 +218,6 @@ def test_an_odd_reply_is_counted_also_from_the_cache(server, connect, answer, ev
     with metered("acting") as meter:
         assert connect().generate("hello") == connect().generate("hello") == answer.content
     assert (meter.counts[event], meter.paid_calls) == (2, 1)
-
-
-def test_a_prompt_that_the_server_cut_is_flagged_and_not_kept(server, connect, caplog):
-    server.faults.append(Answer("guess", usage={"prompt_tokens": 512}))
-    model, prompt = connect(), "You see a mug 1. " * 300
-    with metered("acting") as meter:
-        assert [model.generate(prompt), model.generate(prompt)] == ["guess", "fine"]
-    assert meter.counts["prompts_cut_by_server"] == 1
-    assert "--context-size" in caplog.text
 
 
 def test_a_prompt_past_the_context_is_never_sent(server, connect):

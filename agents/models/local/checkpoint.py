@@ -1,19 +1,20 @@
 """Finding a Transformers checkpoint, and turning chats into its tokens."""
 
-import hashlib
+import json
 import re
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from jinja2 import TemplateError
 
-from jc_envs import Message, ModelUnavailableError, UsageError
+from jc_envs import UsageError
+from jc_envs._util.encoders import hash_model_files, loading
+from jc_envs.chat.tool_text import Tool, Turn, calls_in_turn, described, parsed_arguments
 from jc_envs.errors import require
 
 Tokens = tuple[int, ...]
@@ -21,8 +22,14 @@ Tokens = tuple[int, ...]
 # Some chat templates print today's date, which would change a model's replies from day to day.
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _FIXED_DAY = date(2025, 1, 1)
-_MODEL_FILES = {".bin", ".jinja", ".json", ".model", ".safetensors", ".txt"}
-_loading = threading.RLock()
+_TEST_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "shown_tool",
+        "description": "A test.",
+        "parameters": {"type": "object", "properties": {}},
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -46,35 +53,10 @@ class Checkpoint:
         transformers = require("transformers", "hf")
         folder = Path(name).expanduser().resolve()
         if folder.is_dir():
-            return cls(str(folder), folder.name, revision or _hash_files(folder))
+            return cls(str(folder), folder.name, revision or hash_model_files(folder))
         with loading(name):
             config = transformers.utils.cached_file(name, "config.json", revision=revision)
             return cls(name, name, Path(config).parent.name)
-
-
-@contextmanager
-def loading(name: str) -> Iterator[None]:
-    """Load one thing at a time, as Transformers needs, and name the fix if that fails."""
-    with _loading:
-        try:
-            yield
-        except (OSError, ValueError) as error:
-            reason = str(error).strip().partition("\n")[0]
-            if "couldn't connect" in reason:
-                raise ModelUnavailableError(f"Cannot download {name!r}: {reason}") from error
-            raise UsageError(
-                f"Cannot load {name!r}: {reason}\nGive the Hub name or the folder of a "
-                "language model, and check --model-revision. A gated model needs `hf auth login`."
-            ) from error
-
-
-def _hash_files(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.suffix in _MODEL_FILES:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
 
 
 class ChatTokenizer:
@@ -92,14 +74,17 @@ class ChatTokenizer:
         template = self._tokenizer.get_chat_template() if self._tokenizer.chat_template else ""
         self._template = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), template)
         self._has_system = not template or self._shows_system_turn()
+        self._has_tools = bool(template) and self._shows_tools()
         self._reply_apart = checkpoint.encoder_decoder
         # An encoder's prompt needs its marks of start and end, which a template would write.
         marked = self._reply_apart and not template
         self.encode = lru_cache(maxsize=128)(partial(self._encode, marked=marked))
 
-    def render(self, messages: Sequence[Message]) -> str:
+    def render(self, messages: Sequence[Turn], tools: Sequence[Tool] = ()) -> str:
         """The text that the model is to continue."""
-        chat = [{**turn, "content": self._as_plain_text(turn["content"])} for turn in messages]
+        if not self._has_tools:
+            messages, tools = described(messages, tools), ()
+        chat = [self._for_template(turn) for turn in messages]
         if self._reply_apart and not self._template:
             return "\n".join(str(turn["content"]) for turn in chat)
         if not self._template:
@@ -110,7 +95,7 @@ class ChatTokenizer:
             content = "\n\n".join(str(turn["content"]) for turn in chat[:merged])
             chat[:merged] = [{"role": "user", "content": content}]
         try:
-            text = self._through_template(chat)
+            text = self._through_template(chat, self._as_plain_values(list(tools)))
         except TemplateError as error:
             raise UsageError(
                 f"The model's chat template refuses the prompt: {error}. "
@@ -118,8 +103,8 @@ class ChatTokenizer:
             ) from error
         return text + "\n</think>\n\n" if text.rstrip().endswith("<think>") else text
 
-    def count(self, messages: Sequence[Message]) -> int:
-        return len(self.encode(self.render(messages)))
+    def count(self, messages: Sequence[Turn], tools: Sequence[Tool] = ()) -> int:
+        return len(self.encode(self.render(messages, tools)))
 
     def continuations(self, prompt: str, texts: Sequence[str]) -> list[Tokens]:
         """Each text's tokens as they would follow `prompt`, which can differ from its own."""
@@ -134,9 +119,21 @@ class ChatTokenizer:
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens), skip_special_tokens=True))
 
-    def _through_template(self, chat: Sequence[object]) -> str:
+    def _for_template(self, turn: Turn) -> dict[str, Any]:
+        """Templates take a call's arguments as values, where OpenAI's messages hold JSON text."""
+        plain = {**turn, "content": self._as_plain_text(turn["content"])}
+        if "tool_calls" in turn:
+            calls = [
+                {**given, "function": {"name": call.name, "arguments": parsed_arguments(call)}}
+                for given, call in zip(turn["tool_calls"], calls_in_turn(turn), strict=True)
+            ]
+            plain["tool_calls"] = self._as_plain_values(calls)
+        return plain
+
+    def _through_template(self, chat: Sequence[object], tools: Sequence[Tool] = ()) -> str:
         text: str = self._tokenizer.apply_chat_template(
             chat,
+            tools=list(tools) or None,
             chat_template=self._template,
             tokenize=False,
             add_generation_prompt=True,
@@ -152,8 +149,18 @@ class ChatTokenizer:
         except TemplateError:
             return False
 
+    def _shows_tools(self) -> bool:
+        try:
+            text = self._through_template([{"role": "user", "content": "?"}], [_TEST_TOOL])
+        except TemplateError:
+            return False
+        return "shown_tool" in text
+
     def _encode(self, text: str, marked: bool = False) -> Tokens:
         return tuple(self._tokenizer.encode(text, add_special_tokens=marked, verbose=False))
+
+    def _as_plain_values(self, values: list[Any]) -> Any:
+        return json.loads(self._as_plain_text(json.dumps(values, ensure_ascii=False)))
 
     def _as_plain_text(self, text: str) -> str:
         """Split control tokens with a zero-width space, so that a record cannot end a turn."""

@@ -13,7 +13,9 @@ import torch
 import transformers
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from .checkpoint import Checkpoint, Tokens, loading
+from jc_envs._util.encoders import loading
+
+from .checkpoint import Checkpoint, Tokens
 
 # The new tokens in one pass, and the padding among them. A CPU is busy with few, and the prompts
 # of a later pass can then reuse the starts of an earlier one.

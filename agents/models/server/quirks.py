@@ -1,10 +1,12 @@
-"""How servers differ, in one place. Each is known by what it says, and never by its address."""
+"""How servers differ, in one place. Each quirk is known by what a server says."""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
-Meaning = Literal["key", "no credit", "filtered", "too long", "used up", "field", "passing"]
+Meaning = Literal[
+    "key", "no credit", "filtered", "too long", "used up", "field", "overload", "passing"
+]
 
 _REFUSED = (
     r"\A(?=.*(?:not (?:\w+ )?(?:support|enabled|allowed|permitted|available|implemented)"
@@ -39,6 +41,7 @@ ERRORS = (
     # The first row that matches counts.
     Quirk("key", "", statuses=(401,)),
     Quirk("key", r"api.key.(?:not valid|invalid|expired)|valid api key"),  # Gemini, with 400
+    Quirk("passing", "in_flight_budget", statuses=(402,)),  # OpenRouter, for calls under way
     Quirk("no credit", "", statuses=(402,)),  # OpenRouter, DeepSeek
     Quirk("no credit", "insufficient_quota", statuses=(429,)),  # OpenAI
     Quirk("no credit", "credit balance"),  # Anthropic
@@ -48,6 +51,7 @@ ERRORS = (
         statuses=(400, 403, 451),
     ),
     Quirk("used up", "output limit was reached"),  # OpenAI's reasoning models
+    Quirk("overload", "context size has been exceeded", statuses=(500,)),  # llama.cpp's slots
     Quirk(
         "too long",
         r"context[ _](?:length|size|window)|too long|too many tokens|max_model_len"
@@ -59,6 +63,15 @@ ERRORS = (
     Quirk("field", _REFUSED + ".*max_completion_tokens", "max_completion_tokens"),
     Quirk("field", _REFUSED + r"(?!.*(?:between|less than|range)).*temperature", "temperature"),
     Quirk("field", _REFUSED + r".*\bseed\b", "seed"),  # Gemini
+    Quirk("field", _REFUSED + ".*parallel_tool_calls", "parallel_tool_calls"),
+    Quirk("field", _REFUSED + ".*top_p", "top_p"),
+    Quirk(  # Ollama, vLLM, llama.cpp, OpenRouter
+        "field",
+        r"support (?:tool|function)|enable-auto-tool-choice|tool-call-parser|requires --jinja"
+        r"|(?:tools?|tool use|function calling)\W+(?:is |are )?(?:not |un)(?:support|enabled)",
+        "tools",
+    ),
+    Quirk("field", _REFUSED + ".*tool_choice", "tool_choice"),
     Quirk("field", "logprobs", "logprobs"),  # Gemini; OpenAI's reasoning models, with 403
     Quirk(  # OpenAI takes no quote in an enum, and llama.cpp fails on JSON that was cut short.
         "field",
@@ -77,10 +90,38 @@ ERRORS = (
     Quirk("passing", "", statuses=(408, 409, 425, 429, 500, *range(502, 600))),
 )
 
-ENDED = frozenset({"", "stop", "eos", "eos_token", "end_turn", "stop_sequence"})
-"""The reasons for which a reply is whole. One that is in none of these three is no outcome."""
+ENDED = frozenset(
+    {"", "stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "tool_use"}
+)
+"""The reasons for which a reply is whole."""
 AT_LIMIT = frozenset({"length", "max_tokens", "model_length"})
-FILTERED = re.compile(r"filter|safety|recitation|prohibited|blocklist|spii|refusal|sensitive")
+OF_THIS_PROMPT = re.compile(
+    r"filter|safety|recitation|prohibited|blocklist|spii|refusal|sensitive"
+    r"|^other$|^language$|context_window|malformed_function_call|unexpected_tool_call"
+)
+"""The reasons that leave one prompt without an outcome. Any further one is tried again."""
+
+HOSTED_PROVIDERS = frozenset(
+    {
+        "api.anthropic.com",
+        "api.cerebras.ai",
+        "api.cohere.ai",
+        "api.deepinfra.com",
+        "api.deepseek.com",
+        "api.fireworks.ai",
+        "api.groq.com",
+        "api.mistral.ai",
+        "api.moonshot.ai",
+        "api.openai.com",
+        "api.together.xyz",
+        "api.x.ai",
+        "api.z.ai",
+        "generativelanguage.googleapis.com",
+        "openrouter.ai",
+        "router.huggingface.co",
+    }
+)
+"""Hosts at which the provider, and not the user, decides which weights a name stands for."""
 
 ASKED_WAIT = re.compile(r"""(?:retrydelay\W+|(?:try again|retry) in )(\d+(?:\.\d+)?) ?(ms|s)""")
 """Gemini and OpenAI also say in the body how long to wait."""

@@ -13,13 +13,14 @@ from pydantic import BaseModel
 from jc_envs._util.files import write_text
 from jc_envs._util.interruption import Interruptible
 
-from .backend import UNSTATED_CONTEXT
+from ..settings import OPENAI_URL
 from .quirks import CONTEXT_FIELDS, TRAINED_CONTEXT, WEIGHTS_FIELDS
-from .settings import HOSTED_URL
 from .transport import Transport
 
 _SECONDS = 10
 _SECONDS_TO_LOAD = 300
+_SMALL_CONTEXT = 8192
+"""A model that was trained on less is served with all of it."""
 _SILENT = (401, 408, 429, 502, 503, 504)
 
 
@@ -38,7 +39,7 @@ class Served(BaseModel):
 
 def ask_server(transport: Transport, name: str) -> Served | None:
     """None if the server is down, busy or refuses the key."""
-    if transport.url == HOSTED_URL:
+    if transport.url == OPENAI_URL:
         return Served()
     try:
         listing = _fetch(transport, f"{transport.url}/models")
@@ -51,7 +52,7 @@ def ask_server(transport: Transport, name: str) -> Served | None:
     except (urllib3.exceptions.HTTPError, TimeoutError, ConnectionError):
         return None
     context, trained = _context(entry), _at(entry, TRAINED_CONTEXT)
-    if not context and isinstance(trained, int) and 0 < trained < UNSTATED_CONTEXT:
+    if not context and isinstance(trained, int) and 0 < trained < _SMALL_CONTEXT:
         context = trained
     facts = (str(fact) for path in WEIGHTS_FIELDS if (fact := _at(entry, path)))
     names = (re.split(r"[/\\]", fact.rstrip("/"))[-1] for fact in facts)

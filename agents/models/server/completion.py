@@ -1,10 +1,12 @@
 """The parts of a server's answer that are read."""
 
+import json
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, JsonValue
 
+from jc_envs.chat.tool_text import ToolCall
 from jc_envs.chat.wording import without_thinking
 
 from .quirks import AT_LIMIT
@@ -28,7 +30,19 @@ class _Part(BaseModel):
     text: str = ""
 
 
+class _Function(BaseModel):
+    name: str
+    arguments: JsonValue = None
+
+
+class _ToolCall(BaseModel):
+    id: str | None = None
+    function: _Function
+    extra_content: JsonValue = None
+
+
 class _Message(BaseModel):
+    tool_calls: list[_ToolCall] | None = None
     content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning: Any = None
@@ -43,6 +57,7 @@ class Choice(BaseModel):
 
 class _Details(BaseModel):
     cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
 
 
@@ -58,6 +73,11 @@ class Usage(BaseModel):
     def cached(self) -> int:
         details = self.prompt_tokens_details
         return (details and details.cached_tokens) or self.prompt_cache_hit_tokens or 0
+
+    @property
+    def cache_writes(self) -> int:
+        details = self.prompt_tokens_details
+        return (details and details.cache_write_tokens) or 0
 
     @property
     def billed_reply(self) -> int:
@@ -107,6 +127,21 @@ class Completion(BaseModel):
         return "".join(part.text for part in content if part.type == "text")
 
     @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        calls = []
+        for call in self.message.tool_calls or ():
+            given = call.function.arguments
+            calls.append(
+                ToolCall(
+                    name=call.function.name,
+                    arguments=given if isinstance(given, str) else json.dumps(given or {}),
+                    id=call.id or "",
+                    extra={"extra_content": call.extra_content} if call.extra_content else {},
+                )
+            )
+        return tuple(calls)
+
+    @property
     def apart(self) -> str:
         """Thinking that came in a field of its own."""
         return str(self.message.reasoning or self.message.reasoning_content or "")
@@ -115,7 +150,8 @@ class Completion(BaseModel):
     def thought(self) -> bool:
         """Whether there is any sign of thinking."""
         marked = without_thinking(self.raw) != self.raw.strip()
-        return bool(marked or self.apart or self.tokens.thinking or (self.cut and not self.raw))
+        used_up = self.cut and not self.raw and not self.message.tool_calls
+        return bool(marked or self.apart or self.tokens.thinking or used_up)
 
     @property
     def first_tokens(self) -> dict[str, float]:

@@ -8,20 +8,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jc_envs import Message
+from jc_envs.chat.tool_text import Tool, Turn, described
 from jc_envs.chat.wording import without_thinking
 from jc_envs.model import PromptError
 
-from .backend import Call, Reply, Request
+from ..backend import Call, Reply, Request
+from ..reply_text import no_answer_error
+from ..settings import ModelSettings
 from .completion import Completion
 from .connection import Connection, FieldRefusedError
-from .reply_text import no_answer_error
-from .schema import is_unfinished, response_format
-from .settings import ModelSettings
+from .schema import format_for_list, is_unfinished
 from .token_estimate import estimate, estimate_chat
 
 _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
-_TRIVIAL = Request((Message(role="user", content="Reply with the one word OK."),), 1024)
+_OF_TOOLS = ("tool_choice", "parallel_tool_calls")
+_TRIVIAL = Request(({"role": "user", "content": "Reply with the one word OK."},), 1024)
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class Exchange:
 class Chat:
     """Stop strings are never sent, as a server would also find them in thinking."""
 
-    def __init__(self, name: str, settings: ModelSettings) -> None:
-        self.connection = Connection(settings)
+    def __init__(self, name: str, settings: ModelSettings, key_flag: str) -> None:
+        self.connection = Connection(settings, key_flag)
         self._name = name
         self._settings = settings
         self._refused: set[tuple[str, object]] = set()
@@ -56,14 +57,14 @@ class Chat:
         """The reply within `limit` tokens, or within `roomy` if thinking used those up."""
         tried = None
         if self.needs_room and roomy > limit:
-            tried = self._send(request, roomy, seed, call)
+            tried = self.send(request, roomy, seed, call)
             done = tried.completion
             if self._thought(tried, call) or not (done.cut or done.tokens.billed_reply > limit):
                 return self._whole(tried, call)
-        exchange = self._send(request, limit, seed, call)
+        exchange = self.send(request, limit, seed, call)
         if roomy > limit and exchange.reached_limit and self._thought(exchange, call):
             self.needs_room = True
-            exchange = tried or self._send(request, roomy, seed, call)
+            exchange = tried or self.send(request, roomy, seed, call)
         return self._whole(exchange, call)
 
     def _whole(self, exchange: Exchange, call: Call) -> Exchange:
@@ -78,13 +79,13 @@ class Chat:
             return exchange.completion.thought
         if self._opens_thinking is None:
             try:
-                raw = self._send(_TRIVIAL, _TRIVIAL.max_tokens, 0, call).completion.raw
+                raw = self.send(_TRIVIAL, _TRIVIAL.max_tokens, 0, call).completion.raw
             except PromptError:
                 raw = ""
             self._opens_thinking = without_thinking(raw) != raw.strip()
         return self._opens_thinking
 
-    def _send(self, request: Request, limit: int, seed: int, call: Call) -> Exchange:
+    def send(self, request: Request, limit: int, seed: int, call: Call) -> Exchange:
         fields = self._fields(request, limit, seed)
         extra = self._settings.extra_body
         left_out = {name for name in fields if _setting(name, fields) in self._refused}
@@ -94,6 +95,9 @@ class Chat:
             for name in left_out & _OTHER_NAME.keys():
                 sent[_OTHER_NAME[name]] = limit
             messages = request.messages
+            if "tools" not in sent:
+                messages = _without_tools(messages, request.tools or ())
+                sent = {name: value for name, value in sent.items() if name not in _OF_TOOLS}
             if not sent.pop("system_role", None):
                 messages = _without_system_role(messages)
             if "logprobs" in sent and "top_logprobs" not in self._settings.omit_fields:
@@ -106,9 +110,10 @@ class Chat:
                 if refusal.quirk.lasting:
                     self._refused.add(_setting(refusal.quirk.field, fields))
                 continue
-            call.billed.append(billed := _billed(completion, messages))
+            call.billed.append(billed := _billed(completion, messages, sent.get("tools", ())))
             cut_json = completion.cut and is_unfinished(without_thinking(completion.raw))
-            if not ("response_format" in sent and cut_json and not completion.thought):
+            held_to_list = request.allowed and "response_format" in sent
+            if not (held_to_list and cut_json and not completion.thought):
                 return Exchange(completion, billed, limit, frozenset(sent), tuple(sorted(left_out)))
             left_out.add("response_format")
 
@@ -124,27 +129,34 @@ class Chat:
         if request.options:
             fields["logprobs"] = True
         if request.allowed:
-            fields["response_format"] = response_format(request.allowed)
-        if request.messages[0]["role"] == "system":
+            fields["response_format"] = format_for_list(request.allowed)
+        if request.response_format:
+            fields["response_format"] = request.response_format
+        if request.tools:
+            fields["tools"] = request.tools
+        fields |= request.fields or {}
+        if request.messages[0]["role"] == "system" or request.tools:
             fields["system_role"] = True
         return {name: value for name, value in fields.items() if name not in settings.omit_fields}
 
 
-def _billed(completion: Completion, messages: Sequence[Message]) -> Reply:
+def _billed(completion: Completion, messages: Sequence[Turn], tools: Sequence[Tool]) -> Reply:
     """A completion's tokens: the server's own counts, and estimates where it gives none."""
     usage = completion.tokens
     written = completion.apart + completion.raw
-    reply_tokens = usage.billed_reply or estimate(written)
+    called = "".join(call.name + call.arguments for call in completion.tool_calls)
+    reply_tokens = usage.billed_reply or estimate(written + called)
     thinking = usage.thinking
     if not thinking and written and completion.thought:
         answer = without_thinking(completion.raw)
         thinking = round(reply_tokens * (1 - len(answer) / len(written)))
-    prompt_tokens = usage.prompt_tokens or estimate_chat(messages)
+    prompt_tokens = usage.prompt_tokens or estimate_chat(messages, tools)
     return Reply(
         text=None,
         prompt_tokens=prompt_tokens,
         reply_tokens=reply_tokens,
         cached_tokens=min(usage.cached, prompt_tokens),
+        cache_write_tokens=min(usage.cache_writes, prompt_tokens),
         thinking_tokens=min(thinking, reply_tokens),
     )
 
@@ -154,11 +166,17 @@ def _setting(name: str, fields: dict[str, Any]) -> tuple[str, object]:
     return name, fields[name] if name == "temperature" else None
 
 
-def _without_system_role(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+def _without_tools(messages: tuple[Turn, ...], tools: Sequence[Tool]) -> tuple[Turn, ...]:
+    if tools or any("tool_calls" in turn or turn["role"] == "tool" for turn in messages):
+        return tuple(described(messages, tools))
+    return messages
+
+
+def _without_system_role(messages: tuple[Turn, ...]) -> tuple[Turn, ...]:
     first, *rest = messages
     if first["role"] != "system":
         return messages
     parts = [first["content"]]
     if rest and rest[0]["role"] == "user":
         parts.append(rest.pop(0)["content"])
-    return Message(role="user", content="\n\n".join(parts)), *rest
+    return {"role": "user", "content": "\n\n".join(parts)}, *rest

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from jc_envs import Message
+from jc_envs.chat.tool_text import Tool, Turn, described
 
 TOKENS_OF_TEMPLATE = 32
 _TOKENS_PER_TURN = 6
@@ -19,11 +19,13 @@ def estimate(text: str) -> int:
     return _likely(text) * 7 // 6
 
 
-def estimate_chat(messages: Sequence[Message]) -> int:
+def estimate_chat(messages: Sequence[Turn], tools: Sequence[Tool] = ()) -> int:
+    if tools or any("tool_calls" in turn for turn in messages):
+        messages = described(messages, tools)
     return TOKENS_OF_TEMPLATE + sum(_TOKENS_PER_TURN + estimate(t["content"]) for t in messages)
 
 
-def fewest(messages: Sequence[Message]) -> float:
+def fewest(messages: Sequence[Turn]) -> float:
     """A server that reports fewer than this has not read the whole chat."""
     return 0.8 * sum(_fewest(turn["content"]) for turn in messages) - TOKENS_OF_TEMPLATE
 

@@ -14,11 +14,12 @@ import urllib3
 
 from jc_envs import JcEnvsError, ModelUnavailableError, UsageError
 from jc_envs._util.interruption import Interruptible
+from jc_envs._util.keys import without_keys
 
-from .backend import PromptRefusedError, PromptTooLongError
+from ..backend import PromptRefusedError, PromptTooLongError
+from ..settings import ModelSettings
 from .completion import Completion, Embeddings
-from .quirks import ASKED_WAIT, ENDED, ERRORS, FILTERED, Quirk
-from .settings import ModelSettings
+from .quirks import ASKED_WAIT, ENDED, ERRORS, OF_THIS_PROMPT, Quirk
 from .transport import Transport
 
 LIMIT_WINDOW = 65
@@ -50,19 +51,19 @@ class _PassingError(Exception):
 
 
 class Connection:
-    def __init__(self, settings: ModelSettings) -> None:
-        self.transport = Transport(settings)
+    def __init__(self, settings: ModelSettings, key_flag: str) -> None:
+        self.transport = Transport(settings, key_flag)
         self._settings = settings
 
     def complete(
         self, body: dict[str, Any], call: Interruptible, droppable: Collection[str] = ()
     ) -> Completion:
-        """A reply that ended well or at its limit, or that a filter stopped."""
+        """A reply that ended well or at its limit, or that only this prompt is to blame for."""
 
         def read(answer: Any) -> Completion:
             completion = Completion.model_validate(answer)
             reason = completion.reason
-            if not (reason in ENDED or completion.cut or FILTERED.search(reason)):
+            if not (reason in ENDED or completion.cut or OF_THIS_PROMPT.search(reason)):
                 raise _PassingError(f"broke off its reply ({reason[:80]!r})", "See its log.")
             if not (reason or completion.choices[0].message):
                 raise ValueError
@@ -147,8 +148,7 @@ class Connection:
                 "sent something that is not a reply",
                 "If it does so again, check --base-url, which usually ends in /v1.",
             )
-        said = response.data[:4000].decode(errors="replace")
-        said = said.replace(key, "[key]") if len(key := transport.key()) > 7 else said
+        said = without_keys(response.data[:4000].decode(errors="replace"))
         raise self._explain(status, said, response.headers, body["model"], droppable)
 
     def _explain(
@@ -166,7 +166,11 @@ class Connection:
         if quirk is None:
             return UsageError(f"{quoted} {self._fix(status, said.lower(), model)}")
         if quirk.meaning == "passing":
-            return _PassingError(what, wait=_asked_wait(headers, said), limited=status == 429)
+            limited = status in (402, 429)
+            return _PassingError(what, wait=_asked_wait(headers, said), limited=limited)
+        if quirk.meaning == "overload":
+            fix = "Its slots share one context. Use fewer --workers, or give it a larger one."
+            return _PassingError(what, fix, limited=True)
         if quirk.meaning == "field":
             refusal = FieldRefusedError(quoted)
             refusal.quirk = quirk
@@ -174,13 +178,13 @@ class Connection:
         errors: dict[str, JcEnvsError] = {
             # Its words are left out, since some servers quote a part of the key.
             "key": KeyRefusedError(
-                f"{self.transport.name} refused the key (status {status}). Put one that may use "
-                f"{model!r} in the environment variable {self._settings.api_key_env}."
+                f"{self.transport.name} refused access to {model!r} (status {status}). "
+                f"{self.transport.key_advice}"
             ),
             "no credit": ModelUnavailableError(f"{quoted} Add credit to the account."),
             "filtered": PromptRefusedError(f"{quoted} Its filter stops this prompt."),
             "too long": PromptTooLongError(
-                f"{quoted} Lower --context-size to what the server takes. If it is that already, "
+                f"{quoted} Set --context-size to what the server takes. If it is that already, "
                 "name the model's tokenizer in the tokenizer setting, for exact counts."
             ),
             "used up": _UsedUpError(quoted),

@@ -8,15 +8,17 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from jc_envs import Message, UsageError
+from jc_envs import UsageError
+from jc_envs._util.encoders import loading
 from jc_envs._util.interruption import Interruptible
+from jc_envs.chat.tool_text import Tool, Turn, split_calls
 from jc_envs.chat.wording import without_thinking
 from jc_envs.errors import require
 
-from .backend import OPEN_ARGUMENT, UNSTATED_CONTEXT, Reply, Request
-from .checkpoint import Checkpoint, Tokens, chat_tokenizer, loading
-from .reply_text import final_text, until_stop
-from .settings import ModelSettings
+from ..backend import OPEN_ARGUMENT, Reply, Request
+from ..reply_text import final_text, until_stop
+from ..settings import ModelSettings
+from .checkpoint import Checkpoint, Tokens, chat_tokenizer
 
 torch = require("torch", "hf")
 transformers = require("transformers", "hf")
@@ -41,6 +43,11 @@ class LocalBackend:
     Calls from several threads run as one batch.
     """
 
+    remote = False
+    weights = ""
+    weights_known = True
+    may_cut_prompts = False
+    scores_replies = True
     concurrent = True
     exact_tokens = True
     enforces_allowed = True
@@ -59,11 +66,11 @@ class LocalBackend:
             )
         self._checkpoint = replace(self._checkpoint, encoder_decoder=config.is_encoder_decoder)
         longest = getattr(config.get_text_config(), "max_position_embeddings", None)
-        self.context_size: int = settings.context_size or longest or UNSTATED_CONTEXT
-        if longest and self.context_size > longest:
+        self.stated_context_size: int | None = longest
+        if longest and (settings.context_size or 0) > longest:
             raise UsageError(
-                f"--context-size is {self.context_size:,}, but {name} takes at most {longest:,} "
-                "tokens. Lower it, or leave it out."
+                f"--context-size is {settings.context_size:,}, but {name} takes at most "
+                f"{longest:,} tokens. Lower it, or leave it out."
             )
         self._dtype: str = settings.dtype
         on_cpu = _device_map(settings.device) == "cpu"
@@ -85,12 +92,12 @@ class LocalBackend:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_batcher": None}
 
-    def count_tokens(self, messages: Sequence[Message]) -> int:
-        return chat_tokenizer(self._checkpoint).count(messages)
+    def count_tokens(self, messages: Sequence[Turn], tools: Sequence[Tool] = ()) -> int:
+        return chat_tokenizer(self._checkpoint).count(messages, tools)
 
     def answer(self, request: Request, seed: int, call: Interruptible) -> Reply:
         tokenizer = chat_tokenizer(self._checkpoint)
-        prompt = tokenizer.render(request.messages)
+        prompt = tokenizer.render(request.messages, request.tools or ())
         tokens = tokenizer.encode(prompt)
         batcher = self._load()
         asked = request.temperature
@@ -116,6 +123,8 @@ class LocalBackend:
             fields["events"] = ("enforced_actions",)
         else:
             fields["text"], written, fields["events"] = run(self._write_freely(decoder, request))
+            if request.tools:
+                fields["text"], fields["tool_calls"] = split_calls(fields["text"], request.tools)
         return Reply(**fields, reply_tokens=len(written))
 
     def _write_allowed(
