@@ -51,23 +51,24 @@ class CutCheck:
         """What `ask` gives for the request, or else `PromptCutError`."""
         if estimate <= ALWAYS_READ:
             return ask()
-        self._test_up_to(estimate, measure)  # First, so that a limit cannot waste a paid reply.
+        length = estimate * MARGIN
+        self._test_up_to(length, measure)  # First, so that a limit cannot waste a paid reply.
         reply = ask()
-        length = max(estimate, reply.prompt_tokens)
+        length = max(length, reply.prompt_tokens + _ROOM_FOR_TEMPLATE)
         self._test_up_to(length, measure)
-        if length * MARGIN > self._reads and reply.prompt_tokens < _tokens_in(request, measure):
+        if length > self._reads and reply.prompt_tokens < _tokens_in(request, measure):
             raise cut_error(reply.prompt_tokens)
         return reply
 
-    def _test_up_to(self, length: int, measure: Measure) -> None:
-        if length * MARGIN <= self._reads or self._cuts:
+    def _test_up_to(self, length: float, measure: Measure) -> None:
+        if length <= self._reads or self._cuts:
             return
         with _testing:
-            if length * MARGIN <= self._reads or self._cuts:
+            if length <= self._reads or self._cuts:
                 return
             longest = self._context_size() - _ROOM_FOR_TEMPLATE
             # A power of two, so that growing prompts need few tests.
-            wanted = max(SHORTEST_TEST, 2 ** math.ceil(math.log2(length * MARGIN)))
+            wanted = max(SHORTEST_TEST, 2 ** math.ceil(math.log2(length)))
             words = max(min(wanted, longest), 1)
             try:
                 read = measure(_test_request(" the" * words), words)

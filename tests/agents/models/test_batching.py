@@ -1,9 +1,12 @@
 """Calls from several threads share passes and known starts, and that changes no reply."""
 
+import itertools
 import random
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -196,3 +199,27 @@ def test_flan_t5_reads_a_long_prompt_whole():
     prompt = "It rained that day. " * 120 + "The key is in the vase. Question: Where is the key?"
     assert model.count_tokens(prompt) > 700
     assert "vase" in model.generate(prompt, max_tokens=8)
+
+
+def test_ctrl_c_at_any_line_of_a_call_leaves_the_model_working(save_tiny, tmp_path):
+    model = load_model(f"hf:{save_tiny()[0]}", cache=False)
+    expected = model.generate("a", max_tokens=1)
+
+    def interrupt_at(last_line):
+        lines, inside = itertools.count(), False
+
+        def trace(frame, event, argument):
+            nonlocal inside
+            inside |= frame.f_code.co_qualname == "Batcher.run"
+            if inside and next(lines) == last_line:
+                raise KeyboardInterrupt
+            return trace
+
+        return trace
+
+    for last_line in range(60):
+        with suppress(KeyboardInterrupt):
+            sys.settrace(interrupt_at(last_line))
+            model.generate("a", max_tokens=1)
+        sys.settrace(None)
+        assert model.generate("a", max_tokens=1) == expected

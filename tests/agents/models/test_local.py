@@ -302,3 +302,20 @@ def test_a_real_server_agrees_with_the_local_back_end(model, real_server):
     assert meter.counts["labels_from_text"] == 1
     with pytest.raises(UsageError, match="a model named 'other'"):
         load_model("openai:other", base_url=real_server, cache=False).generate("a")
+
+
+@pytest.mark.parametrize("template_takes_tools", [True, False])
+def test_tools_go_through_the_template_if_it_shows_them(save_tiny, template_takes_tools):
+    template = "{% for m in messages %}{{ m.content }}{% endfor %}"
+    if template_takes_tools:
+        template += "{% for tool in tools or [] %} {{ tool.function.name }}{% endfor %}"
+    model = load_model(f"hf:{save_tiny(chat_template=template)[0]}", cache=False)
+    tools = [{"type": "function", "function": {"name": "refund"}}]
+    with metered("acting") as meter:
+        model.generate("Help", tools=tools, max_tokens=2)
+    read = meter.counts["acting_prompt_tokens"]
+    assert read == model.count_tokens("Help", tools)
+    if template_takes_tools:
+        assert read == model.count_tokens("Help refund")
+    else:
+        assert read > model.count_tokens("Help refund") + 20
