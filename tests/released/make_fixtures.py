@@ -1,7 +1,8 @@
-"""Write the archives and names.json, with the Python of an install of commit 877778d.
+"""Write the archives in 0.2/, with the Python of an install of that release.
 
-    OLD/.venv/bin/python tests/released/make_fixtures.py OLD REFERENCE_DATA
+    OLD/.venv/bin/python tests/released/make_fixtures.py OLD
 
+The archives in 0.1/ were written in the same way, with that release's names in this script.
 They stand for what users have on their disks, so later code must never write them.
 """
 
@@ -10,7 +11,6 @@ import importlib
 import itertools
 import json
 import os
-import re
 import shutil
 import sys
 import tarfile
@@ -21,43 +21,22 @@ from unittest import mock
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "support"))
 
+import gymnasium as gym  # noqa: E402
 import released  # noqa: E402
-import typer  # noqa: E402
-from alfworld_games import unpack_reference  # noqa: E402
 from mock_server import MockServer  # noqa: E402
 
-from jc_envs import Task, registry  # noqa: E402
-from jc_envs.agents import load_memory, load_model, train_selector  # noqa: E402
+from jc_envs import ModelUnavailableError, Task  # noqa: E402
+from jc_envs.agents import audit_memory, load_memory, load_model, train_scorer, train_selector  # noqa: E402
 from jc_envs.experiments import ModelStage, compare, explain, train_mode  # noqa: E402
-from jc_envs.experiments.store import open_run  # noqa: E402
+from jc_envs.experiments.running.store import open_run  # noqa: E402
 from jc_envs.scripts.main import app  # noqa: E402
 
+OLD_APP = """calls = []
 
-def public_names(checkout):
-    """Every `__all__`, and whatever the manual and the examples import or name."""
-    names = set()
-    for layer in ("jc_envs", "wrappers", "agents", "experiments"):
-        for path in (checkout / layer).rglob("*.py"):
-            if "__all__" in path.read_text("utf-8"):
-                parts = ("jc_envs", *path.relative_to(checkout).with_suffix("").parts)
-                module = ".".join(dict.fromkeys(parts)).removesuffix(".__init__")
-                names |= {f"{module}.{name}" for name in importlib.import_module(module).__all__}
-    for path in [
-        checkout / "README.md",
-        *checkout.glob("docs/**/*.md"),
-        *checkout.glob("examples/*.py"),
-    ]:
-        text = path.read_text("utf-8")
-        for module, listed in re.findall(r"from (jc_envs[\w.]*) import (.+)", text):
-            names |= {f"{module}.{name.strip()}" for name in listed.split(",")}
-        names |= set(re.findall(r"jc_envs\.\w+\.\w+", text))
-    # Users hold these, though they never import them.
-    names |= {"jc_envs.agents.models.LanguageModel", "jc_envs.agents.memories.StoredMemory"}
-    return {
-        "names": {name: released.shape(released.find(name)) for name in sorted(names)},
-        "flags": released.flags(typer.main.get_command(app)),
-        "step_limits": {env_id: limit for env_id, (_, limit, _) in registry.ENVS.items()},
-    }
+def answer(records, question):
+    calls.append(question)
+    return next((record.text for record in records if question in record.text), "unknown")
+"""
 
 
 @contextlib.contextmanager
@@ -82,27 +61,30 @@ def stopped(target, calls):
 
 def write_policies():
     train_selector(out="selector.zip", **released.SELECTOR_TRAINING)
-    with stopped("agents.training:_store", 1):
+    with stopped("agents.training.ppo:_store", 1):
         train_selector(out="stopped-selector.zip", **released.SELECTOR_TRAINING)
     for algorithm in ("ppo", "dqn"):
         train_mode(out=f"mode-{algorithm}.zip", algorithm=algorithm, **released.MODE_TRAINING)
-    with stopped("agents.mode_trainer:_Journal.put", 33):
+    with stopped("agents.training.journal:Journal.put", 33):
         train_mode(out="stopped-mode.zip", **released.MODE_TRAINING)
 
 
 def write_run(name, url):
     """The run whole and stopped half-way. Returns what `explain` says of a failure."""
-    served = {"base_url": url} if name == "model" else {}
-    arguments = {**released.RUNS[name], **served, "progress": False}
+    asked = (released.RUNS | released.LATER_RUNS)[name]
+    served = {"base_url": url} if "model" in asked else {}
+    arguments = {**asked, **served, "progress": False}
     compare(out=f"runs/{name}", **arguments)
     with open_run(Path("runs", name)) as store:
         rows = [row for label in store.meta("policies") for row in store.rows(label)]
-    with stopped("experiments.store:RunStore.add_episode", len(rows) // 2):
+    with stopped("experiments.running.store:RunStore.add_episode", len(rows) // 2):
         compare(out=f"stopped/{name}", **arguments)
     # The page is large, and `report` writes it where it is missing.
     if name != "plug-ins":
         Path("runs", name, "report.html").unlink()
     failed = [row for row in rows if not row.success and row.phase == "test"]
+    if name in released.LATER_RUNS:
+        return None
     for row in failed:
         episode = f"{row.policy}/{row.seed}/{row.id}"
         found = explain(f"runs/{name}", episode, max_replays=24, progress=False, **served)
@@ -116,8 +98,45 @@ def write_studies(model):
     stage.run(released.STUDY_TASKS, "studies/model")
     stage.stress(1, "studies/stress")
     stage.transfer(model, 2, "studies/transfer")
-    with stopped("experiments.studies.stage_store:_write", 2):
+    with stopped("experiments.studies.jointcore.stage_store:_write", 2):
         stage.run(released.STUDY_TASKS, "studies/stopped")
+
+
+def write_scorer():
+    def question(number):
+        pages = [f"Box {number + step} holds the word w{number + step}." for step in (7, 3, 0, 9)]
+        return {
+            "id": str(number),
+            "question": f"Which word does box {number} hold?",
+            "answer": f"w{number}",
+            "documents": [{"id": f"d{n}", "text": text} for n, text in enumerate(pages)],
+            "split": "train" if number < 30 else "test",
+        }
+
+    def reader(observation, history, seed):
+        box = f"Box {observation['task'].split()[4]} "
+        return next((r.text.split()[-1] for r in observation["memory"] if box in r.text), "none")
+
+    write_lines("questions.jsonl", map(question, range(40)))
+    env = gym.make("Questions-v0", path="questions.jsonl", split="train")
+    train_scorer(env, reader, "scorer.zip", reranker=None, show_progress=False)
+
+
+def write_audits():
+    facts = ["Ann lives in Porto.", "Ann lives in Oslo.", "Bo lives in Lima.", "Cy is tall."]
+    write_lines("memory.jsonl", ({"id": f"m{n}", "text": text} for n, text in enumerate(facts)))
+    cases = {"Ann": "Oslo", "Bo": "Lima"}
+    write_lines("cases.jsonl", ({"question": q, "expect": a} for q, a in cases.items()))
+    Path("old_app.py").write_text(OLD_APP)
+    Path("audit.json").write_text(audit_memory(**released.AUDIT).to_json())
+    kept = {"model_settings": {"cache_dir": "replies"}, "workers": 1}
+    audit_memory(**released.AUDIT, **kept, agent_version="1")
+    with contextlib.suppress(ModelUnavailableError):
+        audit_memory(**released.AUDIT, **kept, max_calls=3)
+
+
+def write_lines(name, rows):
+    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
 def describe_memories(model):
@@ -126,7 +145,7 @@ def describe_memories(model):
     memory.save("quarantined.json")
     described = {}
     for path in [*sorted(Path("runs").glob("*/memories/*seed0.json")), Path("quarantined.json")]:
-        memory = load_memory(path, model if "model" in path.parts else None)
+        memory = load_memory(path, model if {"model", "published"} & set(path.parts) else None)
         described[path.as_posix()] = {
             "origins": [origin.id for origin in memory.provenance()],
             "quarantined": memory.quarantined,
@@ -135,21 +154,25 @@ def describe_memories(model):
     return described
 
 
-def write_all(checkout, reference):
+def write_all(checkout):
     Path("old_examples").mkdir()
     for name in ("my_env.py", "my_memory.py"):
         shutil.copy(checkout / "examples" / name, "old_examples")
     write_policies()
+    write_scorer()
+    write_audits()
+    app([*released.ABLATIONS.split(), "--out=studies/ablations"], standalone_mode=False)
+    for page in Path("studies").rglob("*.html"):
+        page.unlink()
     with MockServer(released.scripted_reply) as server:
         model = load_model("openai:scripted", base_url=server.url, cache_dir="replies")
         expected = {"explanations": {name: write_run(name, server.url) for name in released.RUNS}}
+        for name in released.LATER_RUNS:
+            write_run(name, server.url)
         write_studies(model)
         expected["memories"] = describe_memories(model)
         expected["served_replies"] = released.ask(model)
     expected["local_replies"] = released.ask(load_model(released.LOCAL_MODEL, cache_dir="replies"))
-    with tempfile.TemporaryDirectory() as games:
-        data = {"data_dir": str(unpack_reference(reference, games))}
-        expected["alfworld"] = compare(**released.ALFWORLD, env_args=data, progress=False)
     Path("expected.json").write_text(json.dumps(expected, indent=1))
 
 
@@ -161,16 +184,13 @@ def without_owner(member):
     )
 
 
-def main(checkout, reference):
-    (HERE / "names.json").write_text(
-        re.sub(r"\n {3,}|\n  (?=[]}])", " ", json.dumps(public_names(checkout), indent=1)) + "\n"
-    )
+def main(checkout):
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         sys.path.insert(0, scratch)
-        write_all(checkout, reference)
+        write_all(checkout)
         with (
-            tarfile.open(HERE / "policies.tar.xz", "w:xz") as policies,
-            tarfile.open(HERE / "runs.tar.xz", "w:xz") as runs,
+            tarfile.open(HERE / "0.2" / "policies.tar.xz", "w:xz") as policies,
+            tarfile.open(HERE / "0.2" / "runs.tar.xz", "w:xz") as runs,
         ):
             for path in sorted(Path().iterdir()):
                 (policies if ".zip" in path.name else runs).add(path, filter=without_owner)

@@ -1,4 +1,4 @@
-"""What commit 877778d was asked to do. The fixtures' maker and their tests both read this."""
+"""What the earlier releases were asked to do. The fixtures' maker and their tests read this."""
 
 import zlib
 
@@ -33,6 +33,32 @@ RUNS = {
     },
     "model": {"env_id": "HiddenRule-v0", "policies": MEMORIES + BASELINES, **TINY, **SERVED},
 }
+PUBLISHED = ["ace", "awm", "cheatsheet", "memp", "memrl", "placebo", "reasoning-bank"]
+# What 0.1 could not do yet.
+LATER_RUNS = {
+    "questions": {
+        "env_id": "questions.jsonl",
+        "policies": ["full", "bm25:2", "bm25:5+jointcore", "distilled:scorer.zip"],
+        "eval_tasks": 6,
+        "seeds": 1,
+    },
+    "repair": {
+        "env_id": "HiddenRule-v0",
+        "policies": ["none", "trajectory"],
+        "protocol": "repair",
+        "demos": 3,
+        "eval_tasks": 6,
+        "seeds": 2,
+    },
+    "published": {"env_id": "HiddenRule-v0", "policies": PUBLISHED, **TINY, **SERVED},
+}
+AUDIT = {
+    "path": "memory.jsonl",
+    "cases": "cases.jsonl",
+    "decide": "old_app:answer",
+    "match": "contains",
+}
+ABLATIONS = "reproduce ablations --sweep=gamma --rounds=1 --train-tasks=3 --eval-tasks=4 --seeds=2"
 # Only the figures of this one are kept, since its episodes would hold the benchmark's own text.
 ALFWORLD = {"env_id": "ALFWorld-v0", "policies": MEMORIES[1:], **TINY, "demos": 6, "eval_tasks": 6}
 MODE_TRAINING = {"env_id": "HiddenRule-v0", "steps": 40, "demos": 6, "progress": False}

@@ -1,5 +1,6 @@
 """What a plug-in, a server or a disk does wrong never becomes a figure."""
 
+import asyncio
 import functools
 import os
 import sqlite3
@@ -137,3 +138,51 @@ def test_a_memory_gets_its_settings_a_folder_of_its_own_and_is_closed(tmp_path):
 def test_what_would_be_ignored_or_shared_is_refused(policy, own, message):
     with pytest.raises(UsageError, match=message):
         doors({"p": policy}, config={"policies": {"p": own}})
+
+
+@pytest.mark.parametrize("name", ["summary.json", "report.html", "episodes.csv", "stores/mine"])
+def test_a_folder_that_is_no_run_keeps_its_files(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("precious")
+    with pytest.raises(UsageError, match="not a run's folder"):
+        doors(["none"], out=tmp_path)
+    assert [path.read_text() for path in tmp_path.rglob("*") if path.is_file()] == ["precious"]
+
+
+def test_another_programs_database_is_left_alone(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "run.sqlite")) as db:
+        db.execute("CREATE TABLE laps (seconds REAL)")
+    before = (tmp_path / "run.sqlite").read_bytes()
+    with pytest.raises(UsageError, match="another program's database"):
+        doors(["none"], out=tmp_path)
+    assert (tmp_path / "run.sqlite").read_bytes() == before
+
+
+@pytest.mark.parametrize("where", ["actor", "recall", "learn", "pruner"])
+def test_a_key_in_an_exception_reaches_no_file(tmp_path, monkeypatch, where):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-made-up-0123456789")
+
+    def fail(*arguments):
+        raise ValueError(f"401 for https://host/?key={key}")
+
+    memory = type("Leaky", (lab.Notes,), {where: fail})
+    pruner = (lambda records, sufficient: fail()) if where == "pruner" else "full"
+    doors({"p": (memory, pruner)}, actor=fail if where == "actor" else lab.reader, out=tmp_path)
+    written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert b"401 for" in written and key.encode() not in written
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_notebooks_running_loop_is_no_obstacle(workers):
+    async def cell():
+        return doors(["trajectory"], workers=workers, executor="auto" if workers == 1 else "threads")
+
+    assert asyncio.run(cell()) == doors(["trajectory"])
+
+
+def test_a_plug_in_may_run_a_loop_of_its_own():
+    async def decide(*asked):
+        return lab.reader(*asked)
+
+    [row] = doors({"mine": lab.Notes}, actor=lambda *asked: asyncio.run(decide(*asked)))
+    assert row["success"] == 1
