@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from jc_envs import JcEnvsError, ModelUnavailableError, Recall, UsageError
+from jc_envs._util.keys import without_keys
 from jc_envs.model import PromptError
 
 Result = TypeVar("Result")
@@ -55,7 +56,7 @@ def contained(work: Callable[..., Result], *arguments: Any) -> Result | Failure:
     try:
         return work(*arguments)
     except PromptError as error:
-        return Failure(str(error), "", error)
+        return Failure(without_keys(str(error)), "", error)
     except _CarriedError as error:
         return error.failure
     except (UsageError, ModelUnavailableError):
@@ -68,7 +69,7 @@ def failure_of(error: BaseException) -> Failure:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         raise error
     details = "".join(traceback.format_exception(error))
-    return Failure(f"{type(error).__name__}: {error}", details)
+    return Failure(without_keys(f"{type(error).__name__}: {error}"), without_keys(details))
 
 
 class Blamed:

@@ -119,10 +119,10 @@ def check_executor(name: str, workers: int, ray_address: str | None) -> None:
 
 @contextmanager
 def start_executor(
-    plan: Plan, name: str, workers: int, ray_address: str | None
+    plan: Plan, run_id: str | None, name: str, workers: int, ray_address: str | None
 ) -> Iterator[Executor]:
     """Start the workers. ``auto`` takes threads where the model answers many calls at once."""
-    worker = Worker(plan.make_env, plan.make_training_env, plan.players)
+    worker = Worker(plan.make_env, plan.make_training_env, plan.players, run_id)
     served = bool(plan.model and plan.model.concurrent)
     with closing(worker), Threads(workers) as threads:
 

@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 from jc_envs import Memory, UsageError
 from jc_envs.abilities import Abilities
 from jc_envs.errors import UnpaidCallError
-from jc_envs.usage import metered
 
 from ..planning.policies import Policy
 from .crashes import Failure, contained
@@ -62,7 +61,8 @@ class KeptMemory:
         model, new_memory = self._run.plan.model, self._policy.new_memory
         assert new_memory is not None
         supplies = model and model.synthesis, self._ledger.seed, self._folder
-        self.memory = self._required("memory", new_memory, *supplies)
+        with self._ledger.metered("learning"):
+            self.memory = self._required("memory", new_memory, *supplies)
         self.is_foreign = not type(self.memory).__module__.startswith("jc_envs.")
         self._abilities = Abilities.of(self.memory)
 
@@ -76,7 +76,9 @@ class KeptMemory:
         repetition = f"{self._ledger.seed}:0"
         with (
             self._run.memory_lock,
-            metered("learning", repetition=repetition, replies=replies, offline=offline) as meter,
+            self._ledger.metered(
+                "learning", repetition=repetition, replies=replies, offline=offline
+            ) as meter,
         ):
             started = time.perf_counter()
             self._required(method, getattr(self.memory, method), given)

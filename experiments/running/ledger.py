@@ -1,5 +1,11 @@
 """One stream's part of the store: what is there already, and writing what is new."""
 
+from contextlib import AbstractContextManager
+from typing import Any
+
+from jc_envs._util.keys import without_keys
+from jc_envs.usage import Meter, Purpose, metered, take_unassigned
+
 from ..planning.jobs import Job
 from ..planning.protocols import Play
 from .crashes import Failure
@@ -24,6 +30,7 @@ class Ledger:
         self._store, self._tally = store, tally
         self._last_stored_batch = 0
         self._complete = True
+        self._run_id = store.run_id
 
     @property
     def is_repeating(self) -> bool:
@@ -38,6 +45,10 @@ class Ledger:
     def end(self) -> None:
         if self._complete:
             self._store.mark_finished(self.label, self.seed, self.batch)
+
+    def metered(self, purpose: Purpose, **options: Any) -> AbstractContextManager[Meter]:
+        """A meter for the calls of this stream's memory."""
+        return metered(purpose, policy=self.label, run=self._run_id, **options)
 
     def row(self, job: Job) -> Row | None:
         return self._store.row(self.label, self.seed, job.id)
@@ -65,6 +76,11 @@ class Ledger:
         if isinstance(result, Failure):
             self.lose(job, result)
             return
+        figures = dict(result.figures)
+        for name, amount in take_unassigned().items():
+            figures[name] = figures.get(name, 0) + amount
+        if job.flipped:
+            figures["flipped"] = 1.0
         row = Row(
             self.label,
             self.seed,
@@ -80,7 +96,7 @@ class Ledger:
             result.score,
             result.steps,
             result.mode,
-            result.figures | {"flipped": 1.0} if job.flipped else result.figures,
+            figures,
         )
         if stage.training and self.is_repeating:
             # This episode crashed before, so all that followed came from a memory without it.
@@ -102,4 +118,6 @@ class Ledger:
         self._store.add_crash(self._crash(name, failure))
 
     def _crash(self, name: str, failure: Failure) -> Crash:
-        return Crash(self.label, self.seed, self.batch, name, failure.message, failure.details)
+        # Another process may not have known which variables hold keys.
+        message, details = without_keys(failure.message), without_keys(failure.details)
+        return Crash(self.label, self.seed, self.batch, name, message, details)

@@ -33,5 +33,5 @@ def check_model(plan: Plan, store: RunStore, workers: int) -> None:
     actor = next(iter(plan.players.values())).actor
     gather = side_by_side if workers >= CHECKED_TASKS and plan.model.concurrent else map
     # As in the run, so that a policy with no memory gets these replies from the cache.
-    with metered("acting", repetition=jobs[0].repetition):
+    with metered("acting", repetition=jobs[0].repetition, run=store.run_id):
         contained(check_replies, actor, observations, gather)

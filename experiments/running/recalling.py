@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from jc_envs import Memory, Recall, Task
 from jc_envs.errors import UnpaidCallError
-from jc_envs.usage import metered
 from jc_envs.wrappers.memory_observation import first_task, recall
 
 from ..planning.jobs import Job
@@ -70,7 +69,9 @@ class Recaller:
                 history = episode.steps[:number]
                 tasks.append(replace(task, observation=step.observation, history=history))
         replies = dict(stored.replies or {})
-        with metered("synthesis", repetition=job.repetition, replies=replies, offline=True):
+        with self._ledger.metered(
+            "synthesis", repetition=job.repetition, replies=replies, offline=True
+        ):
             for task in tasks:
                 try:
                     with self._run.memory_lock:
@@ -105,7 +106,9 @@ class Recaller:
             replies: dict[str, str] = {}
             with (
                 self._run.recall_lock,
-                metered("synthesis", repetition=job.repetition, replies=replies) as meter,
+                self._ledger.metered(
+                    "synthesis", repetition=job.repetition, replies=replies
+                ) as meter,
             ):
                 found = contained(recall, memory, task)
             brought = FailedRecall((), failure=found) if isinstance(found, Failure) else found
@@ -136,6 +139,6 @@ class Recaller:
             if answered and answered.recalled and not isinstance(answered.recalled, FailedRecall):
                 replies = answered.replies or {}
                 questions.append(Question(task, answered.recalled, job.repetition, replies))
-        with self._run.memory_lock:
+        with self._run.memory_lock, self._ledger.metered("synthesis"):
             if changed_by_recall(memory, questions):
                 self._kept.add_facts(changed_by_recall=True)

@@ -52,7 +52,7 @@ def play(
         check_model(plan, store, workers)
         register(plan, store)
         with (
-            start_executor(plan, executor, workers, ray_address) as pool,
+            start_executor(plan, store.run_id, executor, workers, ray_address) as pool,
             progress_bar(plan.make_env.spec.id, _tasks(plan, unfinished), show=progress) as advance,
         ):
             run = Run(plan, store, pool, Tally(advance, bool(plan.model)), tensorboard)

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from types import TracebackType
 from typing import Any, TypeVar
@@ -40,11 +41,12 @@ class Threads:
 
     def submit(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
         future: Future[Result] = Future()
+        context = copy_context()  # So that a caller's meter hears of the calls.
         with self._lock:
             if self._closed:
                 future.cancel()
                 return future
-            self._waiting.put((future, lambda: work(*arguments)))
+            self._waiting.put((future, lambda: context.run(work, *arguments)))
             if len(self._threads) < self._count:
                 thread = threading.Thread(target=self._serve, daemon=True)
                 thread.start()

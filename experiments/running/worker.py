@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from jc_envs import Memory, Observation, Origin, Record
 from jc_envs.task_env import hook
+from jc_envs.usage import metered, take_unassigned
 
 from ..planning.jobs import Job, Player
 from ..planning.tasks import Env, EnvMaker
@@ -62,15 +63,19 @@ class Worker:
     """
 
     def __init__(
-        self, make_env: EnvMaker, make_training_env: EnvMaker, players: Mapping[str, Player]
+        self,
+        make_env: EnvMaker,
+        make_training_env: EnvMaker,
+        players: Mapping[str, Player],
+        run_id: str | None,
     ) -> None:
         self._make_env, self._make_training_env = make_env, make_training_env
-        self._players = players
+        self._players, self._run_id = players, run_id
         self._envs: dict[tuple[int, str], tuple[Env, dict[str, Table]]] = {}
         self._stopped = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Worker, (self._make_env, self._make_training_env, self._players)
+        return Worker, (self._make_env, self._make_training_env, self._players, self._run_id)
 
     def open(self, jobs: Sequence[Job]) -> list[Opening | Failure]:
         return [self._contained(job.split, self._open, job) for job in jobs]
@@ -131,10 +136,12 @@ class Worker:
         tables = self._envs[threading.get_ident(), job.split][1] if memory is None else {}
         if policy not in tables:
             tables[policy] = Table(env, player, self.check, memory)
-        played, policy_error = tables[policy].play_or_forfeit(job)
-        episode, figures = played.episode, played.figures
-        if player.judge and job.split != "train" and not policy_error:
-            figures |= player.judge(env.unwrapped, episode.steps[-1].action)
+        with metered("acting", policy=policy, run=self._run_id):
+            played, policy_error = tables[policy].play_or_forfeit(job)
+            episode, figures = played.episode, played.figures
+            if player.judge and job.split != "train" and not policy_error:
+                figures |= player.judge(env.unwrapped, episode.steps[-1].action)
+        figures |= take_unassigned()
         return Finished(
             episode.success,
             episode.score,

@@ -175,7 +175,9 @@ def test_a_key_in_an_exception_reaches_no_file(tmp_path, monkeypatch, where):
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_notebooks_running_loop_is_no_obstacle(workers):
     async def cell():
-        return doors(["trajectory"], workers=workers, executor="auto" if workers == 1 else "threads")
+        return doors(
+            ["trajectory"], workers=workers, executor="auto" if workers == 1 else "threads"
+        )
 
     assert asyncio.run(cell()) == doors(["trajectory"])
 

@@ -125,7 +125,10 @@ class DrawsLots(lab.Notes):
 )
 def test_a_memory_that_a_frozen_test_changes_is_unranked(memory, changes):
     rows = doors({"mine": memory, "none": "none"})
-    assert {row["policy"]: bool(row["unranked"]) for row in rows} == {"mine": changes, "none": False}
+    assert {row["policy"]: bool(row["unranked"]) for row in rows} == {
+        "mine": changes,
+        "none": False,
+    }
 
 
 def test_records_that_an_actor_left_out_unrank_and_those_over_the_budget_do_not(tmp_path):
