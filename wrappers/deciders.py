@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextvars import copy_context
 from typing import Any
 
 import gymnasium as gym
@@ -49,7 +48,7 @@ def counted(purpose: Purpose, decide: Callable[..., Any], *arguments: Any) -> An
 def side_by_side(ask: Callable[[Any], Any], queries: Iterable[Any]) -> list[Any]:
     """Like `map`, from threads, so that a model can answer them in one batch."""
     with thread_pool(QUERIES_AT_ONCE) as pool:
-        started = [pool.submit(copy_context().run, ask, query) for query in queries]
+        started = [pool.submit(ask, query) for query in queries]
         return [next(as_they_finish([future])).result() for future in started]
 
 

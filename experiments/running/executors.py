@@ -18,11 +18,10 @@ import cloudpickle
 import psutil
 
 from jc_envs import UsageError
-from jc_envs._util.interruption import LONGEST_SLEEP
+from jc_envs._util.interruption import LONGEST_SLEEP, thread_pool
 from jc_envs.errors import require, unknown
 
 from ..planning.plan import Plan
-from .threads import Threads
 from .worker import Worker
 
 EXECUTORS = ("auto", "threads", "processes", "ray")
@@ -124,7 +123,7 @@ def start_executor(
     """Start the workers. ``auto`` takes threads where the model answers many calls at once."""
     worker = Worker(plan.make_env, plan.make_training_env, plan.players, run_id)
     served = bool(plan.model and plan.model.concurrent)
-    with closing(worker), Threads(workers) as threads:
+    with closing(worker), thread_pool(workers) as threads:
 
         def here(method: Callable[..., Any], *arguments: Any) -> Future[Any]:
             return _at_once(method, worker, *arguments)

@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from jc_envs._util.interruption import as_they_finish, interrupt_calls
+from jc_envs._util.interruption import (
+    SECONDS_TO_WIND_DOWN,
+    as_they_finish,
+    interrupt_calls,
+    thread_pool,
+)
 from jc_envs._util.progress import progress as progress_bar
 from jc_envs._util.terminal import echo
 
@@ -18,7 +23,6 @@ from .run import Run
 from .store import RunStore
 from .stream import Stream
 from .tally import Tally
-from .threads import SECONDS_TO_WIND_DOWN, Threads
 
 STREAMS_PER_WORKER = 2
 """While one stream's memory learns, another keeps the worker busy."""
@@ -73,7 +77,7 @@ def play(
 
 def _play_side_by_side(run: Run, streams: Sequence[Stream], at_once: int) -> None:
     """Give each stream a thread. The first error stops them all, and is raised."""
-    with Threads(at_once) as threads:
+    with thread_pool(at_once) as threads:
         try:
             for ended in as_they_finish([threads.submit(stream.play) for stream in streams]):
                 ended.result()

@@ -1,24 +1,24 @@
-"""Ending the model calls that other threads have under way, since Ctrl-C reaches only the main one.
+"""Threads and waits that Ctrl-C can always end, although it reaches only the main thread."""
 
-Python waits for a pool's threads before it exits, and a request can take minutes.
-"""
-
+import atexit
 import math
 import os
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import copy_context
-from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar, cast
+from types import TracebackType
+from typing import Any, Self, TypeVar, cast
 
 from ..errors import ModelUnavailableError
 
 LONGEST_SLEEP = 0.2
 """Seconds. A signal that comes just before a wait, or to another thread, does not end the wait."""
+SECONDS_TO_WIND_DOWN = 2.0
+"""How long a stop waits for threads to store what they have, and to leave native code."""
 
 Result = TypeVar("Result")
 _Outcomes = SimpleQueue[tuple[Any, BaseException | None]]
@@ -39,25 +39,74 @@ def interrupt_calls(*, exiting: bool = False) -> None:
         outcomes.put((None, _interrupted()))
 
 
-class _ContextPool(ThreadPoolExecutor):
-    """Runs work in the context of whoever submitted it, so that its calls are counted there."""
+class thread_pool:
+    """A pool of daemon threads, to be used in a `with` block.
 
-    def submit(
-        self, work: Callable[..., Result], /, *arguments: Any, **named: Any
-    ) -> Future[Result]:
-        return super().submit(copy_context().run, partial(work, *arguments, **named))
+    When the block ends, work that has not begun is cancelled. Work under way is paid for, so it is
+    waited for, unless the block ended by Ctrl-C. A `ThreadPoolExecutor` would not do: Python joins
+    its threads before it exits, so one plug-in that hangs would hang the program.
+    """
 
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._threads: list[threading.Thread] = []
+        self._waiting: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._closed = False
+        self._lock = threading.Lock()
 
-@contextmanager
-def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
-    """Work under way is paid for, so an error waits for it. Ctrl-C does not."""
-    pool = _ContextPool(workers)
-    try:
-        yield pool
-    except BaseException as error:
-        pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)
-        raise
-    pool.shutdown()
+    def submit(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        future: Future[Result] = Future()
+        context = copy_context()  # So that a caller's meter hears of the calls.
+        with self._lock:
+            if self._closed:
+                future.cancel()
+                return future
+            self._waiting.put((future, lambda: context.run(work, *arguments)))
+            if len(self._threads) < self._count:
+                thread = threading.Thread(target=self._serve, daemon=True)
+                thread.start()
+                self._threads.append(thread)
+        return future
+
+    def close(self) -> None:
+        """Cancel the work that has not begun, and let each thread end after its current work."""
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+        with suppress(Empty):
+            while waiting := self._waiting.get_nowait():
+                waiting[0].cancel()
+        for _ in self._threads:
+            self._waiting.put(None)
+
+    def join(self, seconds: float = math.inf) -> None:
+        deadline = time.monotonic() + seconds
+        for thread in self._threads:
+            while thread.is_alive() and time.monotonic() < deadline:
+                thread.join(LONGEST_SLEEP)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+        if error is None or isinstance(error, Exception):
+            self.join()
+        else:
+            atexit.register(self.join, SECONDS_TO_WIND_DOWN)
+
+    def _serve(self) -> None:
+        while waiting := self._waiting.get():
+            future, work = waiting
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work())
+                except BaseException as error:
+                    future.set_exception(error)
+            del waiting, future, work  # An idle thread must not keep a memory alive.
 
 
 def next_from(queue: SimpleQueue[Result], timeout: float | None = None) -> Result:
@@ -69,7 +118,7 @@ def next_from(queue: SimpleQueue[Result], timeout: float | None = None) -> Resul
 
 
 def as_they_finish(futures: Collection[Future[Result]]) -> Iterator[Future[Result]]:
-    """Like `as_completed`, but it never sleeps through a signal."""
+    """Like `as_completed`, but it never sleeps through a signal, or leaves a future locked."""
     finished: SimpleQueue[Future[Result]] = SimpleQueue()
     for future in futures:
         future.add_done_callback(finished.put)

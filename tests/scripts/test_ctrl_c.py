@@ -35,6 +35,14 @@ def signal_elsewhere():
 
 threading.Thread(target=signal_elsewhere, daemon=True).start()
 
+def stuck(observation, history, seed):
+    pathlib.Path("waiting").touch()
+    wait_until("never")
+
+class Stuck(Late):
+    def learn(self, episodes):
+        stuck(*range(3))
+
 class Plain(Late):
     def recall(self, task):
         return []
@@ -110,3 +118,16 @@ def test_a_thread_that_was_between_calls_makes_no_other(start, tmp_path):
         assert any("same command" in line for line in run.stderr)
         (tmp_path / "stopped").touch()
         assert run.wait() == 75 and "late" not in server.prompts
+
+
+@pytest.mark.parametrize("plug_in", ["-p py:plug_ins.Stuck", "-p none --actor py:plug_ins.stuck"])
+def test_it_does_not_wait_for_a_plug_in_that_hangs_in_a_thread(program, tmp_path, plug_in):
+    (tmp_path / "plug_ins.py").write_text(PLUG_INS)
+    command = [program, *f"compare HiddenRule-v0 {plug_in} --workers 2 --executor threads".split()]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
+        try:
+            wait_until((tmp_path / "waiting").exists, run)
+            run.send_signal(signal.SIGINT)
+            assert run.wait(100) == 75
+        finally:
+            run.kill()
