@@ -48,7 +48,7 @@ class Plain(Late):
         return []
 """
 COMPARE = "compare JointCore-OR-v0 --context-size 4096 --max-calls 99"
-CHECKED = 4  # The calls that test the model.
+CHECKED = 5  # The calls that test the model, and whether its server cuts prompts.
 
 
 @pytest.fixture
