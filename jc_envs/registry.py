@@ -12,7 +12,7 @@ import importlib
 import importlib.util
 import inspect
 import pkgutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType, ModuleType
 from typing import Any, Literal
@@ -160,7 +160,7 @@ def call_with(
 
 
 def check_settings(
-    factory: Callable[..., Any], settings: Mapping[str, Any], supplied: Mapping[str, Any] = {}
+    factory: Callable[..., Any], settings: Mapping[str, Any], supplied: Container[str] = ()
 ) -> None:
     """Refuse a setting that the factory has no argument for."""
     if not settings:

@@ -1,5 +1,7 @@
 """The base of every group of settings."""
 
+import inspect
+import re
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -29,3 +31,25 @@ class Settings(BaseModel):
                 for problem in error.errors()
             ]
             raise UsageError(f"In {source}, " + "; ".join(problems) + ".") from None
+
+    def given(self) -> dict[str, Any]:
+        """The values that were given, with inner settings as dicts. Objects stay as they are."""
+        fields = type(self).model_fields
+        return {key: _plain(getattr(self, key)) for key in fields if key in self.model_fields_set}
+
+    @classmethod
+    def meaning(cls, key: str) -> str:
+        """What the class's docstring says of a setting, under ``Attributes``."""
+        for source in cls.__mro__:
+            entry = rf"^ {{4}}{key}: (.*(?:\n {{8}}.*)*)"
+            if found := re.search(entry, inspect.cleandoc(source.__doc__ or ""), re.MULTILINE):
+                return " ".join(found[1].split())
+        raise LookupError(f"Add {key!r} to the Attributes in the docstring of {cls.__name__}.")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Settings):
+        return value.given()
+    if type(value) is dict:
+        return {key: _plain(entry) for key, entry in value.items()}
+    return value

@@ -1,7 +1,7 @@
 """What a run records of its settings, code and files: their content, and not their place.
 
-A fingerprint of code names a default folder and keeps unlike runs from being pooled. It never
-decides whether a run goes on: behaviour does.
+A fingerprint of code names a default folder and keeps unlike runs from being pooled. It cannot
+see all that the code depends on, so it never allows a stored episode to be reused.
 """
 
 import functools
@@ -16,8 +16,6 @@ from types import CodeType
 from typing import Any
 
 _PATH_WORDS = ("dir", "path", "file", "folder", "prompts")
-_TUNING = ("settings", "pruning", "model_settings", "actor_settings")
-_LEFT_TO_BEHAVIOUR = ("env_source", "env_defaults", "actor_source", "thoughts", "judges_itself")
 _PLAIN = (str, bytes, int, float, bool, type(None))
 
 
@@ -50,29 +48,6 @@ def fingerprint(plug_in: Any) -> str:
     """A hash of a user's class, function or object, with the values that it is bound to."""
     digest = hashlib.sha256("\n".join(_facts(plug_in, set())).encode("utf-8", "replace"))
     return f"sha256:{digest.hexdigest()[:16]}"
-
-
-def comparable(old: dict[str, Any], new: dict[str, Any]) -> list[dict[str, Any]]:
-    """Two runs' settings, less what one never saw: training tasks, or a server's weights."""
-    unseen = {"training_tasks", "weights"} - (old.keys() & new.keys())
-    return [{key: value for key, value in own.items() if key not in unseen} for own in (old, new)]
-
-
-def named_keys(values: Mapping[str, Any]) -> set[str]:
-    """Every key at any depth."""
-    inner = (named_keys(value) for value in values.values() if isinstance(value, Mapping))
-    return set(values).union(*inner)
-
-
-def binding(recorded: Mapping[str, Any], named: Collection[str]) -> dict[str, Any]:
-    """What must not change on resume: all but code and the settings that no user `named`."""
-    kept = {key: value for key, value in recorded.items() if key not in _LEFT_TO_BEHAVIOUR}
-    for key, value in kept.items():
-        if key in _TUNING and isinstance(value, Mapping):
-            kept[key] = {name: own for name, own in value.items() if name in named}
-        elif key in ("memory", "pruner") and isinstance(value, str):
-            kept[key] = re.sub(r" sha256:\w+", "", value)
-    return kept
 
 
 def _names_a_path(key: str, value: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from jc_envs import Actor, Episode, Recall
 from jc_envs.wrappers.memory_observation import rough_tokens
 
-from .config import PruningSettings
+from .spec import PruningSettings
 
 
 @dataclass(frozen=True, slots=True)

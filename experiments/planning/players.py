@@ -1,23 +1,25 @@
-"""Choosing the model and the actor of a run."""
+"""Choosing who plays: the model, the actor or a user's agent, and the judge."""
 
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from jc_envs import Actor, Model, UsageError
-from jc_envs._util.plugins import load_object
 from jc_envs.agents.language.actor import ActorSettings
 from jc_envs.agents.language.answer_judge import AnswerJudge
 from jc_envs.agents.models import LanguageModel, load_model
 from jc_envs.evidence import EvidenceEnv
-from jc_envs.registry import make
+from jc_envs.registry import load_plug_in, make, name_of, parts
 from jc_envs.task_env import hook
+from jc_envs.wrappers.memory_observation import rough_tokens
 
-from .config import Config
+from .jobs import Player
+from .policies import Policy
+from .spec import RunSpec
 from .tasks import Env
 
-BUDGET_SHARE = 0.4
-"""Of the context, for recalled memory. The rest is for the task, its steps and the reply."""
-LARGEST_DEFAULT_BUDGET = 16_000
+_LIMITS = {"max_calls": "--max-calls", "max_usd": "--max-usd"}
 
 
 @dataclass(frozen=True)
@@ -40,45 +42,131 @@ class Judge:
         return self.ask(env.question, answer)
 
 
-def judge_for(env: Env, config: Config, model: LanguageModel | None) -> Judge | None:
-    if not config.judge:
-        return None
-    if model is None or not isinstance(env.unwrapped, EvidenceEnv):
-        raise UsageError("--judge is for questions, such as LoCoMo-v0, and needs a --model.")
-    return Judge(AnswerJudge(model, config.actor.prompts))
+@dataclass(frozen=True)
+class Cast:
+    """Those who play for every policy.
+
+    Attributes:
+        name: What a report calls the actor.
+        actors: The actor, by whether it thinks before it acts.
+        training_actors: The same for the env in which memories learn, if that is another.
+        agent: A user's agent loop, which plays in the actor's place.
+        plug_in: The user's actor or agent, if there is one.
+        budget: The most tokens of recalled memory.
+    """
+
+    name: str
+    actors: dict[bool, Actor]
+    training_actors: dict[bool, Actor]
+    agent: Callable[..., Any] | None
+    plug_in: Any
+    judge: Judge | None
+    budget: int | None
+    count_tokens: Callable[[str], int]
+
+    def player_for(self, policy: Policy) -> Player:
+        thinks = policy.abilities.thoughts
+        return Player(
+            actor=self.actors[thinks],
+            pruner=policy.pruner,
+            pruning=policy.pruning,
+            budget=self.budget,
+            count_tokens=self.count_tokens,
+            training_actor=self.training_actors.get(thinks),
+            judge=self.judge,
+        )
 
 
-def default_budget(model: LanguageModel) -> int:
-    return min(int(model.context_size * BUDGET_SHARE), LARGEST_DEFAULT_BUDGET)
-
-
-def open_model(model: str | LanguageModel | None, config: Config) -> LanguageModel | None:
+def open_model(spec: RunSpec) -> LanguageModel | None:
+    model = spec.model_spec
     if isinstance(model, str):
-        return load_model(model, **config.model.model_dump(exclude_unset=True))
-    if model is None and config.model.base_url:
-        raise UsageError("A server's address needs a model. Add --model openai:NAME.")
-    if model is not None and not isinstance(model, LanguageModel):
+        return load_model(model, **spec.model.given())
+    if model is None:
+        if spec.model.base_url:
+            raise UsageError("A server's address needs a model. Add --model openai:NAME.")
+        return None
+    if not isinstance(model, LanguageModel):
         raise UsageError(
             f"model is {model!r:.80}. Give 'hf:NAME', 'openai:NAME' or what load_model returns. "
             "An agent of your own goes in actor=."
         )
+    for key in _LIMITS:
+        if getattr(spec.model, key) not in (None, getattr(model.settings, key)):
+            raise UsageError(
+                f"{key} cannot be put on a model that is already loaded. "
+                f"Give it to load_model(..., {key}=...)."
+            )
     return model
 
 
-def own_actor(actor: str | Actor | None) -> Any:
-    found = load_object(actor.removeprefix("py:")) if isinstance(actor, str) else actor
-    if found is not None and not callable(found):
-        raise UsageError(f"The actor {actor!r} is no function of (observation, history, seed).")
-    return found() if isinstance(found, type) else found
+def choose_cast(spec: RunSpec, env: Env, training_env: Env, model: LanguageModel | None) -> Cast:
+    built_in = _built_in_name(spec.actor_spec)
+    users_actor = None
+    if spec.actor_spec is not None and not built_in:
+        users_actor = _load_actor(spec, model)
+
+    def actors_in(place: Env) -> dict[bool, Actor]:
+        return {
+            thinks: users_actor or built_in_actor(place, model, spec.actor, thinks, built_in)
+            for thinks in (False, True)
+        }
+
+    name = "language model" if model else "model-free"
+    if users_actor:
+        name = f"py:{name_of(users_actor)}"
+    elif built_in and built_in != hook(env, "default_actor"):
+        name += f" {built_in}"
+    budget = spec.memory_budget
+    if budget is None and model and not users_actor:
+        budget = model.default_memory_budget
+    return Cast(
+        name=name,
+        actors=actors_in(env),
+        training_actors=actors_in(training_env) if spec.train_env else {},
+        agent=None,
+        plug_in=users_actor,
+        judge=_judge(spec, env, model),
+        budget=budget,
+        count_tokens=TokenCounter(model) if model else rough_tokens,
+    )
 
 
-def actor_name(actor: Actor | None, model: LanguageModel | None) -> str:
-    if actor is not None:
-        return f"py:{getattr(actor, '__name__', type(actor).__name__)}"
-    return "language model" if model else "model-free"
-
-
-def built_in_actor(env: Env, model: Model | None, settings: ActorSettings, thoughts: bool) -> Actor:
+def built_in_actor(
+    env: Env, model: Model | None, settings: ActorSettings, thoughts: bool, name: str | None = None
+) -> Actor:
+    """The actor of this name, or else the one that the env asks for."""
     supplies = {"env": env, "model": model, "settings": settings, "thoughts": thoughts}
-    actor: Actor = make("actor", hook(env, "default_actor"), {}, **supplies)
+    actor: Actor = make("actor", name or hook(env, "default_actor"), **supplies)
     return actor
+
+
+def _built_in_name(actor: object) -> str | None:
+    return actor if isinstance(actor, str) and actor in parts("actor") else None
+
+
+def _load_actor(spec: RunSpec, model: LanguageModel | None) -> Any:
+    """A class is made once, and is given the run's model if it has an argument `model`."""
+    source = load_plug_in(spec.actor_spec)
+    if not callable(source):
+        raise UsageError(
+            f"The actor {spec.actor_spec!r} is no function of (observation, history, seed)."
+        )
+    takes_model = inspect.isclass(source) and "model" in inspect.signature(source).parameters
+    if model and takes_model:
+        return make("actor", source, model=model)
+    for key, flag in _LIMITS.items():
+        if getattr(spec.model, key) is not None:
+            raise UsageError(
+                f"{flag} cannot be enforced, because your actor calls its model itself. Drop it, "
+                f"or put the limit on the actor's own model with load_model(..., {key}=...). "
+                "To have your own client counted and limited, use --agent."
+            )
+    return make("actor", source)
+
+
+def _judge(spec: RunSpec, env: Env, model: LanguageModel | None) -> Judge | None:
+    if not spec.judge:
+        return None
+    if model is None or not isinstance(env.unwrapped, EvidenceEnv):
+        raise UsageError("--judge is for an env of questions, and needs a --model.")
+    return Judge(AnswerJudge(model, spec.actor.prompts))

@@ -1,34 +1,34 @@
-"""Reading a policy: ``[LABEL=]PART[+PART…]``, or a user's own object."""
+"""The policies of a run, each checked and described before any work."""
 
 import copy
 import functools
 import inspect
-import re
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from jc_envs import JcEnvsError, Memory, Model, UsageError
-from jc_envs._util.plugins import load_object
 from jc_envs.abilities import Abilities
-from jc_envs.agents.memories import MEMORIES, StoredMemory, is_memory, make_memory
+from jc_envs.agents.memories import StoredMemory, make_memory
+from jc_envs.agents.models import LanguageModel
 from jc_envs.agents.retrieval import make_embedder
 from jc_envs.errors import unknown
-from jc_envs.pruning import PRUNERS, resolve_method, training_cost
-from jc_envs.settings import Settings
+from jc_envs.pruning import met_tasks, resolve_method, training_cost
+from jc_envs.registry import call_with, check_settings
+from jc_envs.task_env import declares, hook
 
-from .config import Config, PolicySettings, PruningSettings
-from .identity import fingerprint, portable
+from .description import PolicyDescription
+from .identity import portable
+from .policy_text import FACTORY_ARGUMENTS, PolicyPart, labelled, read_parts
+from .protocols import find_protocol
+from .spec import PolicySettings, PruningSettings, RunSpec
+from .tasks import Env
 
-Policies = Mapping[str, Any] | Iterable[str] | str
 NewMemory = Callable[[Model | None, int, Path], Memory]
-Section = TypeVar("Section", bound=Settings)
-
-_SUPPLIED = ("model", "seed", "folder", "embedder")
-_LABELLED = re.compile(r"(?P<label>[^=:]*)=(?P<spec>.*)", re.DOTALL)
-_FOLDERS = re.compile(r"(?<=:).*[/\\]")
+DEFAULT_MEMORIES = ("none", "trajectory", "abstraction", "joint", "anti-persistence")
+"""What is compared in an env that declares no policies of its own."""
 
 
 @dataclass(frozen=True)
@@ -36,242 +36,234 @@ class Policy:
     """A memory, pruners, or both.
 
     Attributes:
-        spec: As typed, or None for an object given in Python.
         new_memory: Makes an empty memory from a model, a seed and a folder. None for no memory.
+        abilities: What that memory can do.
         pruner: A `method` of `prune`, or None.
-        identity: All that decides its results, without paths.
-        learned_tasks: The ids of the tasks that its memory knows before the run.
-        unread: The settings in `identity` that its memory does not read.
+        met_tasks: The digests of the tasks that its files met before the run.
+        unread: The settings in its description that its memory does not read.
     """
 
     label: str
-    spec: str | None
-    new_memory: NewMemory | None
-    abilities: Abilities
-    pruner: Any
+    description: PolicyDescription
     pruning: PruningSettings
-    identity: dict[str, Any]
-    learned_tasks: frozenset[str] = frozenset()
+    new_memory: NewMemory | None = None
+    abilities: Abilities = Abilities(trains=False)  # noqa: RUF009 (it is frozen)
+    pruner: Any = None
+    met_tasks: frozenset[str] = frozenset()
     unread: frozenset[str] = frozenset()
 
+    @property
+    def doubt(self) -> str | None:
+        """What it depends on that could change unseen, in words for a message."""
+        return self.description.doubt
 
-def read_policies(policies: Policies | None, config: Config, model: Model | None) -> list[Policy]:
-    """The policies asked for, and those that the settings define. Errors come before any work."""
-    if isinstance(policies, Mapping):
-        labelled = list(policies.items())
-    else:
-        texts = [policies] if isinstance(policies, str) else policies or ()
-        labelled = [_label(text) for text in texts]
-    labelled += [(label, own.spec) for label, own in config.policies.items() if own.spec]
-    labels = [label for label, _ in labelled]
+
+def choose_policies(spec: RunSpec, env: Env, model: LanguageModel | None) -> list[Policy]:
+    """The policies that the spec names, or else those that suit the env."""
+    protocol = find_protocol(spec.protocol)
+    if not spec.policy and not any(table.spec for table in spec.policies.values()):
+        suited = hook(env, "default_policies") if protocol.has_rounds else ()
+        spec = spec.changed(policy=suited or DEFAULT_MEMORIES)
+    policies = read_policies(spec, model)
+    has_baseline = any(p.label == "none" or not (p.new_memory or p.pruner) for p in policies)
+    if protocol.needs_baseline and not has_baseline:
+        policies.insert(0, _read_policy("none", "none", spec, None))
+    for policy in policies:
+        stages = policy.pruner if isinstance(policy.pruner, tuple) else (policy.pruner,)
+        if "oracle" in stages and not declares(env, "oracle_records"):
+            raise UsageError(
+                "This env does not say which records a task needs, so it has no oracle. "
+                "Choose another pruner."
+            )
+        if policy.abilities.ingest and declares(env, "corpus") and not protocol.has_rounds:
+            raise UsageError(
+                f"{policy.label!r} takes in this env's records once, and is then frozen. "
+                "Drop --protocol."
+            )
+    return policies
+
+
+def read_policies(spec: RunSpec, model: LanguageModel | None) -> list[Policy]:
+    """The policies in the spec's `policy`, and those that its ``[policies]`` tables define."""
+    asked = labelled(spec.policy)
+    asked += [(label, table.spec) for label, table in spec.policies.items() if table.spec]
+    labels = [label for label, _ in asked]
     for label in labels:
         if not isinstance(label, str) or not label.strip():
             raise UsageError(f"The label {label!r} is empty or not text. Name the policy.")
         if labels.count(label) > 1:
             raise UsageError(f"Two policies are labelled {label!r}. Name one: LABEL={label}.")
-    if strays := config.policies.keys() - set(labels):
+    if strays := spec.policies.keys() - set(labels):
         raise unknown("label in [policies]", strays.pop(), labels)
-    return [_read(label, spec, config, model) for label, spec in labelled]
+    return [_read_policy(label, written, spec, model) for label, written in asked]
 
 
-def _label(text: Any) -> tuple[str, str]:
-    if not isinstance(text, str):
-        raise UsageError(f"Give {text!r} a label: policies={{'mine': ...}}.")
-    if match := _LABELLED.fullmatch(text):
-        return match["label"].strip(), match["spec"]
-    return "+".join(_FOLDERS.sub("", part) for part in _split(text)), text
-
-
-def _split(spec: str) -> list[str]:
-    parts: list[str] = []
-    for piece in spec.split("+"):
-        inside_path = parts and ":" in parts[-1] and re.match(r"[^:]*[./\\]", piece)
-        parts.append(f"{parts.pop()}+{piece}" if inside_path else piece)
-    return [part.strip() for part in parts]
-
-
-def _read(label: str, spec: Any, config: Config, model: Model | None) -> Policy:
-    own = config.policies.get(label, PolicySettings())
-    pruning = _overlay(config.pruning, own.pruning, f"[policies.{label}.pruning]")
-    parts = _split(spec) if isinstance(spec, str) else spec if isinstance(spec, tuple) else [spec]
-    parts = [load_object(p[3:]) if isinstance(p, str) and p[:3] == "py:" else p for p in parts]
-    memories = [part for part in parts if _role(part) == "memory"]
-    pruners: list[Any] = [part for part in parts if _role(part) == "pruner"]
+def _read_policy(label: str, written: Any, spec: RunSpec, model: LanguageModel | None) -> Policy:
+    table = spec.policies.get(label, PolicySettings())
+    parts = read_parts(written)
+    memories = [part for part in parts if part.role == "memory"]
+    pruners = [part for part in parts if part.role == "pruner"]
     if len(memories) > 1:
         raise UsageError(f"{label!r} has more than one memory. Join one memory and any pruners.")
-    identity: dict[str, Any] = {"memory": _identity(memories[0])} if memories else {}
-    new_memory, abilities = None, Abilities(trains=False)
-    learned = unread = frozenset[str]()
-    if memories and memories != ["none"]:
-        new_memory = _factory(label, memories[0], config, own)
-        with tempfile.TemporaryDirectory() as folder:
-            abilities, made = _try_out(label, new_memory, model, config.first_seed, folder)
-        settings: dict[str, Any] = {}
-        if isinstance(made, StoredMemory):
-            settings, learned = made.settings.model_dump(), made.learned_tasks
-            unread = made.unread_settings if isinstance(memories[0], str) else unread
-        if ignored := sorted(unread & own.settings.keys()):
-            raise UsageError(
-                f"{label!r} would ignore the setting {ignored[0]!r}, which is for other memories. "
-                f"It reads {', '.join(sorted(settings.keys() - unread))}."
-            )
-        if settings := settings if isinstance(memories[0], str) else own.settings:
-            identity["settings"] = portable(settings)
-        identity |= {"judges_itself": True} if abilities.judges_itself else {}
-    elif own.settings:
-        if not pruners or isinstance(pruners[0], str):
-            raise UsageError(
-                f"{label!r} has no memory or pruner of your own to take settings. "
-                f"A built-in pruner's go in [policies.{label}.pruning]."
-            )
-        identity["settings"] = portable(own.settings)
-        _check_takes(label, pruners[0], own.settings)
+    pruning = PruningSettings.parse(
+        spec.pruning.given() | table.pruning, f"[policies.{label}.pruning]"
+    )
+    policy = Policy(label, _describe(written, parts), pruning)
+    if memories:
+        policy = _with_memory(policy, memories[0], spec, table, model)
+    if table.settings and not policy.new_memory and not (pruners and pruners[0].is_plug_in):
+        raise UsageError(
+            f"{label!r} has no memory or pruner of your own to take settings. "
+            f"A built-in pruner's go in [policies.{label}.pruning]."
+        )
     if pruners:
-        identity |= {"pruner": "+".join(map(_identity, pruners)), "pruning": pruning.model_dump()}
-        if own.settings and not new_memory:
-            pruners[0] = functools.partial(pruners[0], **own.settings)
-        resolve_method(tuple(pruners))
-        for part in pruners:
-            if isinstance(part, str) and (cost := training_cost(part)):
-                identity["training_cost"] = cost
-    stages = tuple(map(_absolute, pruners))
-    pruner = stages if len(stages) > 1 else next(iter(stages), None)
-    spec = spec if isinstance(spec, str) else None
-    return Policy(label, spec, new_memory, abilities, pruner, pruning, identity, learned, unread)
+        policy = _with_pruners(policy, pruners, {} if policy.new_memory else table.settings)
+    return policy
 
 
-def _factory(label: str, source: Any, config: Config, own: PolicySettings) -> NewMemory:
-    if isinstance(source, str):
-        settings = config.memory.model_dump(exclude_unset=True) | own.memory | own.settings
-        return functools.partial(_built_in_memory, _absolute(source), settings)
-    if own.memory:
+def _describe(written: Any, parts: list[PolicyPart]) -> PolicyDescription:
+    """What follows from the names of the parts alone."""
+    registered = [part.registered for part in parts if part.registered]
+    doubts = [f"your {part.role} {part.name}" for part in parts if part.is_plug_in]
+    doubts += [f"the model in {part.name}" for part in parts if _names_a_folder(part.name)]
+    return PolicyDescription(
+        spec=written if isinstance(written, str) else None,
+        summary="; then ".join(part.summary.removesuffix(".") for part in parts),
+        bound=any(part.bound for part in registered),
+        reconstructed=[part.name for part in registered if part.reconstructed],
+        doubt=" and ".join(doubts) or None,
+    )
+
+
+def _names_a_folder(name: str) -> bool:
+    """Whether it ends in a local encoder, whose files we take no checksum of."""
+    _, colon, last = name.rpartition(":")
+    return bool(colon and last) and Path(last, "config.json").expanduser().is_file()
+
+
+def _with_memory(
+    policy: Policy,
+    part: PolicyPart,
+    spec: RunSpec,
+    table: PolicySettings,
+    model: LanguageModel | None,
+) -> Policy:
+    description = policy.description.changed(memory=part.identity)
+    if part.source == "none":
+        return replace(policy, description=description)
+    new_memory = _memory_factory(policy.label, part, spec, table)
+    for_memory = model.synthesis if model else None
+    memory, abilities = _try_out(policy.label, new_memory, for_memory, spec.first_seed)
+    settings = table.settings
+    if isinstance(memory, StoredMemory):
+        starts_filled = next(memory.provenance(), None) is not None
+        description = description.changed(one_build=starts_filled)
+        policy = replace(policy, met_tasks=memory.met_tasks)
+        if not part.is_plug_in:
+            settings = memory.settings.model_dump()
+            policy = replace(policy, unread=memory.unread_settings)
+        if not description.doubt and _names_a_folder(memory.settings.retrieval):
+            description = description.changed(doubt="the model in its retrieval folder")
+    if ignored := sorted(policy.unread & table.settings.keys()):
+        raise UsageError(
+            f"{policy.label!r} would ignore the setting {ignored[0]!r}, which is for other "
+            f"memories. It reads {', '.join(sorted(settings.keys() - policy.unread))}."
+        )
+    description = description.changed(
+        settings=portable(settings),
+        judges_itself=abilities.judges_itself,
+        recalls_every_step=abilities.recalls_every_step,
+    )
+    return replace(policy, description=description, new_memory=new_memory, abilities=abilities)
+
+
+def _with_pruners(policy: Policy, parts: list[PolicyPart], settings: Mapping[str, Any]) -> Policy:
+    """`settings` are for the first pruner, which is then a user's own."""
+    stages = [part.for_workers for part in parts]
+    description = policy.description.changed(
+        pruner="+".join(part.identity for part in parts), pruning=policy.pruning.model_dump()
+    )
+    if settings:
+        check_settings(stages[0], settings)
+        stages[0] = functools.partial(stages[0], **settings)
+        description = description.changed(settings=portable(settings))
+    resolve_method(tuple(part.source for part in parts))
+    met = policy.met_tasks
+    for part in parts:
+        if part.is_plug_in:
+            met |= getattr(part.source, "met_tasks", None) or frozenset()
+            continue
+        met |= met_tasks(part.source)
+        if cost := training_cost(part.source):
+            description = description.changed(training_cost=cost)
+    pruner = tuple(stages) if len(stages) > 1 else stages[0]
+    return replace(policy, description=description, pruner=pruner, met_tasks=met)
+
+
+def _memory_factory(label: str, part: PolicyPart, spec: RunSpec, table: PolicySettings) -> NewMemory:
+    if not part.is_plug_in:
+        settings = spec.memory.given() | table.memory | table.settings
+        return functools.partial(_built_in_memory, part.for_workers, settings)
+    if table.memory:
         raise UsageError(
             f"[policies.{label}.memory] is for built-in memories, and {label!r} would ignore it. "
             "Give your factory's arguments as settings = { ... }."
         )
-    _check_takes(label, source, own.settings)
-    return functools.partial(_own_memory, source, own.settings, config.memory.retrieval)
-
-
-def _check_takes(label: str, source: Any, settings: Mapping[str, Any]) -> None:
-    if settings and _is_instance(source):
-        raise UsageError(f"{label!r} is already made. Give its class, so that it gets settings.")
-    taken = inspect.signature(source).parameters if settings else {}
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
-        for name in settings.keys() - taken.keys():
-            raise unknown(f"setting of {label!r}", name, [n for n in taken if n not in _SUPPLIED])
+    if hasattr(part.source, "recall") and not inspect.isclass(part.source):
+        if table.settings:
+            raise UsageError(
+                f"{label!r} is already made. Give its class, so that it gets settings."
+            )
+        return functools.partial(_copied_memory, part.source)
+    check_settings(part.source, table.settings, FACTORY_ARGUMENTS)
+    return functools.partial(_users_memory, part.source, table.settings, spec.memory.retrieval)
 
 
 def _try_out(
-    label: str, new_memory: NewMemory, model: Model | None, seed: int, folder: str
-) -> tuple[Abilities, Memory]:
-    """Make one memory before any work, for its declared abilities and its settings."""
-    try:
-        memory = new_memory(model, seed, Path(folder))
-    except JcEnvsError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"Cannot make the memory of {label!r}: {error!r}.") from error
-    abilities = Abilities.of(memory)
-    if abilities.close:
-        abilities.close()
-    return abilities, memory
-
-
-def _overlay(shared: Section, own: Mapping[str, Any], source: str) -> Section:
-    return shared.parse({**shared.model_dump(), **own}, source) if own else shared
-
-
-def _role(part: Any) -> str:
-    if isinstance(part, str):
-        name = part.partition(":")[0]
-        if is_memory(part):
-            return "memory"
-        if name in PRUNERS:
-            return "pruner"
-        pruners = (pruner.usage for pruner in PRUNERS.values())
-        raise unknown("policy", part, [*MEMORIES, "saved:PATH", *pruners, "py:module.attr"])
-    if hasattr(part, "recall") or inspect.isclass(part):
-        return "memory"
-    if not callable(part):
-        raise UsageError(
-            f"{part!r:.80} is no policy. Give a name, a memory's class or factory, or a function "
-            "method(records, sufficient)."
-        )
-    return "pruner" if len(set(_required(part)) - set(_SUPPLIED)) == 2 else "memory"
-
-
-def _required(function: Any) -> list[str]:
-    return [
-        name
-        for name, parameter in inspect.signature(function).parameters.items()
-        if parameter.default is parameter.empty
-        and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-    ]
-
-
-def _identity(part: Any) -> str:
-    if not isinstance(part, str):
-        return f"py:{getattr(part, '__name__', type(part).__name__)} {fingerprint(part)}"
-    name, _, argument = part.partition(":")
-    return f"{name}:{portable(argument, 'file')}" if _names_a_file(part) else part
-
-
-def _absolute(part: Any) -> Any:
-    """Workers need not stand in the caller's folder."""
-    if not (isinstance(part, str) and _names_a_file(part)):
-        return part
-    name, _, argument = part.partition(":")
-    return f"{name}:{Path(argument).expanduser().resolve()}"
-
-
-def _names_a_file(part: str) -> bool:
-    name, _, argument = part.partition(":")
-    if name in PRUNERS:
-        return PRUNERS[name].argument == "PATH"
-    return bool(argument) and (name == "saved" or "." in argument or "/" in argument)
-
-
-def _is_instance(source: Any) -> bool:
-    return hasattr(source, "recall") and not inspect.isclass(source)
+    label: str, new_memory: NewMemory, model: Model | None, seed: int
+) -> tuple[Memory, Abilities]:
+    """Make one memory before any work, to see that it can be made and what it can do."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            memory = new_memory(model, seed, Path(folder))
+        except JcEnvsError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise UsageError(f"Cannot make the memory of {label!r}: {error!r}.") from error
+        abilities = Abilities.of(memory)
+        if abilities.close:
+            abilities.close()
+    return memory, abilities
 
 
 def _built_in_memory(
-    spec: str, settings: Mapping[str, Any], model: Model | None, seed: int, folder: Path
+    name: str, settings: Mapping[str, Any], model: Model | None, seed: int, folder: Path
 ) -> Memory:
-    return make_memory(spec, model=model, settings=settings, seed=seed)
+    return make_memory(name, model=model, settings=settings, seed=seed)
 
 
-def _own_memory(
-    source: Any,
+def _copied_memory(memory: Memory, model: Model | None, seed: int, folder: Path) -> Memory:
+    try:
+        return copy.deepcopy(memory)
+    except Exception as error:
+        raise UsageError(
+            f"Each seed needs a memory of its own, and this {type(memory).__name__} cannot be "
+            f"copied ({error}). Give its class, or a function of `folder` that makes one."
+        ) from error
+
+
+def _users_memory(
+    factory: Callable[..., Memory],
     settings: Mapping[str, Any],
     retrieval: str,
     model: Model | None,
     seed: int,
     folder: Path,
-) -> Any:
-    if _is_instance(source):
-        try:
-            return copy.deepcopy(source)
-        except Exception as error:
-            raise UsageError(
-                f"Each seed needs a memory of its own, and this {type(source).__name__} cannot be "
-                f"copied ({error}). Give its class, or a function of `folder` that makes one."
-            ) from error
-    taken = inspect.signature(source).parameters
-    supplied: dict[str, Any] = {"model": model, "seed": seed}
-    # A released factory may have a `folder` or an `embedder` of its own, with a default.
-    wanted = {n for n, own in taken.items() if own.default is own.empty or own.default is None}
-    if "folder" in wanted:
+) -> Memory:
+    named = inspect.signature(factory).parameters
+    if "folder" in named:
         folder.mkdir(parents=True, exist_ok=True)
-        supplied["folder"] = folder
-    if "embedder" in wanted:
-        supplied["embedder"] = make_embedder(retrieval, model)
-    by_name = {name: value for name, value in supplied.items() if name in taken} | dict(settings)
-    others = [name for name in _required(source) if name not in by_name]
-    if len(others) > ("model" not in by_name):
-        raise UsageError(
-            f"{source!r} needs {', '.join(others)}. A memory's factory gets only "
-            f"{', '.join(_SUPPLIED)} and its policy's settings: give the rest there."
-        )
-    return source(*[model] * len(others), **by_name)
+    embedder = make_embedder(retrieval, model) if "embedder" in named else None
+    supplies = {"model": model, "seed": seed, "folder": folder, "embedder": embedder}
+    memory: Memory = call_with(factory, settings, supplies)
+    return memory

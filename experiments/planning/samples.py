@@ -11,7 +11,7 @@ from jc_envs import UsageError
 from jc_envs._util.seeding import stable_seed
 from jc_envs.task_env import declares, hook
 
-from .config import Config
+from .spec import RunSpec
 from .jobs import Job
 from .task_lists import TaskList
 from .tasks import Env, EnvMaker
@@ -25,19 +25,24 @@ class Samples:
 
     Attributes:
         held_out: The evaluation tasks, the same for every policy and seed.
-        corpora: The corpus of each of those, where they all have one.
-        step_limits: The limit of each of those that has one of its own.
+        pool: All the tasks that they were drawn from.
+        corpora: The corpus of each held-out task, where they all have one.
+        step_limits: The limit of each held-out task that has one of its own.
+        type_shares: Each task type's share of `held_out`, and its share of `pool`.
         training: The training tasks by type. Empty if nothing learns from them.
-        about: How the sample was made, for a reader.
+        left_out: How many tasks of the training split are not used, because they are in `pool`.
     """
 
-    config: Config
+    spec: RunSpec
     held_out: list[str]
+    pool: frozenset[str]
     corpora: dict[str, str]
     step_limits: dict[str, int]
-    about: dict[str, Any]
+    task_mix: str
+    type_shares: dict[str, tuple[float, float]]
     demos: int = 0
     training: dict[str, list[str]] = field(default_factory=dict)
+    left_out: int = 0
     _drawn: dict[tuple[Any, ...], list[str]] = field(default_factory=dict, init=False)
 
     def demonstration_jobs(self, seed: int) -> list[Job]:
@@ -45,17 +50,17 @@ class Samples:
         return [_training_job("demo", place, task, seed, 0) for place, task in enumerate(tasks)]
 
     def training_tasks(self, seed: int) -> list[str]:
-        return self._draw(self.config.rounds * self.config.train_tasks, "rounds", seed)
+        return self._draw(self.spec.rounds * self.spec.train_tasks, "rounds", seed)
 
     def rounds(self, seed: int) -> Iterator[list[Job]]:
         tasks = iter(self.training_tasks(seed))
-        for round in range(1, self.config.rounds + 1):
-            own = enumerate(itertools.islice(tasks, self.config.train_tasks))
-            yield [_training_job(f"r{round}", place, task, seed, round) for place, task in own]
+        for round in range(1, self.spec.rounds + 1):
+            placed = enumerate(itertools.islice(tasks, self.spec.train_tasks))
+            yield [_training_job(f"r{round}", place, task, seed, round) for place, task in placed]
 
     def held_out_jobs(self, seed: int, round: int, name: str = "test") -> list[Job]:
         """The same episodes whenever they are played, so that a learning curve is paired too."""
-        split, limits = self.config.eval_split, self.step_limits
+        split, limits = self.spec.eval_split, self.step_limits
         return [
             Job(
                 f"{name}-{place}",
@@ -72,75 +77,81 @@ class Samples:
 
     def _draw(self, count: int, *seed: Any) -> list[str]:
         """Once for all policies, since it hashes every task of the split."""
+        if not self.training:
+            return []
         if seed not in self._drawn:
-            self._drawn[seed] = balanced_sample(self.training, count * bool(self.training), *seed)
+            self._drawn[seed] = balanced_sample(self.training, count, *seed)
         return self._drawn[seed]
 
 
-def hold_out(env: Env, config: Config, listed: TaskList | None) -> tuple[Samples, frozenset[str]]:
-    """The held-out sample, and all the tasks that it was drawn from."""
+def hold_out(env: Env, spec: RunSpec, listed: TaskList | None) -> Samples:
+    """The held-out sample. It has no demonstrations or training tasks yet."""
     pool = listed.checked_ids(env) if listed else hook(env, "task_ids")
     if not pool:
         raise UsageError(
-            f"The {config.eval_split} split of the env has no tasks. "
+            f"The {spec.eval_split} split of the env has no tasks. "
             "Choose another --eval-split, or check the env's data and filters."
         )
-    whole = (listed or config.eval_split == "all") and "eval_tasks" not in config.model_fields_set
-    count = len(pool) if whole else min(config.eval_tasks, len(pool))
-    own_mix = "balanced" if hook(env, "balances_types") and not listed else "benchmark"
-    mix = config.task_mix or own_mix
+    count = min(spec.eval_tasks, len(pool))
+    if spec.eval_split == "all" and "eval_tasks" not in spec.model_fields_set:
+        count = len(pool)
+    mix = spec.task_mix or ("benchmark" if listed else _default_mix(env))
     by_type = _by_type(env, pool)
-    held_out = balanced_sample(by_type if mix == "balanced" else {"": pool}, count, "held out")
     if listed and count == len(pool):
         held_out = list(pool)
+    else:
+        held_out = balanced_sample(by_type if mix == "balanced" else {"": pool}, count, "held out")
     task_type = hook(env, "task_type")
     sampled = Counter(map(task_type, held_out))
     corpora = dict(zip(held_out, map(hook(env, "corpus_id"), held_out), strict=True))
-    about = {
-        "eval_tasks": count,
-        "split_tasks": len(pool),
-        "task_mix": "listed" if listed else mix,
-        "type_shares": {
-            kind: [sampled[kind] / count, len(ids) / len(pool)]
+    return Samples(
+        spec=spec,
+        held_out=held_out,
+        pool=frozenset(pool),
+        corpora=corpora if all(corpora.values()) else {},
+        step_limits=listed.limits(held_out, task_type) if listed and not spec.max_steps else {},
+        task_mix="listed" if listed else mix,
+        type_shares={
+            kind: (sampled[kind] / count, len(ids) / len(pool))
             for kind, ids in sorted(by_type.items())
         },
-    }
-    limits = listed.limits(held_out, task_type) if listed and not config.max_steps else {}
-    corpora = corpora if all(corpora.values()) else {}
-    return Samples(config, held_out, corpora, limits, about), frozenset(pool)
+    )
 
 
-def count_demos(config: Config, env: Env) -> int:
-    if declares(env, "demonstrate"):
-        default = 0 if config.trajectories else DEFAULT_DEMOS
-        return default if config.demos is None else config.demos
-    if config.demos:
-        raise UsageError(
-            f"{type(env.unwrapped).__name__} gives no demonstrations. "
-            "Use --demos 0, or write its demonstrate(task_id)."
-        )
-    return 0
+def with_demonstrations(samples: Samples, training_env: Env) -> Samples:
+    demos = samples.spec.demos
+    if not declares(training_env, "demonstrate"):
+        if demos:
+            raise UsageError(
+                f"{type(training_env.unwrapped).__name__} gives no demonstrations. "
+                "Use --demos 0, or write its demonstrate(task_id)."
+            )
+        return samples
+    if demos is None:
+        demos = 0 if samples.spec.trajectories else DEFAULT_DEMOS
+    return replace(samples, demos=demos)
 
 
-def with_training(samples: Samples, make_env: EnvMaker, never: frozenset[str]) -> Samples:
-    """Add the training split, less the tasks in `never`, or a pool from it that all seeds share."""
-    with closing(make_env("train")) as env:
+def with_training(samples: Samples, make_training_env: EnvMaker, make_env: EnvMaker) -> Samples:
+    """Add the training tasks that are not also held out, or a pool of them that all seeds share."""
+    # Another env's ids may look the same, and name other tasks.
+    never = samples.pool if make_training_env.spec.id == make_env.spec.id else frozenset()
+    with closing(make_training_env("train")) as env:
         ids = hook(env, "task_ids")
         usable = [task for task in ids if task not in never]
-        own_mix = "balanced" if hook(env, "balances_types") else "benchmark"
-        balanced = (samples.config.task_mix or own_mix) == "balanced"
-        groups = _by_type(env, usable) if balanced else {"": usable}
-    if pool := samples.config.train_pool:
-        chosen = set(balanced_sample(groups, pool, "pool"))
-        groups = {kind: own for kind, ids in groups.items() if (own := sorted(chosen & set(ids)))}
+        mix = samples.spec.task_mix or _default_mix(env)
+        by_type = _by_type(env, usable) if mix == "balanced" else {"": usable}
     if not usable:
         raise UsageError(
-            f"{make_env.spec.id} has no training task that is not also held out, so a memory has "
-            "nothing to learn from. Check its data, and give each split ids of its own. "
-            "--eval-split all is for policies that do not train."
+            f"{make_training_env.spec.id} has no training task that is not also held out, so a "
+            "memory has nothing to learn from. Check its data, and give each split ids of its "
+            "own. --eval-split all is for policies that do not train."
         )
-    left_out = {"left_out": len(ids) - len(usable)} if len(usable) < len(ids) else {}
-    return replace(samples, training=groups, about=samples.about | left_out)
+    if samples.spec.train_pool:
+        chosen = set(balanced_sample(by_type, samples.spec.train_pool, "pool"))
+        by_type = {kind: sorted(chosen.intersection(tasks)) for kind, tasks in by_type.items()}
+    training = {kind: tasks for kind, tasks in by_type.items() if tasks}
+    return replace(samples, training=training, left_out=len(ids) - len(usable))
 
 
 def balanced_sample(groups: Mapping[str, Collection[str]], count: int, *seed: Any) -> list[str]:
@@ -166,3 +177,7 @@ def _by_type(env: Env, ids: Collection[str]) -> dict[str, list[str]]:
 def _training_job(name: str, place: int, task: str, seed: int, round: int) -> Job:
     id = f"{name}-{place}"
     return Job(id, "train", task, stable_seed(id, task, seed), seed, round, place)
+
+
+def _default_mix(env: Env) -> str:
+    return "balanced" if hook(env, "balances_types") else "benchmark"

@@ -45,6 +45,12 @@ class EnvMaker:
         return cls(spec, dict(arguments))
 
     @property
+    def built_in(self) -> bool:
+        """False for a user's env, also one that they registered under an id of ours."""
+        part = envs().get(self.spec.id)
+        return part is not None and part.load() is self.spec.entry_point
+
+    @property
     def step_limit(self) -> int:
         """An env with no limit of its own gets one, or an actor could loop for ever."""
         limit = self.arguments.get("max_episode_steps") or self.spec.max_episode_steps
