@@ -9,17 +9,16 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
-import griffe
 import typer
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.pages import Page
-from pydantic import BaseModel
 
 from jc_envs.agents.memories import MemorySettings, catalog
-from jc_envs.experiments.planning.config import Config
+from jc_envs.experiments.planning.spec import RunSpec
 from jc_envs.registry import envs
 from jc_envs.scripts.main import app
+from jc_envs.settings import Settings
 
 DOCS = Path(__file__).parent.resolve()
 README = DOCS.parent / "README.md"
@@ -60,7 +59,7 @@ def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
     for marker, lines in (
         ("<!-- commands -->", lambda: _commands(typer.main.get_command(app), "jc-envs")),
         ("<!-- envs -->", _envs),
-        ("<!-- settings -->", lambda: _settings(Config, "Top level")),
+        ("<!-- settings -->", lambda: _settings(RunSpec, "Top level")),
         ("<!-- memories -->", _memory_settings),
     ):
         if marker in markdown:
@@ -113,31 +112,27 @@ def _memory_settings() -> Iterator[str]:
             yield from _settings(memory.settings_class, f"`{name}`", MemorySettings.model_fields)
 
 
-def _settings(section: type[BaseModel], title: str, but: Container[str] = ()) -> Iterator[str]:
-    meanings = {
-        attribute.name: attribute.description
-        for source in section.__mro__[: section.__mro__.index(BaseModel)]
-        for part in griffe.Docstring(source.__doc__ or "").parse("google", warnings=False)
-        if isinstance(part, griffe.DocstringSectionAttributes)
-        for attribute in part.value
-    }
+def _settings(section: type[Settings], title: str, but: Container[str] = ()) -> Iterator[str]:
     yield f"\n## {title}\n\n| key | default | meaning |\n|---|---|---|"
     tables = []
     for key, field in section.model_fields.items():
         if key in but:
             continue
-        if key in meanings:
+        labelled = typing.get_args(field.annotation)[1:]
+        if labelled and _is_settings(labelled[0]) and typing.get_origin(field.annotation) is dict:
+            tables.append((labelled[0], f"`[{key}.LABEL]`"))
+        elif _is_settings(field.annotation):
+            tables.append((field.annotation, f"`[{key}]`"))
+        else:
             plain = field.default_factory is None and field.default is not None
             value = str(field.default).lower() if isinstance(field.default, bool) else field.default
-            yield f"| `{key}` | {f'`{value}`' if plain else ''} | {_cell(meanings[key])} |"
-        elif section is not Config or not field.default_factory:
-            raise ValueError(f"Add {key!r} to the Attributes in {section.__name__}'s docstring.")
-        elif labelled := typing.get_args(field.annotation):
-            tables.append((labelled[1], f"`[{key}.LABEL]`"))
-        else:
-            tables.append((field.annotation, f"`[{key}]`"))
+            yield f"| `{key}` | {f'`{value}`' if plain else ''} | {_cell(section.meaning(key))} |"
     for table in tables:
         yield from _settings(*table)
+
+
+def _is_settings(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Settings)
 
 
 def _cell(text: str) -> str:

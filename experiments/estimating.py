@@ -63,7 +63,7 @@ class Estimate:
 
     def __str__(self) -> str:
         low, high, plan = self.low, self.high, self.plan
-        text = f"{plan.about['env']}: {low.episodes:,}"
+        text = f"{plan.about.env}: {low.episodes:,}"
         text += f" to {high.episodes:,} (with retries)" * (high.episodes > low.episodes)
         limit = plan.make_env.step_limit
         text += " episodes" + f" of at most {limit} steps" * (limit != FALLBACK_STEP_LIMIT)
@@ -75,7 +75,7 @@ class Estimate:
             text += ". No price is known for dollars: give yours with --price IN,OUT."
         else:
             text += f", or {_dollars(low.usd)} to {_dollars(high.usd)} ({plan.model.price.text})."
-        if plan.about["actor"].startswith("py:"):
+        if plan.about.actor.startswith("py:"):
             text += " Your actor's prompts are taken to be like ours."
         return f"{text} What is cached or stored costs nothing again."
 
@@ -86,7 +86,7 @@ def _dollars(amount: float) -> str:
 
 def estimate(plan: Plan) -> Estimate:
     found = Estimate(plan)
-    with closing(plan.make_env(plan.config.eval_split)) as env:
+    with closing(plan.make_env(plan.spec.eval_split)) as env:
         trials = {
             thinks: _Trial(plan, env, thinks)
             for thinks in {p.abilities.thoughts for p in plan.policies}
@@ -122,7 +122,7 @@ def _add_policy(found: Estimate, policy: Policy, trial: "_Trial", env: Env) -> N
     found.low.add(
         model, first, MARGINS[0] * (trial.bare_prompt if hides else trial.first_prompt), 1
     )
-    written = plan.config.memory.synthesis_tokens
+    written = plan.spec.memory.synthesis_tokens
     recalled = RECORDS_RECALLED * max(trial.trajectory, written) if policy.new_memory else 0
     budget = plan.players[policy.label].budget
     prompt = MARGINS[1] * (trial.prompt + min(recalled, recalled if budget is None else budget))
@@ -130,11 +130,12 @@ def _add_policy(found: Estimate, policy: Policy, trial: "_Trial", env: Env) -> N
     asked = 1
     if (
         policy.pruner
-        and {s.partition(":")[0] for s in policy.identity["pruner"].split("+")} - _ASK_NO_READER
+        and {s.partition(":")[0] for s in (policy.description.pruner or "").split("+")}
+        - _ASK_NO_READER
     ):
         records = trial.records + RECORDS_RECALLED * bool(policy.new_memory)
         asked += min(policy.pruning.max_queries, 2 ** min(records, 20)) + 1
-    calls = tries * (trial.calls * asked + plan.config.judge)
+    calls = tries * (trial.calls * asked + plan.spec.judge)
     found.high.add(model, calls, min(prompt, context), trial.reply + thinking)
     if policy.new_memory:
         recalls = tries * (trial.calls if abilities.recalls_every_step else 1)
@@ -154,9 +155,9 @@ class _Trial:
     def __init__(self, plan: Plan, env: Env, thinks: bool) -> None:
         self._plan, self._env = plan, env
         counting: Any = plan.model and _Counting(plan.model)
-        self._actor = counting and built_in_actor(env, counting, plan.config.actor, thinks)
+        self._actor = counting and built_in_actor(env, counting, plan.spec.actor, thinks)
         self._thought = (
-            "word " * plan.config.actor.thought_tokens * (thinks or plan.config.actor.thoughts)
+            "word " * plan.spec.actor.thought_tokens * (thinks or plan.spec.actor.thoughts)
         )
         jobs = plan.samples.held_out_jobs(0, 0)[:SAMPLED_TASKS]
         long = [self._play(job, lost) for job in jobs for lost in (False, True)]
@@ -184,7 +185,7 @@ class _Trial:
             if self._actor:
                 self._actor(observation, history, seed)
             valid = () if lost else hook(self._env, "sample_actions")()
-            nonsense = "word " * (self._plan.config.actor.action_tokens // 2)
+            nonsense = "word " * (self._plan.spec.actor.action_tokens // 2)
             action = random.Random(seed + len(history)).choice(valid or [nonsense])
             return Decision(action, self._thought)
 

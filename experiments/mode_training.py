@@ -12,14 +12,16 @@ from jc_envs.agents.memories.modes import Outcome
 from jc_envs.agents.models import LanguageModel
 from jc_envs.agents.training.mode import MAX_STEPS, STEPS, train_mode_policy
 
-from .planning.config import ConfigSource, load_config
 from .planning.identity import portable
 from .planning.plan import make_plan
 from .planning.samples import balanced_sample
+from .planning.spec import ConfigSource, load_spec
 from .running.playing import demonstrate
 
 _MEMORY = "anti-persistence"
-_ONLY_FOR_COMPARISONS = {"eval_tasks", "split_tasks", "held_out_tasks", "rounds", "batch_size"}
+_ONLY_FOR_COMPARISONS = {
+    *("eval_tasks", "split_tasks", "held_out_tasks", "training_tasks", "rounds", "batch_size")
+}
 
 
 def train_mode(
@@ -54,17 +56,29 @@ def train_mode(
     The other arguments are those of `compare`. The memory learns after each `train_tasks` episodes.
     """
     logs = outcome_logs(Path(from_run).expanduser()) if from_run is not None else []
-    overrides = {"env": env_args or None, "demos": demos, "max_steps": max_steps, "rounds": 1}
-    loaded = load_config(config, overrides).model_copy(update={"policies": {}})
+    loaded = load_spec(
+        config,
+        env_id=env_id,
+        policy=_MEMORY,
+        env=dict(env_args or {}),
+        model_spec=model,
+        actor_spec=actor,
+        demos=demos,
+        max_steps=max_steps,
+        rounds=1,
+    ).model_copy(update={"policies": {}})
     if loaded.protocol != "frozen":
         raise UsageError(
             f"Training follows no protocol. Take {loaded.protocol!r} out of the settings."
         )
-    plan = make_plan(env_id, _MEMORY, loaded, model, actor)
+    plan = make_plan(loaded)
     player, for_memory = plan.players[_MEMORY], plan.model and plan.model.synthesis
     memory = make_memory(_MEMORY, model=for_memory, settings=loaded.memory, seed=seed)
+    description = plan.description
     settings = {
-        key: plan.settings[key] for key in plan.settings if key not in _ONLY_FOR_COMPARISONS
+        key: value
+        for key, value in description.settings().items()
+        if key not in _ONLY_FOR_COMPARISONS
     }
     with closing(plan.make_env("train")) as env:
         shown = (demonstrate(env, job) for job in plan.samples.demonstration_jobs(seed))
@@ -87,7 +101,7 @@ def train_mode(
             settings=settings | portable(loaded.memory.model_dump()),
             show_progress=progress,
             tensorboard=tensorboard,
-            named=plan.request["named"],
+            named=description.named,
             budget=player.budget,
             count_tokens=player.count_tokens,
         )

@@ -77,11 +77,13 @@ class EnvPart(Part):
         step_limit: Gymnasium's ``max_episode_steps``.
         defaults: The env's arguments under this id.
         for_training: Whether it is only for training, so that `compare` cannot play it.
+        file_endings: A file with such an ending may be named in the place of this id.
     """
 
     step_limit: int | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)
     for_training: bool = False
+    file_endings: tuple[str, ...] = ()
 
 
 @functools.cache

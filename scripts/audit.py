@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from . import flags
 from . import judge_options as shared
 from .judge_options import option
-from .model_options import FOR_MEMORIES, ModelOptions, with_model_options
+
+FLAGS = flags.CONFIG + flags.MODEL
 
 EXIT_WORSE = 3
 
@@ -16,8 +18,8 @@ def _result(summary: str) -> Any:
     return option("FILE", summary, rich_help_panel="Results")
 
 
-@with_model_options(*FOR_MEMORIES)
 def command(
+    ctx: typer.Context,
     file: shared.MemoryPath,
     cases: Annotated[
         Path, option("FILE", "JSON Lines, JSON, CSV or YAML, with question and expect.")
@@ -54,22 +56,20 @@ def command(
         Path | None, _result(f"An earlier audit's JSON. If worse, exit with {EXIT_WORSE}.")
     ] = None,
     json_file: shared.JsonFile = None,
-    config: shared.ModelConfig = None,
     prompts: shared.Prompts = None,
-    *,
-    model: ModelOptions,
 ) -> None:
     """Which of my memories harm my agent, over all its test cases? The file is never changed."""
     from jc_envs.agents.audit.memory_audit import audit_memory, check_outputs
 
-    inputs = {"memory": file, "cases": cases, "settings": config}
+    model = flags.read_model(ctx)
+    inputs = {"memory": file, "cases": cases, "settings": flags.given(ctx).get("config")}
     # --json may name the baseline, which is read first.
     check_outputs({"--out": out, "--html": html}, inputs | {"baseline": baseline})
     check_outputs({"--out": out, "--html": html, "--json": shared.json_path(json_file)}, inputs)
     options: dict[str, Any] = {
         "decide": decide,
         "model": model.spec,
-        "model_settings": model.settings(config),
+        "model_settings": model.settings,
         "retrieve": retrieve,
         "top_k": top_k,
         "relevance": relevance,

@@ -2,31 +2,28 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from jc_envs import JcEnvsError, UsageError
 from jc_envs._util.terminal import echo
+from jc_envs.experiments.planning.spec import RunSpec
 
-from .options import PolicySpecs, parse_sweeps
-from .run_options import RunOptions, with_run_options
+from . import flags
+from .options import DryRun, parse_sweeps
 
 if TYPE_CHECKING:
     from jc_envs.experiments.results.model import Summary
 
-DEFAULT_ENVS = ("JointCore-v0", "HiddenRule-v0")
+FLAGS = flags.POLICY + flags.PROTOCOL + flags.STUDY + flags.JUDGE
+FIRST_LOOK = ("JointCore-v0", "HiddenRule-v0")
+"""What is played when no env is named. Neither needs a download."""
 
 
-@with_run_options()
 def command(
-    env: Annotated[
-        str | None,
-        typer.Argument(
-            help="An id from `jc-envs list`, your_module:YourEnv-v0, or questions.jsonl."
-        ),
-    ] = None,
-    policy: PolicySpecs = None,
+    ctx: typer.Context,
+    env: Annotated[str | None, typer.Argument(help=RunSpec.meaning("env_id"))] = None,
     out: Annotated[
         Path | None, typer.Option(help="The run's folder. By default one under runs/.")
     ] = None,
@@ -38,43 +35,52 @@ def command(
             rich_help_panel="Protocol",
         ),
     ] = None,
-    *,
-    run: RunOptions,
+    dry_run: DryRun = False,
 ) -> None:
     """Compare memory policies on the same tasks and seeds.
 
-    With no env: the pruners on JointCore-v0, and the memories on HiddenRule-v0. By default there
-    are 3 seeds, 10 rounds of 30 training tasks, and 200 held-out tasks.
+    With no env, it compares the pruners on JointCore-v0 and the memories on HiddenRule-v0.
     """
-    from jc_envs.experiments.comparison import run_plan, run_sweep
+    spec = flags.read_spec(ctx, env_id=env)
+    if spec.env_id is None and (spec.policy or sweep or "env" in flags.given(ctx)):
+        raise UsageError("Name the env too, as in: jc-envs compare JointCore-v0 -p jointcore")
+    if sweep:
+        _sweep(spec, sweep, out, dry_run)
+    else:
+        _compare(spec, out, dry_run)
+
+
+def _compare(spec: RunSpec, out: Path | None, dry_run: bool) -> None:
+    from jc_envs.experiments.comparison import run_plan
     from jc_envs.experiments.estimating import estimate
-    from jc_envs.experiments.planning.config import load_config
     from jc_envs.experiments.planning.plan import make_plan
+
+    summaries, model = [], None
+    for env_id in [spec.env_id] if spec.env_id else FIRST_LOOK:
+        plan = make_plan(spec.changed(env_id=env_id), model)
+        model = plan.model  # One limit on calls covers both envs.
+        if dry_run:
+            echo(str(estimate(plan)))
+        elif spec.env_id:
+            summaries.append(run_plan(plan, out or Path("runs", plan.folder_name), show=True))
+        else:
+            summaries.append(run_plan(plan, (out or Path("runs")) / env_id, show=True))
+    refuse_incomplete(summaries)
+
+
+def _sweep(spec: RunSpec, sweeps: list[str], out: Path | None, dry_run: bool) -> None:
+    from jc_envs.experiments.comparison import run_plan, tune
+    from jc_envs.experiments.estimating import estimate
     from jc_envs.experiments.sweeping import Sweep
 
-    if env is None and (policy or sweep or run.overrides["env"]):
-        raise UsageError("Name the env too, as in: jc-envs compare JointCore-v0 -p jointcore")
-    settings = load_config(run.config, run.overrides)
-    summaries = []
-    if env and sweep:
-        grid = Sweep(parse_sweeps(sweep), env, policy, settings, run.model, run.actor)
-        if run.dry_run:
-            for trial in grid.trials:
-                echo(f"On {trial.name}, {estimate(trial.plan)}")
-            echo(f"On test, about: {estimate(grid.on_test(grid.trials[0].shared, {}))}")
-        else:
-            folder = out or Path("runs", "sweeps", grid.folder_name)
-            summaries.append(run_sweep(grid, folder, run.running))
-    model: Any = run.model
-    for env_id in () if sweep else [env] if env else DEFAULT_ENVS:
-        plan = make_plan(env_id, policy, settings, model, run.actor)
-        model = plan.model  # One limit on calls covers both envs.
-        folder = (out or Path("runs", plan.folder_name)) if env else (out or Path("runs")) / env_id
-        if run.dry_run:
-            echo(str(estimate(plan)))
-        else:
-            summaries.append(run_plan(plan, folder, run.running))
-    refuse_incomplete(summaries)
+    sweep = Sweep(parse_sweeps(sweeps), spec)
+    if dry_run:
+        for trial in sweep.trials:
+            echo(f"On {trial.name}, {estimate(trial.plan)}")
+        echo(f"On test, about: {estimate(sweep.on_test(sweep.trials[0].shared, {}))}")
+        return
+    folder = out or Path("runs", "sweeps", sweep.folder_name)
+    refuse_incomplete([run_plan(tune(sweep, folder), folder, show=True)])
 
 
 def refuse_incomplete(summaries: Iterable["Summary"]) -> None:

@@ -9,8 +9,10 @@ from jc_envs import UsageError
 from jc_envs._util.files import write_text
 from jc_envs._util.terminal import echo
 
-from .model_options import FOR_MEMORIES, ModelOptions, with_model_options
+from . import flags
 from .options import EnvArgs, parse_env_args
+
+FLAGS = flags.only(flags.MODEL, "model_spec", "base_url", "cache_dir", "max_calls", "max_usd")
 
 
 def _as_in_the_run(what: str) -> Any:
@@ -18,8 +20,8 @@ def _as_in_the_run(what: str) -> Any:
     return typer.Option(metavar="py:MODULE.ATTR", help=summary)
 
 
-@with_model_options("revision", "context_size", "dtype", "price", *FOR_MEMORIES)
 def command(
+    ctx: typer.Context,
     run: Annotated[Path, typer.Argument(help="A run's folder.")],
     episode: Annotated[
         str | None,
@@ -45,8 +47,6 @@ def command(
     env_arg: EnvArgs = None,
     actor: Annotated[str | None, _as_in_the_run("actor")] = None,
     pruner: Annotated[str | None, _as_in_the_run("pruner")] = None,
-    *,
-    model: ModelOptions,
 ) -> None:
     """Which shown records made this episode fail? The run is never changed."""
     from jc_envs.experiments.explaining import explain
@@ -55,6 +55,7 @@ def command(
         raise UsageError(f"{json_file} is a folder or the --quarantine file. Give --json another.")
     if json_file and json_file.exists() and json_file.resolve().is_relative_to(run.resolve()):
         raise UsageError(f"--json would overwrite {json_file} in the run. Name another file.")
+    model = flags.read_model(ctx)
     found = explain(
         run,
         episode,
@@ -64,7 +65,7 @@ def command(
         model=model.spec,
         actor=actor,
         pruner=pruner,
-        **model.given,
+        **model.settings,
     )
     if json_file == Path("-"):
         print(found.to_json(), end="")

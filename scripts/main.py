@@ -13,8 +13,10 @@ from typer.core import TyperGroup
 
 from jc_envs import JcEnvsError, ModelUnavailableError, __version__
 from jc_envs._util.interruption import interrupt_calls
+from jc_envs._util.keys import without_keys
 from jc_envs._util.terminal import SPELL_OUT, echo
 from jc_envs.errors import CallLimitError
+from jc_envs.journal import RESUME_NOTE
 
 from .help_order import put_common_first
 
@@ -35,7 +37,9 @@ SUBCOMMANDS = {
         "evidence",
     ),
 }
-RESUMABLE = ("compare", "audit", "train", "reproduce")
+RESUMABLE = ("compare", "audit", "lint", "train", "reproduce")
+ALWAYS_NEED_RESUME = ("audit", "lint")
+"""Without ``--resume``, these start anew."""
 
 
 class LazyGroup(TyperGroup):
@@ -52,12 +56,17 @@ class LazyGroup(TyperGroup):
         if cmd_name not in SUBCOMMANDS[self._folder]:
             return self.commands.get(cmd_name)
         path = filter(None, (__package__, self._folder, cmd_name.replace("-", "_")))
-        command = importlib.import_module(".".join(path)).command
+        module = importlib.import_module(".".join(path))
+        command = module.command
         if not isinstance(command, typer.Typer):
             function, command = command, typer.Typer(add_completion=False)
             command.command(cmd_name)(function)
         found = typer.main.get_command(command)
         found.name = cmd_name
+        if hasattr(module, "FLAGS"):
+            from .flags import add_flags
+
+            add_flags(found, module.FLAGS)
         put_common_first(found)
         return found
 
@@ -92,13 +101,19 @@ def _stop(number: int, frame: object) -> NoReturn:
     raise _Stopped(signal.Signals(number).name)
 
 
-def _fail(message: str, *, resumable: bool = False) -> NoReturn:
-    echo(message, err=True)
-    if resumable and sys.argv[1:2] and sys.argv[1] in RESUMABLE:
-        again = shlex.join(["jc-envs", *sys.argv[1:]])
-        echo(f"Finished work is kept. To go on, run the same command:\n  {again}", err=True)
-        sys.exit(EXIT_RESUMABLE)
-    sys.exit(EXIT_ERROR)
+def _fail(message: str, stopped_by: BaseException | None = None) -> NoReturn:
+    """Print the message and exit. Work that was `stopped_by` something can go on later."""
+    echo(without_keys(message), err=True)
+    arguments = sys.argv[1:]
+    if stopped_by is None or not arguments or arguments[0] not in RESUMABLE:
+        sys.exit(EXIT_ERROR)
+    how = "run the same command"
+    in_doubt = RESUME_NOTE in getattr(stopped_by, "__notes__", ())
+    if (in_doubt or arguments[0] in ALWAYS_NEED_RESUME) and "--resume" not in arguments:
+        how, arguments = f"{how} with --resume", [*arguments, "--resume"]
+    again = shlex.join(["jc-envs", *arguments])
+    echo(f"Finished work is kept. To go on, {how}:\n  {again}", err=True)
+    sys.exit(EXIT_RESUMABLE)
 
 
 def main() -> None:
@@ -113,10 +128,12 @@ def main() -> None:
         app(prog_name="jc-envs")
     except _Stopped as stop:
         interrupt_calls(exiting=True)
-        _fail(f"Stopped by {stop}.", resumable=True)
+        _fail(f"Stopped by {stop}.", stop)
     except CallLimitError as error:
-        _fail(f"Stopped: {error}", resumable=True)
+        _fail(f"Stopped: {error}", error)
+    except FileNotFoundError as error:
+        _fail(f"Error: {error}")
     except (ModelUnavailableError, OSError) as error:
-        _fail(f"Error: {error}", resumable=not isinstance(error, FileNotFoundError))
+        _fail(f"Error: {error}", error)
     except JcEnvsError as error:
         _fail(f"Error: {error}")

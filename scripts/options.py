@@ -1,36 +1,20 @@
 """Options that several subcommands share."""
 
 import json
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from jc_envs import UsageError
 
-
-def protocol_option(summary: str, metavar: str = "N") -> Any:
-    return typer.Option(metavar=metavar, help=summary, rich_help_panel="Protocol")
-
-
+DryRun = Annotated[
+    bool,
+    typer.Option("--dry-run", help="Print the calls, tokens and dollars to expect, and stop."),
+]
 EnvArgs = Annotated[
     list[str] | None,
     typer.Option("--env-arg", metavar="KEY=VALUE", help="An argument of the env. Repeatable."),
 ]
-PolicySpecs = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--policy",
-        "-p",
-        metavar="SPEC",
-        help="A memory, pruners, or both, joined by + and after an optional LABEL=. Repeatable.",
-    ),
-]
-ConfigFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Further settings, in TOML. Flags win.")
-]
-Demos = Annotated[int | None, protocol_option("Demonstrations that a memory starts from.")]
-MaxSteps = Annotated[int | None, protocol_option("The step limit. Default: the env's own.")]
 
 _PYTHON_WORDS = {"True": True, "False": False, "None": None}
 
@@ -44,6 +28,19 @@ def parse_env_args(pairs: list[str] | None) -> dict[str, Any]:
             raise UsageError(f"--env-arg {pair!r} is not KEY=VALUE, such as n_records=32.")
         arguments[key] = value if key.endswith("_dir") else _value(value)
     return arguments
+
+
+def parse_price(text: str) -> dict[str, float]:
+    try:
+        amounts = [float(part.strip().lstrip("$")) for part in text.split(",")]
+    except ValueError:
+        amounts = []
+    if len(amounts) not in (2, 3):
+        raise UsageError(
+            f"--price is {text!r}. Give dollars per million prompt tokens and reply tokens, and "
+            "cached tokens if they cost less, as in --price 1.25,10 or --price 1.25,10,0.125."
+        )
+    return dict(zip(("input", "output", "cached"), amounts, strict=False))
 
 
 def parse_sweeps(sweeps: list[str]) -> dict[str, list[Any]]:

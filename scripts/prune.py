@@ -4,13 +4,15 @@ from typing import Annotated
 
 import typer
 
+from . import flags
 from . import judge_options as shared
 from .judge_options import option
-from .model_options import FOR_MEMORIES, ModelOptions, with_model_options
+
+FLAGS = flags.CONFIG + flags.MODEL
 
 
-@with_model_options(*FOR_MEMORIES)
 def command(
+    ctx: typer.Context,
     file: shared.MemoryPath,
     question: Annotated[str, option("TEXT", "What is to be decided.")] = "",
     choices: Annotated[str, option("A,B", "The answers that the model picks from.")] = "",
@@ -43,10 +45,7 @@ def command(
     method: Annotated[str, option("NAME", "A pruning method.", "--method", "-p")] = "jointcore",
     max_queries: shared.MaxQueries = 256,
     json_file: shared.JsonFile = None,
-    config: shared.ModelConfig = None,
     prompts: shared.Prompts = None,
-    *,
-    model: ModelOptions,
 ) -> None:
     """Which of my memories does this decision rest on? The file is never changed."""
     from jc_envs.agents.audit.cases import split_choices
@@ -54,12 +53,13 @@ def command(
     from jc_envs.agents.audit.memory_pruning import prune_memory
 
     check_outputs({"--json": shared.json_path(json_file)}, {"memory": file})
+    model = flags.read_model(ctx)
     report = prune_memory(
         file,
         question,
         split_choices(choices),
         model=model.spec,
-        model_settings=model.settings(config),
+        model_settings=model.settings,
         decide=decide,
         expect=expect,
         pin=pin or (),

@@ -15,7 +15,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from jc_envs.experiments.planning.config import load_config
+from jc_envs.experiments.planning.spec import load_spec
 from jc_envs.registry import envs
 from jc_envs.scripts.main import app
 
@@ -120,7 +120,7 @@ def test_settings_files_are_valid(page, tmp_path):
     for block in blocks(page):
         if block.language == "toml":
             (tmp_path / "study.toml").write_text(block.text, encoding="utf-8")
-            assert load_config(tmp_path / "study.toml", {}).model_fields_set
+            assert load_spec(tmp_path / "study.toml").model_fields_set
 
 
 def test_messages_and_docstrings_name_pages_that_exist():

@@ -74,20 +74,20 @@ def explain(
         found = Explanation(address(row), row.task_id, stored.episode.task, "succeeded")
         if row.success:
             return found
-        identity = store.meta("policies")[row.policy]
+        policy = store.description.policies[row.policy]
         copy = Path(quarantine).expanduser() if quarantine else None
-        memory = copy and _saved_memory(folder, row, identity.get("memory", "none"), copy)
+        memory = copy and _saved_memory(folder, row, policy.memory or "none", copy)
         plan = rebuild(store, row.policy, overrides, model, actor, pruner)
         origins = store.origins(row.policy, row.seed)
     with (
-        closing(Replayer(plan, row, stored, identity)) as replayer,
+        closing(Replayer(plan, row, stored, policy)) as replayer,
         show_progress("Replays, at most", max_replays, show=progress) as advance,
     ):
         found = _investigate(found, replayer, stored.offered, max_replays, advance)
     notes = list(found.notes)
     if found.removals and plan.model and plan.model.samples:
         notes.append("The model samples, so a removal may have brought success by chance.")
-    if plan.about["actor"] == "model-free":
+    if plan.about.model_free:
         notes.append("Model-free: an algorithm acts, and each of its decisions counts as one call.")
     found = replace(
         found,

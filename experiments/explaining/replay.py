@@ -11,11 +11,11 @@ from jc_envs._util.resuming import differences
 from jc_envs.agents.models import LanguageModel
 from jc_envs.wrappers import Played
 
-from ..planning.config import load_config
-from ..planning.identity import binding
+from ..planning.continuing import binding
+from ..planning.description import PolicyDescription
 from ..planning.plan import Plan, make_plan
-from ..planning.players import open_model
-from ..planning.policies import read_policies
+from ..planning.policy_text import read_parts
+from ..planning.spec import load_spec
 from ..results.outcomes import totals
 from ..running.crashes import Failure, contained
 from ..running.playing import Table
@@ -33,7 +33,7 @@ def address(row: Row) -> str:
 
 def find_episode(store: RunStore, name: str | None) -> Row:
     """The one episode with this id or task id, after an optional ``LABEL/`` or ``LABEL/SEED/``."""
-    rows = [row for label in store.meta("policies") for row in store.rows(label)]
+    rows = [row for label in store.description.policies for row in store.rows(label)]
     name = (name or "").strip()
     matches = [row for row in rows if address(row) == name] or [
         row
@@ -67,43 +67,41 @@ def rebuild(
     pruner: Any,
 ) -> Plan:
     """The run's env, actor and one policy's pruner. What it recalled is stored, so no memory."""
-    request, settings = store.meta("request"), store.meta("settings")
-    identity = store.meta("policies")[label]
-    own = {"policies": {}, "pruning": identity.get("pruning", {}), "trajectories": None}
-    config = load_config(request["config"] | own, overrides)
-    model = model or request["model"] or (settings["model"] or {}).get("name")
+    run, stored = store.description, store.description.policies[label]
+    spec = load_spec(run.given | {"trajectories": None}, **overrides)
+    model = model or spec.model_spec or (run.about.model or {}).get("name")
     served = isinstance(model, str) and model.startswith("openai:")
-    if served and not (config.model.base_url or os.environ.get("OPENAI_BASE_URL")):
+    if served and not (spec.model.base_url or os.environ.get("OPENAI_BASE_URL")):
         # The default address is OpenAI's, which must not get the prompts of a private server.
         raise UsageError(f"A run keeps no server's address. Give that of {model} with --base-url.")
-    actor = actor or request["actor"]
-    if settings["actor_source"] and not actor:
+    actor = actor or spec.actor_spec
+    if run.setup.actor_source and not actor:
         raise UsageError(
-            f"The run's actor was the object {settings['actor']}. Give it again, with "
+            f"The run's actor was the object {run.about.actor}. Give it again, with "
             "--actor py:MODULE.ATTR or explain(..., actor=)."
         )
-    known = identity.get("pruner", "none")
-    if pruner is None and "sha256:" in known:
-        # A file or a plug-in, which the identity names by its content alone.
-        if not (spec := request["specs"].get(label)):
+    values = spec.given() | {"model_spec": model, "actor_spec": actor, "pruning": stored.pruning}
+    table = values.pop("policies", {}).get(label, {})
+    if pruner is None and "sha256:" in (stored.pruner or ""):
+        # A file or a plug-in, which the description names by its content alone.
+        if not stored.spec:
             raise UsageError(
                 f"The pruner of {label!r} was given in Python. Give it again, with "
                 "--pruner py:MODULE.ATTR or explain(..., pruner=)."
             )
-        model = open_model(model, config)
-        kept = {k: v for k, v in request["config"].get("policies", {}).items() if k == label}
-        asked = load_config({"policies": {k: v | {"spec": None} for k, v in kept.items()}}, {})
-        pruner = read_policies({label: spec}, asked, model)[0].pruner
-    plan = make_plan(request["env_id"], {label: pruner or known}, config, model, actor)
-    [policy] = (policy for policy in plan.policies if policy.label == label)
+        pruner = tuple(part.source for part in read_parts(stored.spec) if part.role == "pruner")
+        if stored.memory in (None, "none"):
+            values["policies"] = {label: {"settings": table.get("settings", {})}}
+    plan = make_plan(load_spec(values, policy={label: pruner or stored.pruner or "none"}))
+    replayed = plan.description
+    before, now = run.settings(), replayed.settings()
     # The rest decided only what the memory learned, or has a default that the run predates.
-    same = (plan.settings.keys() & settings.keys()) - {"demos"}
+    same = (before.keys() & now.keys()) - {"demos"}
     old, new = (
-        binding({key: own[key] for key in same} | {"pruner": found.get("pruner")}, request["named"])
-        for own, found in ((settings, identity), (plan.settings, policy.identity))
+        binding({key: settings[key] for key in same} | {"pruner": policy.pruner}, run.named)
+        for settings, policy in ((before, stored), (now, replayed.policies[label]))
     )
-    changed = differences(old, new)
-    if changed:
+    if changed := differences(old, new):
         raise UsageError(
             f"A replay would not be the run's episode: {'; '.join(changed)}. Give what the run "
             "had, with --env-arg, --model, --actor or --pruner."
@@ -119,16 +117,14 @@ class Replayer:
         own_records: The env's own records in the stored episode.
     """
 
-    def __init__(
-        self, plan: Plan, row: Row, stored: Transcript, identity: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, plan: Plan, row: Row, stored: Transcript, policy: PolicyDescription) -> None:
         self.spent: Counter[str] = Counter()
         self.own_records = stored.episode.records
         self._stored, self._course = stored, course(stored, row.figures)
-        self._job = stored_job(plan, row, stored, identity)
+        self._job = stored_job(plan, row, stored, policy)
         in_training = self._job.split == "train"
         self._env = (plan.make_training_env if in_training else plan.make_env)(self._job.split)
-        player = stored_player(plan, plan.players[row.policy], identity, stored)
+        player = stored_player(plan, plan.players[row.policy], policy, stored)
         # What is stored has passed the run's budget already.
         self._table = Table(self._env, replace(player, budget=None).in_split(self._job.split))
 

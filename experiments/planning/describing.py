@@ -11,8 +11,9 @@ from typing import Any
 
 from jc_envs import __version__
 from jc_envs.agents.models import LanguageModel
+from jc_envs.registry import parts
 from jc_envs.task_digest import digest_of, task_digest
-from jc_envs.task_env import hook
+from jc_envs.task_env import declares, hook
 
 from .description import About, Setup
 from .envs import Envs
@@ -57,6 +58,8 @@ def describe_conditions(
         "remarks": remarks,
     }
     values: dict[str, Any] = {key: value for key, value in where_they_apply.items() if value}
+    if envs.scored.built_in or declares(env, "cost_unit"):
+        values["cost_unit"] = hook(env, "cost_unit")
     if cast.budget is not None:
         values["memory_budget"] = cast.budget
     if cast.name == "model-free" and hook(env, "model_free_note"):
@@ -77,7 +80,6 @@ def describe_conditions(
         batch_size=spec.batch_size,
         eval_every=spec.eval_every,
         headline=hook(env, "headline"),
-        cost_unit=hook(env, "cost_unit"),
         max_missing=spec.max_missing,
         task_mix=samples.task_mix,
         type_shares=samples.type_shares,
@@ -218,6 +220,8 @@ def _remarks(asked: RunSpec, envs: Envs, samples: Samples, policies: list[Policy
             f"The tasks, the env's arguments and the step limits follow {envs.task_list.source}, "
             "unless you set them. The prompts and the env's implementation are ours."
         )
+    if envs.scored.built_in and not spec.judge:
+        yield from filter(None, [parts("env")[envs.scored.spec.id].caveat])
     for policy in policies:
         if (policy.description.memory or "").startswith("saved:"):
             stages = schedule(samples, spec, spec.first_seed, policy.abilities)

@@ -8,9 +8,8 @@ import functools
 import hashlib
 import inspect
 import os
-import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import CodeType
 from typing import Any

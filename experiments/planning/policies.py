@@ -200,7 +200,9 @@ def _with_pruners(policy: Policy, parts: list[PolicyPart], settings: Mapping[str
     return replace(policy, description=description, pruner=pruner, met_tasks=met)
 
 
-def _memory_factory(label: str, part: PolicyPart, spec: RunSpec, table: PolicySettings) -> NewMemory:
+def _memory_factory(
+    label: str, part: PolicyPart, spec: RunSpec, table: PolicySettings
+) -> NewMemory:
     if not part.is_plug_in:
         settings = spec.memory.given() | table.memory | table.settings
         return functools.partial(_built_in_memory, part.for_workers, settings)

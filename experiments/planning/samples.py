@@ -11,8 +11,8 @@ from jc_envs import UsageError
 from jc_envs._util.seeding import stable_seed
 from jc_envs.task_env import declares, hook
 
-from .spec import RunSpec
 from .jobs import Job
+from .spec import RunSpec
 from .task_lists import TaskList
 from .tasks import Env, EnvMaker
 

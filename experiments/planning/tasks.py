@@ -28,10 +28,11 @@ class EnvMaker:
     def find(cls, env_id: str, arguments: Mapping[str, Any]) -> "EnvMaker":
         """`env_id` is a registered id, or ``module:id`` where the module registers it.
 
-        A JSON Lines file stands for the env of its questions.
+        A file stands for the env that reads such files, with the file as its ``path``.
         """
-        if env_id.lower().endswith(".jsonl"):
-            env_id, arguments = "Questions-v0", {"path": env_id, **arguments}
+        for env in envs().values():
+            if env_id.lower().endswith(env.file_endings):
+                return cls.find(env.name, {"path": env_id, **arguments})
         module, _, name = env_id.rpartition(":")
         if module:
             load_object(module)

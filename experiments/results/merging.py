@@ -9,7 +9,7 @@ from typing import Any
 from jc_envs import Origin
 from jc_envs._util.resuming import differences
 
-from ..planning.identity import comparable
+from ..planning.description import comparable
 from ..running.store import Crash, Phase, Row, RunStore
 from ..running.transcript import Transcript
 from .conditions import player

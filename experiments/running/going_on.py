@@ -20,10 +20,10 @@ def check_resume(plan: Plan, store: RunStore, resume: bool) -> None:
     That is a user's own code, or a model whose weights are unknown. A stored policy counts even if
     it is not asked for again, since the report still shows it.
     """
-    stored = store.meta("policies") or {}
-    doubts = {label: _stored_doubt(identity) for label, identity in stored.items()}
-    doubts |= {policy.label: _stored_doubt(policy.identity) for policy in plan.policies}
-    run_doubt = getattr(plan, "doubt", None)
+    stored = store.earlier_description
+    doubts = {label: policy.doubt for label, policy in stored.policies.items()} if stored else {}
+    doubts |= {policy.label: policy.doubt for policy in plan.policies if policy.doubt}
+    run_doubt = plan.doubt or (stored.doubt if stored else None)
     if run_doubt and store.holds_work():
         store.journal.check_resume(resume, run_doubt)
     for label, doubt in doubts.items():
@@ -32,14 +32,9 @@ def check_resume(plan: Plan, store: RunStore, resume: bool) -> None:
     store.journal.doubt = run_doubt or next(filter(None, doubts.values()), None)
 
 
-def _stored_doubt(identity: dict[str, str]) -> str | None:
-    parts = (identity.get(kind, "") for kind in ("memory", "pruner"))
-    return identity.get("doubt") or next((p.split()[0] for p in parts if "py:" in p), None)
-
-
 def join_run(plan: Plan, store: RunStore, resume: bool) -> None:
     """Let the model find the replies that this run has already paid for."""
-    if store.run_id is None or (getattr(plan, "doubt", None) and not resume):
+    if store.run_id is None or (plan.doubt and not resume):
         store.run_id = uuid.uuid4().hex
 
 
@@ -50,19 +45,16 @@ def check_earlier_release(plan: Plan, store: RunStore) -> None:
     """
     if not (plan.model and store.is_from_earlier_release):
         return
-    identities = store.meta("policies")
     unpruned = replace(next(iter(plan.players.values())), pruner=None)
-    for label, identity in identities.items():
-        if identity.get("recalls_every_step") or (
-            "pruner" in identity and label not in plan.players
-        ):
+    for label, policy in store.description.policies.items():
+        if policy.recalls_every_step or (policy.pruner and label not in plan.players):
             continue
-        with closing(plan.make_env(plan.config.eval_split)) as env:
+        with closing(plan.make_env(plan.spec.eval_split)) as env:
             for row in store.rows(label, "test"):
                 stored = store.transcript(label, row.seed, row.id)
                 assert stored is not None
-                player = stored_player(plan, plan.players.get(label, unpruned), identity, stored)
-                job = stored_job(plan, row, stored, identity)
+                player = stored_player(plan, plan.players.get(label, unpruned), policy, stored)
+                job = stored_job(plan, row, stored, policy)
                 try:
                     contained(Table(env, player).play, job, True)
                 except UnpaidCallError:

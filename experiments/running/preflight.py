@@ -23,7 +23,7 @@ def check_model(plan: Plan, store: RunStore, workers: int) -> None:
     if any(store.extent(label, plan.seeds[0])[0] for label in plan.players):
         return  # A run that is under way has passed.
     jobs = plan.samples.held_out_jobs(plan.seeds[0], 0)[:CHECKED_TASKS]
-    with closing(plan.make_env(plan.config.eval_split)) as env:
+    with closing(plan.make_env(plan.spec.eval_split)) as env:
 
         def first_observation(job: Job) -> Observation:
             return env.reset(seed=job.reset_seed, options={"task_id": job.task_id})[0]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any
 
 from jc_envs import Recall, Record
 
+from ..planning.description import PolicyDescription
 from ..planning.jobs import Job, Player
 from ..planning.plan import Plan
 from .store import Row
@@ -15,12 +15,12 @@ from .transcript import Transcript
 _COMPARED = ("memory_cost", "acting_calls", "selection_calls")
 
 
-def stored_job(plan: Plan, row: Row, stored: Transcript, identity: Mapping[str, Any]) -> Job:
+def stored_job(plan: Plan, row: Row, stored: Transcript, policy: PolicyDescription) -> Job:
     """The job of a stored episode, with what was recalled for it."""
     episode, in_training = stored.episode, row.phase == "train"
     return Job(
         row.id,
-        "train" if in_training else plan.config.eval_split,
+        "train" if in_training else plan.spec.eval_split,
         row.task_id,
         stored.reset_seed,
         row.seed,
@@ -29,17 +29,17 @@ def stored_job(plan: Plan, row: Row, stored: Transcript, identity: Mapping[str, 
         None if in_training else plan.samples.step_limits.get(row.task_id),
         attempt=row.attempt,
         failures=(episode,) * row.attempt,  # Only their number is read, for the seeds.
-        hidden=bool(identity.get("ingests")),
+        hidden=policy.ingests,
         recalled=Recall(stored.offered, row.mode),
         replies=dict(stored.replies or {}),
     )
 
 
 def stored_player(
-    plan: Plan, player: Player, identity: Mapping[str, Any], stored: Transcript
+    plan: Plan, player: Player, policy: PolicyDescription, stored: Transcript
 ) -> Player:
     """The player, with the actor that the stored policy's memory asked for."""
-    thinks = identity.get("thoughts") or any(step.thought for step in stored.episode.steps)
+    thinks = policy.thoughts or any(step.thought for step in stored.episode.steps)
     return replace(player, actor=plan.actors[bool(thinks)])
 
 

@@ -12,13 +12,13 @@ from jc_envs._util.interruption import (
 from jc_envs._util.progress import progress as progress_bar
 from jc_envs._util.terminal import echo
 
+from ..planning.continuing import added_to
 from ..planning.plan import Plan
 from ..planning.policies import Policy
 from ..planning.protocols import Play
 from .executors import start_executor
 from .going_on import check_earlier_release, check_resume, join_run
 from .preflight import check_model
-from .resuming import register
 from .run import Run
 from .store import RunStore
 from .stream import Stream
@@ -28,23 +28,14 @@ STREAMS_PER_WORKER = 2
 """While one stream's memory learns, another keeps the worker busy."""
 
 
-def play(
-    plan: Plan,
-    store: RunStore,
-    *,
-    resume: bool = False,
-    workers: int = 1,
-    executor: str = "auto",
-    ray_address: str | None = None,
-    tensorboard: Path | None = None,
-    progress: bool = True,
-) -> None:
+def play(plan: Plan, store: RunStore, *, progress: bool = True) -> None:
     """Play every episode that the plan asks for and the store lacks.
 
     A stream is one policy under one seed. Streams share nothing that alters a result, so the
     results do not depend on how many run at once, or on where the run was stopped.
     """
-    check_resume(plan, store, resume)
+    spec = plan.spec
+    check_resume(plan, store, spec.resume)
     asked = [(policy, seed) for seed in plan.seeds for policy in plan.policies]
     finished = [(policy, seed) for policy, seed in asked if store.is_finished(policy.label, seed)]
     unfinished = [stream for stream in asked if not store.is_finished(stream[0].label, stream[1])]
@@ -52,23 +43,27 @@ def play(
 
     if unfinished:
         check_earlier_release(plan, store)
-        join_run(plan, store, resume)
-        check_model(plan, store, workers)
-        register(plan, store)
+        join_run(plan, store, spec.resume)
+        check_model(plan, store, spec.workers)
+        store.describe(added_to(store.earlier_description, plan.description))
         with (
-            start_executor(plan, store.run_id, executor, workers, ray_address) as pool,
+            start_executor(
+                plan, store.run_id, spec.executor, spec.workers, spec.ray_address
+            ) as pool,
             progress_bar(plan.make_env.spec.id, _tasks(plan, unfinished), show=progress) as advance,
         ):
+            tensorboard = Path(spec.tensorboard) if spec.tensorboard else None
             run = Run(plan, store, pool, Tally(advance, bool(plan.model)), tensorboard)
             streams = [Stream(run, policy, seed) for policy, seed in unfinished]
             if pool.parallel:
-                _play_side_by_side(run, streams, STREAMS_PER_WORKER * workers)
+                _play_side_by_side(run, streams, STREAMS_PER_WORKER * spec.workers)
             else:
                 for stream in streams:
                     stream.play()
         reused += run.tally.reused
     elif not store.is_from_earlier_release:
-        register(plan, store)  # A setting that only the report reads may have changed.
+        # A setting that only the report reads may have changed.
+        store.describe(added_to(store.description, plan.description))
 
     store.commit()
     if progress or reused:

@@ -5,15 +5,18 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from pydantic import ValidationError
 
 from jc_envs import Origin, UsageError, __version__
 from jc_envs.journal import ENTRIES, FORMAT, Journal, damaged, encode, open_journal
 from jc_envs.migrate import migrate
 
+from ..planning.description import RunDescription
 from ..planning.protocols import Phase
-from .earlier_runs import completed
 from .transcript import Transcript
 
 __all__ = ["FILE_NAME", "Crash", "Phase", "Row", "RunStore", "open_run"]
@@ -97,10 +100,38 @@ class RunStore:
         self.journal, self.folder = journal, journal.path.parent
         self._query = journal.query
 
+    @cached_property
+    def earlier_description(self) -> RunDescription | None:
+        """What the run knows of itself so far. None in a new run."""
+        stored = self.journal.get("description")
+        try:
+            return None if stored is None else RunDescription.model_validate(stored)
+        except ValidationError as error:
+            raise damaged(self.journal.path, error) from error
+
+    @property
+    def description(self) -> RunDescription:
+        if self.earlier_description is None:
+            raise UsageError(
+                f"{self.journal.path} holds no run. Run `compare` on its folder again."
+            )
+        return self.earlier_description
+
     def meta(self, key: str) -> Any:
-        """One of: settings, policies, seeds, about, tasks, request, versions, sweep."""
-        found = self.journal.get(key)
-        return found and completed(key, found)
+        """One part of `description`, as JSON values."""
+        run = self.description
+        return {
+            "about": run.about.model_dump(exclude_unset=True),
+            "settings": run.settings(),
+            "policies": {
+                label: policy.identity() | {"learned_held_out": policy.learned_held_out}
+                for label, policy in run.policies.items()
+            },
+            "seeds": {label: policy.seeds for label, policy in run.policies.items()},
+            "tasks": {"held_out": run.held_out},
+            "versions": run.versions,
+            "sweep": run.sweep,
+        }[key]
 
     @property
     def run_id(self) -> str | None:
@@ -115,8 +146,10 @@ class RunStore:
 
     @property
     def is_from_earlier_release(self) -> bool:
-        releases = {found.get("jc-envs") for found in self.meta("versions") or ()}
-        return bool(releases) and (self.journal.format < FORMAT or __version__ not in releases)
+        if self.earlier_description is None:
+            return False
+        releases = {versions.get("jc-envs") for versions in self.description.versions}
+        return self.journal.format < FORMAT or __version__ not in releases
 
     def holds_work(self, policy: str | None = None) -> bool:
         """Whether anything was played or learned, for one policy or for any."""
@@ -211,12 +244,12 @@ class RunStore:
         query = "SELECT 1 FROM finished WHERE policy = ? AND seed = ?"
         return self._first(query, policy, seed) is not None
 
-    def set_meta(self, values: Mapping[str, Any]) -> None:
-        """Write all of the values or none."""
+    def describe(self, description: RunDescription) -> None:
         with self.journal.transaction():
             self.upgrade()
-            self.journal.update(values)
+            self.journal["description"] = description.to_json()
         self.commit()
+        self.earlier_description = description
 
     def upgrade(self) -> None:
         """Put an earlier release's file into today's format. Only a run that changes needs that."""
@@ -331,7 +364,7 @@ def open_run(folder: Path, *, write: bool = False) -> Iterator[RunStore]:
         if 0 < journal.format < FORMAT:
             _read_earlier_format(journal)
         store = RunStore(journal)
-        if journal.format == 0 or not store.meta("about"):
+        if journal.format == 0 or "description" not in journal:
             if not write:
                 raise UsageError(f"{path} holds no run. Run `compare` on its folder again.")
             _refuse_to_overwrite(folder)
@@ -343,7 +376,7 @@ def _read_earlier_format(journal: Journal) -> None:
     stored = {"format": journal.format, "meta": dict(journal.query("SELECT * FROM meta"))}
     try:
         entries = migrate("runs", stored, journal.path)["entries"]
-    except ValueError as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise damaged(journal.path, error) from error
     journal.query(f"CREATE TEMP TABLE {ENTRIES}")
     for key, value in entries.items():

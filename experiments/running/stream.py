@@ -68,7 +68,7 @@ class Stream:
             self._update("learn", episodes)
         elif isinstance(stage, Ingest):
             self._memory.renew()
-            where = self._policy.label, self._run.plan.config.eval_split, stage.corpus
+            where = self._policy.label, self._run.plan.spec.eval_split, stage.corpus
             corpus = self._run.executor.call(Worker.corpus, *where)
             self._update("ingest", self._memory.checked("corpus", corpus))
         else:

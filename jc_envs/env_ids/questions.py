@@ -38,5 +38,6 @@ PARTS = [
         "Questions-v0",
         "your own questions and documents: --env-arg path=FILE.jsonl",
         "jc_envs.evidence:QuestionsEnv",
+        file_endings=(".jsonl", ".json", ".csv", ".tsv"),
     ),
 ]

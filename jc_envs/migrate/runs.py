@@ -8,11 +8,14 @@ they were.
 import json
 from typing import Any
 
+from .descriptions import with_description
+
 FORMAT = 3
 
 
 def _to_journal(values: dict[str, Any]) -> dict[str, Any]:
-    return {"entries": {key: json.loads(text) for key, text in values["meta"].items()}}
+    entries = {key: json.loads(text) for key, text in values["meta"].items()}
+    return {"entries": with_description(entries)}
 
 
 UPGRADES = {1: dict, 2: _to_journal}

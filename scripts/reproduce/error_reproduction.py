@@ -1,18 +1,19 @@
 """`jc-envs reproduce error-reproduction`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from .study_options import study_command
+from .. import flags
+from ..options import DryRun
+from .study_options import STUDY_FLAGS, Env, Out, run_study
 
-if TYPE_CHECKING:
-    from jc_envs.experiments.studies.anti_persistence.setup import Setup, Study
+FLAGS = STUDY_FLAGS
 
 
-@study_command
 def command(
-    setup: "Setup",
+    ctx: typer.Context,
+    env: Env = "HiddenRule-v0",
     policy: Annotated[
         list[str] | None,
         typer.Option(
@@ -32,12 +33,17 @@ def command(
         str | None,
         typer.Option(metavar="TEXT", help="The error. By default each seed gets a generated one."),
     ] = None,
-) -> "Study":
+    out: Out = None,
+    dry_run: DryRun = False,
+) -> None:
     """Plant a wrong abstraction in one of two twin runs, and compare three cures.
 
     By default 5 rounds of 24 tasks, 48 held-out tasks after each, and 5 seeds.
     """
     from jc_envs.experiments.studies.anti_persistence.error_reproduction import error_reproduction
     from jc_envs.experiments.studies.anti_persistence.planting import Exposure
+    from jc_envs.experiments.studies.anti_persistence.setup import Setup
 
-    return error_reproduction(setup, policy or (), Exposure(plant_round, exposure, plant))
+    setup = Setup(flags.read_spec(ctx, env_id=env), out)
+    study = error_reproduction(setup, policy or (), Exposure(plant_round, exposure, plant))
+    run_study(study, dry_run)

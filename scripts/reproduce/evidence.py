@@ -7,15 +7,18 @@ import typer
 
 from jc_envs._util.terminal import echo
 
-from .. import options
+from .. import flags
 from ..compare import refuse_incomplete
-from ..run_options import FOR_COMPARE, RunOptions, with_run_options
+from ..options import DryRun
 
-_FOR_MEMORIES = ("rounds", "train_tasks", "demos", "trajectories", "eval_every", "batch_size")
+FLAGS = flags.without(
+    flags.POLICY + flags.STUDY + flags.JUDGE,
+    *("rounds", "train_tasks", "demos", "trajectories", "eval_every", "batch_size", "max_steps"),
+)
 
 
-@with_run_options(*(name for name in FOR_COMPARE if name != "judge"), *_FOR_MEMORIES, "max_steps")
 def command(
+    ctx: typer.Context,
     parts: Annotated[
         list[str] | None,
         typer.Argument(
@@ -23,13 +26,11 @@ def command(
             "large. Default: all, in that order."
         ),
     ] = None,
-    policy: options.PolicySpecs = None,
     out: Annotated[Path, typer.Option(help="Gets a run for each part.")] = Path("runs/evidence"),
     scorer: Annotated[
         Path | None, typer.Option(help="The file for `distilled`. By default one is trained.")
     ] = None,
-    *,
-    run: RunOptions,
+    dry_run: DryRun = False,
 ) -> None:
     """Compare retrievers, searches and a distilled scorer on real questions.
 
@@ -37,11 +38,10 @@ def command(
     """
     from jc_envs.experiments.studies.evidence.study import SEEN_IN_TRAINING, Study
 
-    given = run.config, run.overrides, run.model, run.actor
-    study = Study(parts or (), policy or (), out, scorer, *given)
+    study = Study(parts or (), flags.read_spec(ctx), out, scorer)
     for line in study.estimates():
         echo(line)
-    if not run.dry_run:
-        summaries = list(study.run(run.running))
+    if not dry_run:
+        summaries = list(study.run(show=True))
         echo(SEEN_IN_TRAINING)
         refuse_incomplete(summaries)

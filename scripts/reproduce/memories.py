@@ -7,23 +7,23 @@ import typer
 
 from jc_envs._util.terminal import echo
 
-from .. import options
+from .. import flags
 from ..compare import refuse_incomplete
-from ..run_options import FOR_COMPARE, RunOptions, with_run_options
+from ..options import DryRun
+
+FLAGS = flags.POLICY + flags.STUDY
 
 
-@with_run_options(*FOR_COMPARE)
 def command(
+    ctx: typer.Context,
     benchmarks: Annotated[
         list[str] | None,
         typer.Argument(help="alfworld, webshop or scienceworld. Default: all three."),
     ] = None,
-    policy: options.PolicySpecs = None,
     out: Annotated[Path, typer.Option(help="Gets a run for each benchmark.")] = Path(
         "runs/memories"
     ),
-    *,
-    run: RunOptions,
+    dry_run: DryRun = False,
 ) -> None:
     """Compare the memories under the Anti-Persistence paper's protocol.
 
@@ -37,12 +37,10 @@ def command(
         plan_memories,
     )
 
-    plans = plan_memories(
-        benchmarks or (), policy or (), run.config, run.overrides, run.model, run.actor, out
-    )
+    plans = plan_memories(benchmarks or (), flags.read_spec(ctx), out)
     for plan in plans:
         echo(str(estimate(plan)))
-    if not run.dry_run:
-        summaries = [run_plan(plan, out / plan.about["env"], run.running) for plan in plans]
+    if not dry_run:
+        summaries = [run_plan(plan, out / plan.about.env, show=True) for plan in plans]
         echo(beside_the_paper(summaries))
         refuse_incomplete(summaries)

@@ -1,17 +1,27 @@
 """`jc-envs reproduce model`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from .stage_options import DryRun, Out, Tasks, stage_command
+import typer
 
-if TYPE_CHECKING:
-    from jc_envs.experiments.studies.jointcore.model_stage import ModelStage
+from ..judge_options import MaxQueries, Prompts
+from ..options import DryRun
+from .stage_options import STAGE_FLAGS, Methods, Out, Seed, Sentences, Tasks, open_stage, show_study
+
+FLAGS = STAGE_FLAGS
 
 
-@stage_command
 def command(
-    stage: "ModelStage", tasks: Tasks = 432, out: Out = Path("runs/model"), dry_run: DryRun = False
-) -> dict[str, Any]:
+    ctx: typer.Context,
+    tasks: Tasks = 432,
+    out: Out = Path("runs/model"),
+    dry_run: DryRun = False,
+    method: Methods = None,
+    seed: Seed = 0,
+    max_queries: MaxQueries = 64,
+    sentences: Sentences = False,
+    prompts: Prompts = None,
+) -> None:
     """JointCore's model stage: the searches with a language model as the judge."""
-    return stage.run(tasks, out, dry_run=dry_run)
+    stage = open_stage(ctx, method, seed, max_queries, sentences, prompts)
+    show_study(stage.run(tasks, out, dry_run=dry_run), out, dry_run)

@@ -8,12 +8,20 @@ import typer
 from jc_envs._util.terminal import echo
 from jc_envs.agents.training.mode import STEPS
 
-from ..model_options import ModelOptions, with_model_options
-from ..options import ConfigFile, Demos, EnvArgs, MaxSteps, parse_env_args
+from .. import flags
+
+FLAGS = (
+    flags.CONFIG
+    + flags.ENV_ARGS
+    + flags.ACTOR
+    + flags.MODEL
+    + flags.MEMORY_MODELS
+    + flags.only(flags.SIZE, "demos", "max_steps")
+)
 
 
-@with_model_options()
 def command(
+    ctx: typer.Context,
     env: Annotated[
         str, typer.Argument(help="An id from `jc-envs list`, or your_module:YourEnv-v0.")
     ] = "HiddenRule-v0",
@@ -25,22 +33,12 @@ def command(
         Path | None,
         typer.Option("--from", metavar="RUN", help="Start from a finished run's outcome logs."),
     ] = None,
-    env_arg: EnvArgs = None,
-    config: ConfigFile = None,
-    actor: Annotated[
-        str | None, typer.Option(metavar="py:MODULE.ATTR", help="Your own agent.")
-    ] = None,
-    demos: Demos = None,
-    max_steps: MaxSteps = None,
     tensorboard: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the training's curves here.")
     ] = None,
-    *,
-    model: ModelOptions,
 ) -> None:
     """Train anti-persistence's choice of mode. The same command goes on after a stop."""
     from jc_envs.experiments.mode_training import train_mode
-    from jc_envs.experiments.planning.config import load_config
 
     was_there = out.exists()
     spec = train_mode(
@@ -50,12 +48,7 @@ def command(
         steps=steps,
         seed=seed,
         from_run=from_run,
-        env_args=parse_env_args(env_arg),
-        demos=demos,
-        max_steps=max_steps,
-        model=model.spec,
-        actor=actor,
-        config=load_config(config, {"model": model.given}).model_dump(exclude_unset=True),
+        config=flags.read_spec(ctx).given(),
         tensorboard=tensorboard,
     )
     echo(f"{out} was already trained with these settings." if was_there else f"Saved {out}.")

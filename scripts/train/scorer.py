@@ -10,12 +10,13 @@ from jc_envs._util.terminal import echo
 from jc_envs.agents.training.scorer import KEEP, QUESTIONS, train_scorer
 from jc_envs.pruning.scoring import RERANKER
 
-from ..model_options import FOR_MEMORIES, ModelOptions, with_model_options
-from ..options import ConfigFile, EnvArgs, parse_env_args
+from .. import flags
+
+FLAGS = flags.CONFIG + flags.ENV_ARGS + flags.MODEL
 
 
-@with_model_options(*FOR_MEMORIES)
 def command(
+    ctx: typer.Context,
     env: Annotated[
         str, typer.Argument(help="An evidence env, or your own questions in a .jsonl file.")
     ] = "HotpotQA-v0",
@@ -26,30 +27,23 @@ def command(
         str, typer.Option(metavar="NAME", help="A cross-encoder, or none to go by words alone.")
     ] = RERANKER,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the questions.")] = 0,
-    env_arg: EnvArgs = None,
-    config: ConfigFile = None,
-    *,
-    model: ModelOptions,
 ) -> None:
     """Distil JointCore's searches into a pruner that calls no reader."""
     from jc_envs.agents.language.reader import Reader
     from jc_envs.agents.model_free.overlap_reader import OverlapReader
     from jc_envs.agents.models import load_model
     from jc_envs.evidence import EvidenceEnv
-    from jc_envs.experiments.planning.config import load_config
     from jc_envs.experiments.planning.tasks import EnvMaker
 
-    arguments = parse_env_args(env_arg)
-    if env.endswith(".jsonl"):
-        env, arguments = "Questions-v0", {"path": env, **arguments}
-    tasks = EnvMaker.find(env, arguments)("train")
+    spec = flags.read_spec(ctx)
+    tasks = EnvMaker.find(env, spec.env)("train")
     if not isinstance(tasks.unwrapped, EvidenceEnv):
         raise UsageError(f"{env} has no questions over records. Give one such as HotpotQA-v0.")
     reader: Actor = OverlapReader()
-    if model.spec:
-        loaded = load_model(model.spec, **model.settings(config))
-        reader = Reader(loaded, load_config(config, {}).actor.prompts)
-    elif model.given:
+    if spec.model_spec:
+        loaded = load_model(spec.model_spec, **spec.model.given())
+        reader = Reader(loaded, spec.actor.prompts)
+    elif flags.given(ctx).keys() & {flag.key for flag in flags.MODEL}:
         raise UsageError("The model's settings need a model's name. Add --model, or drop them.")
     else:
         echo("Model-free: it learns from a reader that matches words. Add --model for a real one.")

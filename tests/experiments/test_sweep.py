@@ -39,9 +39,9 @@ def test_a_sweep_chooses_on_dev_and_plays_that_point_alone_on_test(tmp_path, cap
     found = [(p["policy"], round(3 * p["score"]), p["chosen"]) for p in points]
     assert found == [("mine", 1, False), ("mine", 3, True), ("mine", 2, False)]
     with open_run(tmp_path / "dev") as store:
-        assert {row.task_id[:3] for own in store.meta("policies") for row in store.rows(own)} == {
-            "dev"
-        }
+        assert {
+            row.task_id[:3] for own in store.description.policies for row in store.rows(own)
+        } == {"dev"}
     assert run(out=tmp_path) == rows
     assert re.findall(r"(\d+) stored episodes reused", capsys.readouterr().err) == ["36", "48"]
 

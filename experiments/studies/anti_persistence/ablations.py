@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from jc_envs import UsageError
 from jc_envs.agents.memories import MODES
 from jc_envs.errors import unknown
-from jc_envs.experiments.planning.config import PolicySettings
 from jc_envs.experiments.planning.plan import Plan, make_plan
+from jc_envs.experiments.planning.spec import PolicySettings
 from jc_envs.experiments.report import Section, Table, interval_plot
 from jc_envs.experiments.results.model import Summary
 from jc_envs.experiments.results.outcomes import outcomes, table
@@ -84,8 +84,7 @@ def _plan(setup: Setup, sweeps: Sequence[str]) -> Plan:
                 memory=_PAPERS_DEFAULTS | ({key: value} if key else {}),
             )
             arms.setdefault(_label(name, shown), arm)
-    config = config.model_copy(update={"policies": arms})
-    return make_plan(setup.env_id, None, config, setup.model, setup.actor)
+    return make_plan(config.changed(policies=arms))
 
 
 def _label(sweep: str, value: str) -> str:

@@ -67,7 +67,7 @@ def _findings(
 def _identical_episodes(store: RunStore, control: RunStore) -> int:
     """Compare whole transcripts of the twin and of an arm with nothing planted."""
     count = 0
-    for label in control.meta("policies"):
+    for label in control.description.policies:
         for row in control.rows(label):
             twin = store.transcript(label, row.seed, row.id)
             if twin and twin != control.transcript(label, row.seed, row.id):
@@ -88,7 +88,7 @@ class _Arms:
         self._last = summary.about.rounds
 
     def seeds(self, label: str) -> list[int]:
-        return list(self._store.meta("seeds")[label])
+        return list(self._store.description.policies[label].seeds)
 
     def of(self, twin: str) -> Figures:
         labels = {c: arm(twin, c) for c in CURES if arm(twin, c) in self._summary.policies}

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from jc_envs._util.terminal import format_table
 from jc_envs.errors import unknown
-from jc_envs.experiments.planning.config import ConfigSource, load_config
-from jc_envs.experiments.planning.plan import MEMORIES, Plan, make_plan
+from jc_envs.experiments.planning.plan import Plan, make_plan
+from jc_envs.experiments.planning.policies import DEFAULT_MEMORIES as MEMORIES
+from jc_envs.experiments.planning.spec import RunSpec
 from jc_envs.experiments.results.model import Summary
 from jc_envs.experiments.results.wording import number
 from jc_envs.experiments.running.store import FILE_NAME, open_run
@@ -57,31 +58,24 @@ PROTOCOL: dict[str, Any] = {
 MODEL_FREE_BUDGET = 4000
 
 
-def plan_memories(
-    benchmarks: Sequence[str],
-    policies: Sequence[str],
-    config: ConfigSource,
-    overrides: Mapping[str, Any],
-    model: Any,
-    actor: Any,
-    out: Path,
-) -> list[Plan]:
+def plan_memories(benchmarks: Sequence[str], given: RunSpec, out: Path) -> list[Plan]:
     """One plan for each benchmark. Ten rounds and three seeds are the defaults of every run."""
-    plans = []
+    plans, model = [], None
     for name in benchmarks or BENCHMARKS:
         key = name.lower().removesuffix("-v0")
         if key not in BENCHMARKS:
             raise unknown("benchmark", name, BENCHMARKS)
-        benchmark, given = BENCHMARKS[key], load_config(config, overrides)
+        benchmark = BENCHMARKS[key]
         defaults: dict[str, Any] = {"eval_tasks": benchmark.held_out}
         if not _begun_with_compares_defaults(out / benchmark.env_id):
             defaults |= PROTOCOL | {"train_pool": benchmark.pool}
-            defaults |= {} if model and not actor else {"memory_budget": MODEL_FREE_BUDGET}
+            if given.actor_spec or not given.model_spec:
+                defaults["memory_budget"] = MODEL_FREE_BUDGET
         if key == "webshop" and _has_full_catalogue(given.env):
             defaults["env"] = {"goals": "human"}
-        settings = load_config(defaults, given.model_dump(exclude_unset=True))
-        chosen = policies or (*MEMORIES, *(BASELINES if model else ()))
-        plans.append(make_plan(benchmark.env_id, chosen, settings, model, actor))
+        defaults["policy"] = (*MEMORIES, *(BASELINES if given.model_spec else ()))
+        spec = given.with_defaults(**defaults).changed(env_id=benchmark.env_id)
+        plans.append(make_plan(spec, model))
         model = plans[-1].model  # One limit on calls covers them all.
     return plans
 
@@ -111,7 +105,8 @@ def _begun_with_compares_defaults(folder: Path) -> bool:
     if not (folder / FILE_NAME).is_file():
         return False
     with open_run(folder, write=True) as store:
-        return "train_pool" not in (store.meta("about") or ["train_pool"])
+        stored = store.earlier_description
+        return stored is not None and stored.about.train_pool is None
 
 
 def _has_full_catalogue(env_args: Mapping[str, Any]) -> bool:

@@ -75,9 +75,9 @@ def plan_twins(setup: Setup, memories: Sequence[str], exposure: Exposure) -> tup
         )
     if config.eval_every not in (None, 1):
         raise UsageError("This study evaluates after every round. Take eval_every out.")
-    config = config.model_copy(update={"eval_every": 1})
-    twins = make_plan(setup.env_id, memories or MEMORIES, config, setup.model, setup.actor)
-    twins = replace(twins, settings=twins.settings | {"planted": asdict(exposure)})
+    twins = make_plan(config.changed(policy=memories or MEMORIES, eval_every=1))
+    planted = twins.setup.model_copy(update={"study": {"planted": asdict(exposure)}})
+    twins = replace(twins, setup=planted)
     cures = {twin.label: _cures(twin, twins.model) for twin in twins.policies}
     texts = {seed: _error(twins, exposure, seed) for seed in twins.seeds}
     policies, controls, players = [], [], dict(twins.players)
@@ -87,11 +87,9 @@ def plan_twins(setup: Setup, memories: Sequence[str], exposure: Exposure) -> tup
         policies += [twin, *arms]
         controls.append(replace(control, label=twin.label))
         players |= {policy.label: twins.players[twin.label] for policy in arms}
-    specs = {label: twins.request["specs"].get(label.rpartition(",")[0]) for label in players}
-    request = twins.request | {"specs": specs | twins.request["specs"]}
     return (
-        replace(twins, policies=policies, players=players, request=request),
-        replace(twins, policies=controls, config=config.model_copy(update={"seeds": 1})),
+        replace(twins, policies=policies, players=players),
+        replace(twins, policies=controls, spec=twins.spec.changed(seeds=1)),
     )
 
 
@@ -124,7 +122,7 @@ def _planted(
         twin,
         label=arm(twin.label, cure),
         new_memory=partial(_new_memory, twin.new_memory, exposure, cure, text_for),
-        identity=twin.identity | {"cure": cure},
+        description=twin.description.changed(study={"cure": cure}),
     )
 
 

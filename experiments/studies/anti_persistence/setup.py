@@ -1,14 +1,14 @@
 """Where and how a study on top of a comparison runs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from jc_envs import JcEnvsError, UsageError
-from jc_envs.experiments.comparison import Running, run_plan
-from jc_envs.experiments.planning.config import Config, ConfigSource, load_config
+from jc_envs.experiments.comparison import run_plan
 from jc_envs.experiments.planning.plan import Plan
+from jc_envs.experiments.planning.spec import RunSpec
 from jc_envs.experiments.results.model import Summary
 
 from .findings import Findings
@@ -25,30 +25,24 @@ class Study:
 
 @dataclass(frozen=True)
 class Setup:
-    """The arguments that a study shares with `compare`. `overrides` win over `config`."""
+    """What the user asked of a study, and its folder if they named one."""
 
-    env_id: str
+    spec: RunSpec
     out: Path | None = None
-    config: ConfigSource = None
-    overrides: Mapping[str, Any] = field(default_factory=dict)
-    model: Any = None
-    actor: Any = None
-    running: Running = field(default_factory=Running)
+    progress: bool = True
 
-    def settings(self, defaults: Mapping[str, Any]) -> Config:
+    def settings(self, defaults: Mapping[str, Any]) -> RunSpec:
         """The user's settings, with the study's defaults for the rest."""
-        given = load_config(self.config, self.overrides)
-        if given.policies:
+        if self.spec.policies or self.spec.policy:
             raise UsageError("This study makes its own policies. Take [policies] out of --config.")
-        unset = {key: value for key, value in defaults.items() if key not in given.model_fields_set}
-        return given.model_copy(update=unset)
+        return self.spec.with_defaults(**defaults)
 
     def folder(self, study: str, plan: Plan) -> Path:
         return (self.out or Path("runs", study, plan.folder_name)).expanduser()
 
     def run(self, plan: Plan, folder: Path, *, files: bool = True) -> Summary:
         """Play the plan, and return the run's summary."""
-        summary = run_plan(plan, folder, replace(self.running, files=files, show=False))
+        summary = run_plan(plan, folder, progress=self.progress, files=files)
         if summary.incomplete:
             raise JcEnvsError(
                 f"Too many held-out episodes of {', '.join(summary.incomplete)} are missing. The "

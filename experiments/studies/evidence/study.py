@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from jc_envs import Actor, UsageError
+from jc_envs import UsageError
 from jc_envs._util.terminal import echo
 from jc_envs.agents.training.scorer import MAX_QUERIES, QUESTIONS, train_scorer
 from jc_envs.errors import unknown
 from jc_envs.evidence import normalise_answer
 from jc_envs.evidence.benchmarks import BENCHMARKS
-from jc_envs.experiments.comparison import Running, run_plan
+from jc_envs.experiments.comparison import run_plan
 from jc_envs.experiments.estimating import estimate
-from jc_envs.experiments.planning.config import ConfigSource, load_config
 from jc_envs.experiments.planning.plan import Plan, make_plan
+from jc_envs.experiments.planning.spec import RunSpec
 from jc_envs.experiments.results.model import Summary
 from jc_envs.experiments.results.tables import Table
-from jc_envs.experiments.results.terminal import show
+from jc_envs.experiments.results.terminal import show as show_table
 from jc_envs.experiments.running.store import open_run
 
 READER = "hf:google/flan-t5-base"
@@ -73,27 +73,15 @@ class Study:
 
     Args:
         names: Keys of `PARTS`. With none, all whose data is in place.
-        policies: If any, they take the place of each part's own.
+        spec: What the user gave. Its policies and its model take the place of each part's own.
         scorer: A trained scorer. By default one is trained in `out`, when it is first needed.
-        model: The reader of every part, in the place of Flan-T5. So is `actor`.
     """
 
-    def __init__(
-        self,
-        names: Sequence[str],
-        policies: Sequence[str],
-        out: Path,
-        scorer: Path | None,
-        config: ConfigSource,
-        overrides: Mapping[str, Any],
-        model: str | None = None,
-        actor: str | Actor | None = None,
-    ) -> None:
-        self._policies, self._out, self._model, self._actor = policies, out, model, actor
-        self._config = load_config(config, overrides)
+    def __init__(self, names: Sequence[str], spec: RunSpec, out: Path, scorer: Path | None) -> None:
+        self._spec, self._policies, self._out = spec, spec.policy, out
         self._scorer, self._trains = scorer or out / "scorer.zip", scorer is None
         self._loaded: dict[str | None, Any] = {}
-        if self._config.policies:
+        if self._spec.policies:
             raise UsageError("This study names its own policies. Take [policies] out of --config.")
         for name in names:
             if name not in PARTS:
@@ -112,24 +100,24 @@ class Study:
             most = QUESTIONS * (MAX_QUERIES + 1)
             yield f"Training the scorer comes on top: at most {most:,} calls."
 
-    def run(self, running: Running) -> Iterator[Summary]:
+    def run(self, *, progress: bool = True, show: bool = False) -> Iterator[Summary]:
         """Play what the folders lack, part by part."""
         for name, part in self.parts.items():
             if self._training and self._distils(part):
                 with closing(self._training.make_env("train")) as env:
                     reader = self._training.actors[False]
-                    train_scorer(env, reader, self._scorer, show_progress=running.progress)
+                    train_scorer(env, reader, self._scorer, show_progress=progress)
             plan = self._plan(part)
-            folder = self._out / f"{name}-{plan.about['eval_tasks']}"
-            summary = run_plan(plan, folder, running)
-            if running.show:
-                show(against_full(summary, folder))
+            folder = self._out / f"{name}-{plan.about.eval_tasks}"
+            summary = run_plan(plan, folder, progress=progress, show=show)
+            if show:
+                show_table(against_full(summary, folder))
             yield summary
 
     def _with_data(self) -> Iterator[tuple[str, Part]]:
         for name, part in PARTS.items():
             try:
-                BENCHMARKS[part.benchmark].find(self._config.env.get("data_dir"))
+                BENCHMARKS[part.benchmark].find(self._spec.env.get("data_dir"))
             except UsageError as error:
                 if name == "first":
                     raise
@@ -146,16 +134,11 @@ class Study:
             distilled if spec == DISTILLED else spec
             for spec in policies or self._policies or part.policies
         ]
-        defaults = {"eval_tasks": part.questions, "seeds": 1}
-        given = self._config.model_fields_set
-        update = {key: value for key, value in defaults.items() if key not in given}
-        config = self._config.model_copy(
-            update={**update, "env": {**part.env_args, **self._config.env}}
-        )
-        reader = self._model or (None if self._actor else part.reader)
+        spec = self._spec.with_defaults(eval_tasks=part.questions, seeds=1, env=dict(part.env_args))
+        reader = spec.model_spec or (None if spec.actor_spec else part.reader)
+        spec = spec.changed(env_id=_ENVS[part.benchmark], policy=specs, model_spec=reader)
         # One model object for all parts, so that one limit on calls covers them.
-        model = self._loaded.get(reader, reader)
-        plan = make_plan(_ENVS[part.benchmark], specs, config, model, self._actor)
+        plan = make_plan(spec, self._loaded.get(reader))
         self._loaded[reader] = plan.model
         return plan
 

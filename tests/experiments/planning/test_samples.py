@@ -13,9 +13,9 @@ from jc_envs.experiments.running.store import open_run
 doors = functools.partial(compare, "Doors-v0", actor=lab.reader, progress=False, seeds=1)
 
 
-def meta(folder, key):
+def described(folder):
     with open_run(folder) as store:
-        return store.meta(key)
+        return store.description
 
 
 def test_a_listed_task_never_enters_training_and_the_run_says_so(tmp_path):
@@ -24,7 +24,7 @@ def test_a_listed_task_never_enters_training_and_the_run_says_so(tmp_path):
         ("\ufeff# Ours\r\n" + " \r\n\r\n".join(listed)).encode()
     )
     doors({"p": lab.Notes}, task_list=file, out=tmp_path, rounds=2, demos=30)
-    tasks = meta(tmp_path, "tasks")
+    tasks = described(tmp_path).to_json()
     learned = {task for own in tasks["training"]["0"].values() for task in own}
     assert tasks["held_out"] == listed
     assert len(learned) == 28 and learned.isdisjoint(listed)
@@ -79,11 +79,11 @@ def test_a_sample_is_balanced_or_has_the_benchmarks_own_mix(tmp_path, monkeypatc
     )
     for mix, (low, high) in {"balanced": (0.5, 0.5), "benchmark": (0, 0.3)}.items():
         doors(["none"], task_mix=mix, eval_tasks=20, out=tmp_path / mix)
-        sampled, in_split = meta(tmp_path / mix, "about")["type_shares"]["rare"]
+        sampled, in_split = described(tmp_path / mix).about.type_shares["rare"]
         assert low <= sampled <= high and in_split == 0.1
 
 
 def test_a_pool_is_shared_by_the_seeds(tmp_path):
     doors({"p": lab.Notes}, train_pool=6, rounds=2, train_tasks=9, seeds=2, out=tmp_path)
-    first, second = (own["rounds"] for own in meta(tmp_path, "tasks")["training"].values())
+    first, second = (seed.rounds for seed in described(tmp_path).training.values())
     assert first != second and set(first) == set(second) and len(set(first)) == 6

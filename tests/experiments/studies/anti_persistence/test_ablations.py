@@ -3,14 +3,17 @@ import json
 import pytest
 
 from jc_envs import UsageError
+from jc_envs.experiments.planning.spec import load_spec
 from jc_envs.experiments.studies.anti_persistence.ablations import ablations
 from jc_envs.experiments.studies.anti_persistence.setup import Setup
 
 
 def test_each_arm_departs_from_the_papers_defaults_in_one_setting():
-    policies = ablations(Setup("HiddenRule-v0", config={"memory": {"warmup": 3}})).plan.policies
+    policies = ablations(
+        Setup(load_spec(env_id="HiddenRule-v0", memory={"warmup": 3}))
+    ).plan.policies
     default, *others = (
-        {"memory": p.identity["memory"], **p.identity["settings"]} for p in policies
+        {"memory": p.description.memory, **p.description.settings} for p in policies
     )
     keys = "gamma", "cost_weight", "keep_guidance", "warmup"
     assert [default[key] for key in keys] == [0.998, 0.05, False, 3]
@@ -52,4 +55,4 @@ def test_the_command_pairs_every_value_with_the_default(cli, tmp_path):
 )
 def test_wrong_settings_are_refused(config, sweep, message):
     with pytest.raises(UsageError, match=message):
-        ablations(Setup("HiddenRule-v0", config=config), [sweep])
+        ablations(Setup(load_spec(config, env_id="HiddenRule-v0")), [sweep])

@@ -9,6 +9,7 @@ from mock_server import MockServer
 from jc_envs import JcEnvsError, UsageError
 from jc_envs.agents import load_memory
 from jc_envs.experiments import explain
+from jc_envs.experiments.planning.spec import load_spec
 from jc_envs.experiments.running.kept_memory import memory_file
 from jc_envs.experiments.running.store import open_run
 from jc_envs.experiments.studies.anti_persistence.error_reproduction import error_reproduction
@@ -20,7 +21,7 @@ SECOND_ROUND = Exposure()
 
 
 def study(folder, memories, exposure=SECOND_ROUND, env="HiddenRule-v0", actor=None, **settings):
-    setup = Setup(env, folder, overrides=SMALL | settings, actor=actor)
+    setup = Setup(load_spec(SMALL | settings, env_id=env, actor_spec=actor), folder)
     return error_reproduction(setup, memories, exposure)
 
 
@@ -125,7 +126,7 @@ def test_on_alfworld_the_error_is_a_corrupted_plan(reference, tmp_path):
 
     data = {"data_dir": str(unpack_reference(reference, tmp_path / "data"))}
     sizes = {"rounds": 1, "train_tasks": 2, "eval_tasks": 2, "seeds": 1, "demos": 6}
-    setup = Setup("ALFWorld-v0", tmp_path / "run", overrides={"env": data, **sizes})
+    setup = Setup(load_spec(sizes, env_id="ALFWorld-v0", env=data), tmp_path / "run")
     figures = error_reproduction(setup, ["trajectory"], Exposure(1)).run().figures
     assert figures["planted"]["0"].startswith("For a task like")
     assert figures["memories"]["trajectory"]["cures"]["delete"]["rounds"][1]["trajectories"] == 2
