@@ -80,7 +80,8 @@ def rebuild(
             f"The run's actor was the object {run.about.actor}. Give it again, with "
             "--actor py:MODULE.ATTR or explain(..., actor=)."
         )
-    values = spec.given() | {"model_spec": model, "actor_spec": actor, "pruning": stored.pruning}
+    values = spec.given()
+    values.update(model_spec=model, actor_spec=actor, pruning=stored.pruning)
     table = values.pop("policies", {}).get(label, {})
     if pruner is None and "sha256:" in (stored.pruner or ""):
         # A file or a plug-in, which the description names by its content alone.

@@ -59,7 +59,7 @@ def binding(settings: Mapping[str, Any], named: Collection[str]) -> dict[str, An
     A user's code is left out, since ``--resume`` vouches for it. So is a key of a table that no
     user `named`, since it has its default on both sides.
     """
-    kept = {}
+    kept: dict[str, Any] = {}
     for key, value in settings.items():
         if key in _TABLES:
             kept[key] = {name: entry for name, entry in value.items() if name in named}

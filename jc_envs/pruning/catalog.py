@@ -44,7 +44,8 @@ def resolve_method(method: Chain) -> Chain:
         return tuple(chain) if len(chain) > 1 else chain[0]
     name, _, argument = method.partition(":") if isinstance(method, str) else ("", "", "")
     if argument and name in PRUNERS and callable(make := PRUNERS[name].source):
-        return make(argument)
+        made: Stage = make(argument)
+        return made
     raise unknown("pruning method", method, [pruner.usage for pruner in PRUNERS.values()])
 
 
