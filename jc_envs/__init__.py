@@ -23,6 +23,7 @@ from .model import Message, Model, PromptError
 from .records import Record
 from .registry import register_envs as _register_envs
 from .task_env import Scene, TaskEnv
+from .tools import ToolCall
 from .usage import metered
 
 __version__ = "0.2.0"
@@ -46,6 +47,7 @@ __all__ = [
     "Task",
     "TaskEnv",
     "TextEnvAdapter",
+    "ToolCall",
     "UsageError",
     "check_contract",
     "metered",

@@ -1,16 +1,19 @@
-"""A plain Gymnasium env with string observations and actions, as a task env."""
+"""Any object with string observations and actions, as a task env."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
 
+from ._util.shared_chance import GlobalChance
 from .errors import UsageError, unknown
 from .experience import Observation
 from .task_env import SPLITS, Scene, TaskEnv
 
-PlainEnv = gym.Env[Any, Any]
+PlainEnv = Any
+"""Any object with ``reset`` and a five-value ``step``. It need not be a `gymnasium.Env`."""
 DEFAULT_SEEDS = {"train": range(1000), "dev": range(1000, 1200), "test": range(1200, 1400)}
 
 
@@ -31,12 +34,17 @@ Reader = str | Callable[[Transition], Any] | None
 class TextEnvAdapter(TaskEnv):
     """Makes a task of each reset seed of a plain text env. The id of seed 7 is ``seed-7``.
 
-    `task`, `actions`, `success` and `score` are each a key of the plain env's info, or a function
-    of an object with ``observation``, ``info``, ``reward``, ``total_reward`` and ``terminated``, as
-    in ``score=lambda step: step.total_reward / 100``.
+    The plain env is any object with ``reset(seed=)``, which returns an observation and an info, and
+    ``step(action)``, which returns Gymnasium's five values. If ``reset`` takes no seed, the object's
+    ``seed`` method gets it.
+
+    `task`, `actions`, `tools`, `success` and `score` are each a key of the plain env's info, or a
+    function of an object with ``observation``, ``info``, ``reward``, ``total_reward`` and
+    ``terminated``, as in ``score=lambda step: step.total_reward / 100``.
 
     Every string is passed to the plain env. It counts as invalid if ``info["valid_action"]`` says
-    so, or else if actions were listed and it was not among them.
+    so, or else if actions were listed, no tools are offered, and it was not among the actions.
+    An ``info["right_answer"]`` at the end is passed on to memories that learn from one.
 
     The seed must decide the task. An env with few tasks can make the same one from two seeds, and
     so in two splits: if your seed indexes a list of tasks, give `seeds` that cover the list once.
@@ -47,6 +55,8 @@ class TextEnvAdapter(TaskEnv):
         seeds: The seeds of each split, with none in two. Defaults to 1,000, 200 and 200, from 0.
         task: The task's text. Defaults to ``info["task"]``, or else the first observation.
         actions: The listed actions. Defaults to ``info["actions"]``, or else none.
+        tools: OpenAI function schemas, on offer until others are given. Defaults to
+            ``info["tools"]``, or else none.
         success: The win flag. Defaults to ``info["success"]`` or ``info["is_success"]``. Without
             those, the only reward must be the last: 1 for a win, and 0 or −1 for a loss.
         score: The score so far, from 0 to 1. Defaults to 1 on success and 0 otherwise.
@@ -58,12 +68,13 @@ class TextEnvAdapter(TaskEnv):
 
     def __init__(
         self,
-        env: PlainEnv | Callable[..., PlainEnv] | str,
+        env: PlainEnv,
         split: str = "train",
         *,
         seeds: Mapping[str, Iterable[int]] = DEFAULT_SEEDS,
         task: Reader = None,
         actions: Reader = None,
+        tools: Reader = None,
         success: Reader = None,
         score: Reader = None,
         solve: Callable[[Any], Iterable[str]] | None = None,
@@ -75,6 +86,8 @@ class TextEnvAdapter(TaskEnv):
         self.action_syntax = action_syntax
         self._seeds = _checked_seeds(seeds)
         self._readers = {"task": task, "actions": actions, "success": success, "score": score}
+        self._readers["tools"] = tools
+        self._chance = GlobalChance()
         self._solve = solve
         self._rewards: list[float] = []
         self._truncated = False
@@ -85,14 +98,16 @@ class TextEnvAdapter(TaskEnv):
 
     def start(self, task_id: str) -> tuple[str, Scene]:
         self._rewards, self._truncated = [], False
-        observation, info = self.plain_env.reset(seed=_seed_of(task_id))
+        observation, info = self._reset_plain_env(task_id)
         first = Transition(_text(observation), info)
         task = self._read("task", first, observation, needed=True)
         return _text(task, "task"), self._scene(first, valid=True)
 
     def act(self, action: str) -> Scene:
-        listed = self.scene.actions if self.scene else ()
-        observation, reward, terminated, self._truncated, info = self.plain_env.step(action)
+        listed = self.scene.actions if self.scene and not self._tools else ()
+        with self._chance.lent():
+            result = self.plain_env.step(action)
+        observation, reward, terminated, self._truncated, info = _five_values(result)
         self._rewards.append(float(reward))
         last = Transition(_text(observation), info, float(reward), sum(self._rewards), terminated)
         return self._scene(last, valid=info.get("valid_action", not listed or action in listed))
@@ -105,11 +120,26 @@ class TextEnvAdapter(TaskEnv):
         if self._solve is None:
             return None
         self.scene = None
-        self.plain_env.reset(seed=_seed_of(task_id))
-        return tuple(self._solve(self.plain_env))
+        self._reset_plain_env(task_id)
+        with self._chance.lent():
+            return tuple(self._solve(self.plain_env))
 
     def close(self) -> None:
-        self.plain_env.close()
+        if hasattr(self.plain_env, "close"):
+            self.plain_env.close()
+
+    def _reset_plain_env(self, task_id: str) -> tuple[Any, Mapping[str, Any]]:
+        env, seed = self.plain_env, int(task_id.removeprefix("seed-"))
+        with self._chance.lent(seed):
+            if _takes_seed(env.reset):
+                result = env.reset(seed=seed)
+            else:
+                if callable(getattr(env, "seed", None)):
+                    env.seed(seed)
+                result = env.reset()
+        if isinstance(result, tuple | list) and len(result) == 2:
+            return result[0], _info(result[1])
+        return result, {}
 
     def _scene(self, last: Transition, valid: bool) -> Scene:
         actions = self._read("actions", last, (), needed=not self._rewards)
@@ -122,6 +152,7 @@ class TextEnvAdapter(TaskEnv):
             score = self.scene.score if self.scene else None
         elif not score <= 1 + 1e-9:
             raise UsageError(f"The score is {score!r}. Scale score= so that the best is 1.")
+        answer = last.info.get("right_answer") if last.terminated else None
         return Scene(
             last.observation,
             # A set's order differs from process to process.
@@ -130,6 +161,8 @@ class TextEnvAdapter(TaskEnv):
             done=last.terminated,
             score=score,
             valid=valid,
+            info={} if answer is None else {"right_answer": str(answer)},
+            tools=self._read("tools", last, None, needed=not self._rewards),
         )
 
     def _has_won(self, last: Transition) -> bool:
@@ -157,18 +190,50 @@ class TextEnvAdapter(TaskEnv):
         return last.info.get(reader or name, default)
 
 
-def _make(env: PlainEnv | Callable[..., PlainEnv] | str, arguments: dict[str, Any]) -> PlainEnv:
+def _make(env: PlainEnv, arguments: dict[str, Any]) -> PlainEnv:
     if isinstance(env, str):
         return gym.make(env, disable_env_checker=True, **arguments)
-    if arguments and not callable(env):
+    is_factory = inspect.isclass(env) or (callable(env) and not _is_env(env))
+    if arguments and not is_factory:
         raise UsageError(
             f"The plain env is already made, so it cannot take {', '.join(arguments)}. "
             "Check the spelling, or give the adapter the env's class."
         )
-    made = env(**arguments) if callable(env) else env
-    if not isinstance(made, gym.Env):
-        raise UsageError(f"The adapter got {made!r}. Give a gymnasium.Env, its class or its id.")
+    made = env(**arguments) if is_factory else env
+    if not _is_env(made):
+        raise UsageError(
+            f"The adapter got {made!r:.80}. Give a gymnasium.Env or any other object with reset "
+            "and step, its class, or a registered id."
+        )
     return made
+
+
+def _is_env(value: object) -> bool:
+    return all(callable(getattr(value, method, None)) for method in ("reset", "step"))
+
+
+def _takes_seed(reset: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(reset).parameters.values()
+    return any(each.name == "seed" or each.kind is each.VAR_KEYWORD for each in parameters)
+
+
+def _five_values(result: Any) -> tuple[Any, float, bool, bool, Mapping[str, Any]]:
+    if not (isinstance(result, tuple | list) and len(result) == 5):
+        raise UsageError(
+            f"The plain env's step returned {result!r:.80}. Return five values: observation, "
+            "reward, terminated, truncated and info. For an env that returns four, put False "
+            "before the info."
+        )
+    observation, reward, terminated, truncated, info = result
+    return observation, reward, bool(terminated), bool(truncated), _info(info)
+
+
+def _info(info: object) -> Mapping[str, Any]:
+    if not isinstance(info, Mapping | None):
+        raise UsageError(
+            f"The plain env's info is {info!r:.80}. Return a dict, which may be empty."
+        )
+    return info or {}
 
 
 def _checked_seeds(seeds: Mapping[str, Iterable[int]]) -> dict[str, tuple[int, ...]]:
@@ -188,10 +253,6 @@ def _checked_seeds(seeds: Mapping[str, Iterable[int]]) -> dict[str, tuple[int, .
                 )
             homes[int(seed)] = split
     return checked
-
-
-def _seed_of(task_id: str) -> int:
-    return int(task_id.removeprefix("seed-"))
 
 
 def _text(value: object, what: str = "observation") -> str:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -67,6 +68,9 @@ class TaskEnv(gym.Env[Observation, str], ABC):
     metadata = {"render_modes": ["ansi", "human"], "render_fps": 1}  # noqa: RUF012
     action_syntax = "Reply with one of the listed actions, exactly as it is written."
     """How actions are written, in words for a prompt."""
+    one_line_actions = False
+    """True if an action is a short command even where none is listed. A model's reply is then
+    searched for one. Otherwise an env that lists no actions gets the reply whole."""
     balances_types = True
     """Whether a sample of tasks takes each type equally often, and not as the benchmark does."""
     headline = "success"
@@ -245,7 +249,7 @@ class TaskEnv(gym.Env[Observation, str], ABC):
             self._tools = checked_tools(scene.tools)
         offered = {}
         if self._tools is not None:
-            observation["tools"] = offered["tools"] = self._tools
+            observation["tools"], offered["tools"] = deepcopy(self._tools), deepcopy(self._tools)
         return observation, {
             **offered,
             "task_id": self.task_id,

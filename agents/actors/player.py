@@ -17,7 +17,8 @@ def player(
 ) -> Actor:
     if model is None:
         return model_free_actor(env)
-    return LanguageModelActor(model, hook(env, "action_syntax"), settings, thoughts or None)
+    syntax, one_line = hook(env, "action_syntax"), hook(env, "one_line_actions")
+    return LanguageModelActor(model, syntax, settings, thoughts or None, one_line)
 
 
 PARTS = [Part("player", "chooses an action at each step", player)]

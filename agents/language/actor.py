@@ -1,49 +1,27 @@
 """An actor that asks a language model."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import NamedTuple
 
-from pydantic import Field
-
-from jc_envs import Decision, Message, Model, Observation, Step
-from jc_envs.alfworld.syntax import has_placements
-from jc_envs.chat.actions import Parsed, bracket_verbs, parse_reply
-from jc_envs.chat.prompt import ActorPrompt
-from jc_envs.prompts import read_prompt
-from jc_envs.settings import Settings
-from jc_envs.usage import count_event, current_meter, metered
+from jc_envs import Decision, Model, Observation, Step
+from jc_envs.chat.actions import Parsed
+from jc_envs.chat.dialogue import Asking, PlayerDialogue
+from jc_envs.chat.settings import ActorSettings
+from jc_envs.usage import count_event
 
 from ..models.backend import OPEN_ARGUMENT
+from .answering import count_answer, reply_to
 
 __all__ = ["ActorSettings", "LanguageModelActor"]
 
-SHORT_LIST = 8
-_INVENTED_OBSERVATION = ("\nObservation",)
 
+class Reading(NamedTuple):
+    """A reply as it was read, whether it ended at its limit, and `Decision.shown`."""
 
-class ActorSettings(Settings):
-    """How the language-model actor asks.
-
-    Attributes:
-        thoughts: Whether the model writes a thought before each action, as in ReAct.
-        enforce_actions: Whether a model that can be held to the listed actions is.
-        translate_actions: Whether a placement in ALFWorld's other grammar is translated.
-        list_actions: Whether the prompt lists the actions. ``auto`` leaves out a list of more
-            than 8 that is enforced anyway, since it would be most of each step's new tokens.
-        action_tokens: The room for an action.
-        thought_tokens: The room for a thought.
-        prompts: A folder whose files replace the built-in prompts of the same name.
-    """
-
-    thoughts: bool = False
-    enforce_actions: bool = True
-    translate_actions: bool = True
-    list_actions: Literal["auto", "always", "never"] = "auto"
-    action_tokens: int = Field(default=64, ge=1)
-    thought_tokens: int = Field(default=128, ge=1)
-    prompts: str | None = None
+    parsed: Parsed
+    cut: bool
+    shown: tuple[str, ...] | None
 
 
 class LanguageModelActor:
@@ -58,6 +36,8 @@ class LanguageModelActor:
             env lists nothing, such as WebShop's search, stays possible under enforcement.
         settings: Defaults to ``ActorSettings()``.
         thoughts: If given, it takes the place of ``settings.thoughts``.
+        one_line_actions: ``env.unwrapped.one_line_actions``. If true, one command is taken out of
+            a reply even where the env lists no actions. Otherwise such an env gets it whole.
     """
 
     def __init__(
@@ -66,91 +46,56 @@ class LanguageModelActor:
         action_syntax: str,
         settings: ActorSettings | None = None,
         thoughts: bool | None = None,
+        one_line_actions: bool = False,
     ) -> None:
         self.model = model
-        self.settings = settings = settings or ActorSettings()
-        self.thoughts = settings.thoughts if thoughts is None else thoughts
-        self._enforces = settings.enforce_actions and getattr(model, "enforces_allowed", False)
-        self._verbs = bracket_verbs(action_syntax)
-        self._translates = settings.translate_actions and has_placements(action_syntax)
         self.action_syntax = action_syntax
-        most_listed = {
-            "auto": SHORT_LIST if self._enforces else math.inf,
-            "always": math.inf,
-            "never": 0,
-        }[settings.list_actions]
-        self._prompt = ActorPrompt(
-            model, action_syntax, settings.prompts, thoughts=self.thoughts, most_listed=most_listed
-        )
-        self._follow_up = Message(
-            role="user", content=read_prompt("actor_follow_up", settings.prompts)
-        )
+        self.settings = settings or ActorSettings()
+        if thoughts is not None:
+            self.settings = self.settings.model_copy(update={"thoughts": thoughts})
+        self.thoughts = self.settings.thoughts
+        self._dialogue = PlayerDialogue(action_syntax, self.settings, model, one_line_actions)
 
     def __call__(self, observation: Observation, history: Sequence[Step], seed: int) -> Decision:
-        parsed, shown = self.read(observation, history, seed)
+        parsed, cut, shown = self.read(observation, history, seed)
+        count_answer(parsed.reply, at_our_limit=cut and not parsed.found)
         if not parsed.found:
             count_event("unparsed_actions")
         if parsed.translated:
             count_event("translated_actions")
         return Decision(parsed.action, parsed.thought if self.thoughts else "", shown)
 
-    def read(
-        self, observation: Observation, history: Sequence[Step], seed: int
-    ) -> tuple[Parsed, tuple[str, ...] | None]:
-        """The model's reply as it was read, and `Decision.shown`."""
-        meter = current_meter()
-        # Without sampling, episodes that reach the same prompt can share its cached reply.
-        chance = f"/{seed}" if getattr(self.model, "samples", False) else ""
-        with metered(meter.purpose, repetition=meter.repetition + chance):
-            ask = self._think_and_act if self.thoughts else self._ask_action
-            chat, shown = self._prompt.build(observation, history, self._room())
-            return ask(chat, observation), shown
-
-    def _room(self) -> int:
-        """The tokens that the replies leave for the prompt."""
-        room = self.model.context_size - self.settings.action_tokens
-        if self.thoughts:
-            room -= self.settings.thought_tokens + self.settings.action_tokens
-            room -= self.model.count_tokens([self._follow_up])
-        return room
-
-    def _think_and_act(self, chat: Sequence[Message], observation: Observation) -> Parsed:
-        model, listed = self.model, observation["actions"]
-        reply_tokens = self.settings.thought_tokens + self.settings.action_tokens
-        parsed = self._ask(chat, listed, reply_tokens)
-        if parsed.found and self._permits(parsed.action, listed):
-            return parsed
+    def read(self, observation: Observation, history: Sequence[Step], seed: int) -> Reading:
+        """Ask the model for the next action, and read its reply."""
+        asking, allowed = self._dialogue.ask(observation, history), self._allowed(observation)
+        if not self.thoughts:
+            return self._ask(asking, observation, seed, allowed)
+        first = self._ask(asking, observation, seed, allowed=())
+        if first.parsed.found and self._permits(first.parsed.action, allowed):
+            return first
         count_event("follow_up_calls")
-        thought = parsed.thought
-        # A server's count of its own reply can be well below our estimate of it.
-        while model.count_tokens(thought) - model.count_tokens("") > reply_tokens:
-            thought = thought[: len(thought) * 3 // 4]
-        chat = [*chat, Message(role="assistant", content=f"Thought: {thought}"), self._follow_up]
-        return replace(self._ask_action(chat, observation), thought=thought)
-
-    def _ask_action(self, chat: Sequence[Message], observation: Observation) -> Parsed:
-        listed = observation["actions"]
-        return self._ask(chat, listed, self.settings.action_tokens, self._allowed(listed))
+        follow_up = self._dialogue.follow_up(asking, first.parsed, observation)
+        second = self._ask(follow_up, observation, seed, allowed)
+        return second._replace(parsed=replace(second.parsed, thought=first.parsed.thought))
 
     def _ask(
-        self, chat: Sequence[Message], listed: Sequence[str], most: int, allowed: Sequence[str] = ()
-    ) -> Parsed:
-        with metered(current_meter().purpose) as meter:
-            reply = self.model.generate(
-                chat, max_tokens=most, stop=_INVENTED_OBSERVATION, allowed=allowed
-            )
+        self, asking: Asking, observation: Observation, seed: int, allowed: Sequence[str]
+    ) -> Reading:
+        reply, cut = reply_to(self.model, asking, seed, stop=asking.stop, allowed=allowed)
         if reply in allowed:
-            return Parsed(reply, reply=reply)
-        cut = bool(meter.counts["cut_replies"])
-        return parse_reply(reply, listed, self._verbs, cut=cut, translates=self._translates)
+            return Reading(Parsed(reply, reply=reply), False, asking.shown)
+        return Reading(self._dialogue.read(reply, observation, cut=cut), cut, asking.shown)
 
-    def _allowed(self, listed: Sequence[str]) -> tuple[str, ...]:
+    def _allowed(self, observation: Observation) -> tuple[str, ...]:
         """What decoding is held to: the listed actions, and the verbs for which none is listed."""
-        if not self.settings.enforce_actions:
+        if not self.settings.enforce_actions or observation.get("tools"):
             return ()
+        listed = observation["actions"]
         covered = {action.partition("[")[0] for action in listed}
-        return (*listed, *(verb + OPEN_ARGUMENT for verb in self._verbs if verb not in covered))
+        open_verbs = [verb for verb in self._dialogue.verbs if verb not in covered]
+        return (*listed, *(verb + OPEN_ARGUMENT for verb in open_verbs))
 
-    def _permits(self, action: str, listed: Sequence[str]) -> bool:
-        allowed = self._allowed(listed) if self._enforces else ()
-        return not allowed or bool({action, action.partition("[")[0] + OPEN_ARGUMENT} & {*allowed})
+    def _permits(self, action: str, allowed: Sequence[str]) -> bool:
+        if not (self._dialogue.enforces and allowed):
+            return True
+        return action in allowed or action.partition("[")[0] + OPEN_ARGUMENT in allowed

@@ -31,10 +31,12 @@ class AnswerJudge:
         actor's too.
         """
         prompt = self._template.fill(
-            question=question.text, answers=" OR ".join(question.answers), answer=answer
+            question=question.text,
+            answers=" OR ".join(question.answers),
+            answer=question.spell_out(answer),
         )
-        if rules := getattr(question, "judging", ""):
-            prompt = f"{rules}\n\n{prompt}"
+        if question.judging:
+            prompt = f"{question.judging}\n\n{prompt}"
         with metered("acting") as meter:
             verdict = ask_yes_no(self.model, prompt, event="unparsed_judgements")
         figures: dict[str, float] = {

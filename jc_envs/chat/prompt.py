@@ -1,27 +1,88 @@
-"""The language-model actor's prompt, laid out so that each step's begins with the last one's.
+"""The prompt for one step, laid out so that each step's begins with the last one's.
 
 The system message holds the instructions, the recalled records, the env's own records and the
-task. Observations and actions follow as turns of a chat. Only the last turn lists actions.
+task. Observations and actions follow as turns of a chat. Only the last turn lists actions, and it
+ends with a question.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from jc_envs import Message, Model, Observation, Record, Step
-from jc_envs.usage import count_event
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 from .._util.shortening import largest, opening_of, without_middle
+from ..experience import Observation, Step
+from ..model import Message
 from ..prompts import Template, read_prompt
+from ..records import Record
+from ..tools import ToolCall
+from ..usage import count_event
 
 OPENING_SHARE = 0.75
 SHORTENED_LENGTH = 80
+LONGEST_REPEATED_TASK = 600
 
 
-class ActorPrompt:
-    """Builds the chat for a step.
+@dataclass(frozen=True, slots=True)
+class Room:
+    """The tokens that a prompt may take, and how a model counts them."""
+
+    tokens: int
+    count: Callable[[Sequence[Message]], int]
+
+    def holds(self, messages: Sequence[Message]) -> bool:
+        return self.count(messages) <= self.tokens
+
+
+@dataclass(frozen=True, slots=True)
+class _PastStep:
+    """An observation and the reply to it. `call` is set if that reply was a tool call."""
+
+    seen: str
+    said: str
+    call: ToolCall | None = None
+
+
+@dataclass(slots=True)
+class _Draft:
+    """A prompt while it is made to fit. The first `dropped` steps are left out."""
+
+    opening: str
+    steps: list[_PastStep]
+    now: str
+    dropped: int = 0
+
+    def messages(self) -> list[Message]:
+        turns: list[dict[str, Any]] = [{"role": "system", "content": self.opening}]
+        for number, step in enumerate(self.steps[self.dropped :], self.dropped):
+            turns.append(_observation_turn(step.seen, turns[-1]))
+            turns.append(_reply_turn(step, number))
+        turns.append(_observation_turn(self.now, turns[-1]))
+        if self.dropped:
+            turns[1]["content"] = f"(Your earliest steps are left out.)\n{turns[1]['content']}"
+        return cast(list[Message], turns)
+
+
+def _observation_turn(text: str, before: dict[str, Any]) -> dict[str, Any]:
+    if calls := before.get("tool_calls"):
+        return {"role": "tool", "content": text, "tool_call_id": calls[0]["id"]}
+    return {"role": "user", "content": f"Observation: {text}"}
+
+
+def _reply_turn(step: _PastStep, number: int) -> dict[str, Any]:
+    turn: dict[str, Any] = {"role": "assistant", "content": step.said}
+    if step.call:
+        arguments = json.dumps(step.call.arguments, ensure_ascii=False)
+        function = {"name": step.call.name, "arguments": arguments}
+        # Mistral takes only ids of nine letters and digits.
+        turn["tool_calls"] = [{"id": f"call{number:05}", "type": "function", "function": function}]
+    return turn
+
+
+class StepPrompt:
+    """Builds the messages for a step.
 
     Args:
-        model: Counts the tokens.
         action_syntax: The env's description of its actions.
         folder: The user's own prompt files, if any.
         thoughts: Whether replies hold a thought.
@@ -29,184 +90,168 @@ class ActorPrompt:
     """
 
     def __init__(
-        self,
-        model: Model,
-        action_syntax: str,
-        folder: str | None,
-        *,
-        thoughts: bool,
-        most_listed: float,
+        self, action_syntax: str, folder: str | None, *, thoughts: bool, most_listed: float
     ) -> None:
-        self._model = model
+        self._action_syntax = action_syntax
         self._thoughts = thoughts
         self._most_listed = most_listed
-        self._instructions = {
-            "action_syntax": action_syntax,
-            "reply_format": read_prompt("actor_thoughts" if thoughts else "actor_plain", folder),
-        }
-        self._whole = Template("actor", ("memory", "task"), folder, list(self._instructions))
-        self._bare = Template("actor", ("memory", "task"), folder, list(self._instructions))
-        self._bare.text = self._bare.text.replace("{memory}\n\n", "")
+        self._reply_format = read_prompt("actor_thoughts" if thoughts else "actor_plain", folder)
+        self._tools_format = read_prompt("actor_tools", folder)
+        instructions = ("action_syntax", "reply_format")
+        self._system = Template("actor", ("memory", "task"), folder, instructions)
+        self._question = Template("actor_question", (), folder, ("task", "reply_format"))
         self._actions = Template("actor_actions", ("actions",), folder)
         self._recalled = Template("actor_memory", ("records",), folder)
-        self._own = self._own_alone = Template("actor_records", ("records",), folder)
-        # A folder from before actor_records.txt gives its one heading to the env's records too.
-        if self._own.text == read_prompt("actor_records") and (
-            self._recalled.text != read_prompt("actor_memory")
-        ):
-            self._own_alone = self._recalled
+        self._env_records = Template("actor_records", ("records",), folder)
 
     def build(
-        self, observation: Observation, history: Sequence[Step], room: int
+        self, observation: Observation, history: Sequence[Step], room: Room | None
     ) -> tuple[list[Message], tuple[str, ...] | None]:
-        """A chat of at most `room` tokens, and the ids of its records if some had to go.
+        """The messages, and the ids of their records if some had to go.
 
-        What has to go is counted, and goes in this order.
+        What does not fit the room is counted, and goes in this order.
 
-        1. The last recalled records, until the system message takes at most three quarters of
-           the room. That does not depend on the step.
-        2. The env's last records likewise, if they do not fit beside the current observation.
-        3. The ends of the oldest observations, and their thoughts, and then those steps whole:
+        1. The ends of the oldest observations, and their thoughts, and then those steps whole:
            enough to free half of the room for steps, so that the next ones change nothing.
-        4. The middle of the current observation.
+        2. If that cannot be enough, the last recalled records and then the env's last ones, until
+           the system message takes three quarters of the room.
+        3. The middle of the current observation.
         """
-        count, task = self._model.count_tokens, observation["task"]
-        now = _seen(observation["observation"]) + self._listing(observation["actions"])
-        own = [record for record in observation["memory"] if not record.recalled]
-        recalled = [record for record in observation["memory"] if record.recalled]
-        share = int(room * OPENING_SHARE)
-        shown = [*own, *self._fitting(task, own, recalled, share)]
-        steps = [
-            (_seen(step.observation), self._said(step.action, step.thought)) for step in history
-        ]
-        chat = _Chat(self._opening(task, shown), steps, now)
-        if count(chat.messages()) > room:
-            crowded = count(_Chat(chat.opening, [], now, len(history)).messages()) > room
-            if own and crowded and count(self._opening(task, own)) > share:
-                shown = self._fitting(task, [], own, share) or self._in_part(task, own[0], share)
-                chat.opening = self._opening(task, shown)
-            self._fit_steps(chat, history, task, room)
+        records = observation["memory"]
+        offers_tools = "tools" in observation
+        now = self._last_turn(observation["observation"], observation["actions"], observation)
+        steps = [self._past_step(step, offers_tools) for step in history]
+        draft = _Draft(self._opening(observation, records), steps, now)
+        if room is None or room.holds(draft.messages()):
+            return draft.messages(), None
+        shown: Sequence[Record] = records
+        if not room.holds(replace(draft, dropped=len(steps)).messages()):
+            shown = self._records_within(observation, room)
+            draft.opening = self._opening(observation, shown)
+        self._fit_steps(draft, observation, history, room)
 
-            def fits(length: int) -> bool:
-                chat.now = without_middle(now, length)
-                return count(chat.messages()) <= room
+        def fits(length: int) -> bool:
+            return room.holds(replace(draft, now=without_middle(now, length)).messages())
 
-            if not fits(len(now)):
-                chat.now = without_middle(now, largest(len(now), fits))
+        if not fits(len(now)):
+            draft.now = without_middle(now, largest(len(now), fits))
         lost = {
-            "dropped_records": len(observation["memory"]) - len(shown),
-            "cut_records": int(bool(shown) and shown[0] not in observation["memory"]),
-            "dropped_steps": chat.dropped,
-            "prompts_losing_steps": int(chat.dropped > 0),
-            "cut_observations": int(chat.now != now),
+            "dropped_records": len(records) - len(shown),
+            "cut_records": sum(record not in records for record in shown[:1]),
+            "dropped_steps": draft.dropped,
+            "prompts_losing_steps": int(draft.dropped > 0),
+            "cut_observations": int(draft.now != now),
         }
         lost["cut_prompts"] = int(any(lost.values()))
         for event, times in lost.items():
             if times:
                 count_event(event, times)
-        return chat.messages(), tuple(r.id for r in shown) if lost["dropped_records"] else None
+        ids = tuple(record.id for record in shown)
+        return draft.messages(), ids if lost["dropped_records"] else None
 
-    def _fitting(
-        self, task: str, beside: list[Record], records: list[Record], room: int
-    ) -> list[Record]:
-        """The first records that fit, passing over any that would not fit alone."""
-
-        def fits(shown: list[Record]) -> bool:
-            return self._model.count_tokens(self._opening(task, beside + shown)) <= room
-
-        if not records or fits(records):
-            return records
-        while records and not fits(records[:1]):
-            records = records[1:]
-        return records[: largest(len(records), lambda count: fits(records[:count]))]
-
-    def _in_part(self, task: str, record: Record, room: int) -> list[Record]:
-        """An env's one long document is worth more in part than not at all."""
-
-        def part(length: int) -> list[Record]:
-            return [Record(record.id, without_middle(record.text, length))] if length else []
-
-        count = self._model.count_tokens
-        return part(
-            largest(len(record.text), lambda n: count(self._opening(task, part(n))) <= room)
+    def _opening(self, observation: Observation, records: Sequence[Record]) -> str:
+        recalled = [record.text for record in records if record.recalled]
+        of_env = [record.text for record in records if not record.recalled]
+        sections = []
+        for heading, texts in (self._recalled, recalled), (self._env_records, of_env):
+            between = "\n\n" if any("\n" in text for text in texts) else "\n"
+            if texts:
+                sections.append(heading.fill(records=between.join(texts)))
+        reply_format = self._reply_format
+        if observation.get("tools"):
+            reply_format = self._tools_format + (f"\n{reply_format}" if self._thoughts else "")
+        system = self._system if sections else self._system.without("{memory}\n\n")
+        return system.fill(
+            action_syntax=self._action_syntax,
+            reply_format=reply_format,
+            memory="\n\n".join(sections),
+            task=observation["task"],
         )
 
-    def _fit_steps(self, chat: "_Chat", history: Sequence[Step], task: str, room: int) -> None:
+    def _last_turn(self, seen: str, actions: Sequence[str], observation: Observation) -> str:
+        """Without a closing question, a small model hardly uses the advice in its memory."""
+        if not actions:
+            return seen
+        if len(actions) <= self._most_listed:
+            seen += "\n" + self._actions.fill(actions="\n".join(actions))
+        if observation.get("tools"):
+            return seen
+        task = observation["task"]
+        question = self._question
+        if len(task) > LONGEST_REPEATED_TASK or task in seen:
+            question = question.without("Your task: {task}\n")
+        return f"{seen}\n\n{question.fill(task=task, reply_format=self._reply_format)}"
+
+    def _past_step(self, step: Step, offers_tools: bool) -> _PastStep:
+        thought = f"Thought: {step.thought}" if self._thoughts and step.thought else ""
+        if offers_tools and (call := ToolCall.parse(step.action)):
+            return _PastStep(step.observation, thought, call)
+        action = step.action or "(nothing)"  # Some servers refuse an empty turn.
+        said = f"{thought}\nAction: {action}".lstrip() if self._thoughts else action
+        return _PastStep(step.observation, said)
+
+    def _records_within(self, observation: Observation, room: Room) -> list[Record]:
+        """The records for a system message of three quarters of the room, the env's first."""
+
+        def fits(records: list[Record]) -> bool:
+            system = Message(role="system", content=self._opening(observation, records))
+            turn = Message(role="user", content="")
+            return room.count([system, turn]) <= room.tokens * OPENING_SHARE
+
+        def first_that_fit(records: list[Record], beside: list[Record]) -> list[Record]:
+            while records and not fits([*beside, records[0]]):
+                records = records[1:]
+            return records[: largest(len(records), lambda count: fits(beside + records[:count]))]
+
+        of_env = [record for record in observation["memory"] if not record.recalled]
+        recalled = [record for record in observation["memory"] if record.recalled]
+        if not of_env or fits(of_env):
+            return of_env + first_that_fit(recalled, of_env)
+
+        def in_part(length: int) -> list[Record]:
+            """An env's one long document is worth more in part than not at all."""
+            return [Record(of_env[0].id, without_middle(of_env[0].text, length))] if length else []
+
+        return first_that_fit(of_env, []) or in_part(
+            largest(len(of_env[0].text), lambda length: fits(in_part(length)))
+        )
+
+    def _fit_steps(
+        self, draft: _Draft, observation: Observation, history: Sequence[Step], room: Room
+    ) -> None:
         """Replay the episode's cuts, so that the result is that of the step before if it fits."""
-        count = self._model.count_tokens
-        blank = Message(role="user", content=""), Message(role="assistant", content="")
-        template, per_step = count(""), count([*blank, blank[0]]) - count("")
-        for_turns = room - count(_Chat(chat.opening, [], "", dropped=1).messages())
-        last_turns = [_seen(step.observation) + self._listing(step.actions) for step in history]
-        sizes = [count(seen + said) - template + per_step for seen, said in chat.steps]
+
+        def tokens_of(steps: list[_PastStep], now: str = "") -> int:
+            return room.count(_Draft("", steps, now).messages()) - frame
+
+        frame = room.count(_Draft("", [], "").messages())
+        for_turns = room.tokens - room.count(_Draft(draft.opening, [], "", dropped=1).messages())
+        last_turns = [self._last_turn(s.observation, s.actions, observation) for s in history]
+        sizes = [tokens_of([step]) for step in draft.steps]
         shortened = 0
 
         def shorten_one() -> None:
             nonlocal shortened
             step = history[shortened]
-            seen = _seen(opening_of(step.observation, SHORTENED_LENGTH, task))
-            chat.steps[shortened] = seen, self._said(step.action)
-            sizes[shortened] = count("".join(chat.steps[shortened])) - template + per_step
+            seen = opening_of(step.observation, SHORTENED_LENGTH, observation["task"])
+            brief = replace(step, observation=seen, thought="")
+            draft.steps[shortened] = self._past_step(brief, "tools" in observation)
+            sizes[shortened] = tokens_of([draft.steps[shortened]])
             shortened += 1
 
-        for end, last_turn in enumerate([*last_turns, chat.now]):
-            free = for_turns - (count(last_turn) - template)
-            if sum(sizes[chat.dropped : end]) > free:
-                while shortened < end and sum(sizes[chat.dropped : end]) > free / 2:
+        for end, last_turn in enumerate([*last_turns, draft.now]):
+            free = for_turns - tokens_of([], last_turn)
+            if sum(sizes[draft.dropped : end]) > free:
+                while shortened < end and sum(sizes[draft.dropped : end]) > free / 2:
                     shorten_one()
-            if sum(sizes[chat.dropped : end]) > free:
-                while chat.dropped < end and sum(sizes[chat.dropped : end]) > free / 2:
-                    chat.dropped += 1
+            if sum(sizes[draft.dropped : end]) > free:
+                while draft.dropped < end and sum(sizes[draft.dropped : end]) > free / 2:
+                    draft.dropped += 1
         # Turns counted one by one only come close to the count of the whole.
-        while chat.dropped < len(history) and count(chat.messages()) > room:
+        while draft.dropped < len(history) and not room.holds(draft.messages()):
             if shortened < len(history):
                 shorten_one()
             else:
-                chat.dropped += 1
+                draft.dropped += 1
         if shortened:
             count_event("shortened_prompts")
-
-    def _opening(self, task: str, records: Sequence[Record]) -> str:
-        recalled = [record.text for record in records if record.recalled]
-        own = [record.text for record in records if not record.recalled]
-        sections = (self._recalled, recalled), (self._own if recalled else self._own_alone, own)
-        memory = "\n\n".join(
-            heading.fill(records=("\n\n" if any("\n" in t for t in texts) else "\n").join(texts))
-            for heading, texts in sections
-            if texts
-        )
-        template = self._whole if memory else self._bare
-        return template.fill(**self._instructions, memory=memory, task=task)
-
-    def _listing(self, actions: Sequence[str]) -> str:
-        if not 0 < len(actions) <= self._most_listed:
-            return ""
-        return "\n" + self._actions.fill(actions="\n".join(actions))
-
-    def _said(self, action: str, thought: str = "") -> str:
-        action = action or "(nothing)"  # Some servers refuse an empty turn.
-        if not self._thoughts:
-            return action
-        return (f"Thought: {thought}\n" if thought else "") + f"Action: {action}"
-
-
-@dataclass(slots=True)
-class _Chat:
-    opening: str
-    steps: list[tuple[str, str]]
-    now: str
-    dropped: int = 0
-
-    def messages(self) -> list[Message]:
-        texts = [*(text for step in self.steps[self.dropped :] for text in step), self.now]
-        if self.dropped:
-            texts[0] = f"(Your earliest steps are left out.)\n{texts[0]}"
-        turns = (
-            Message(role="assistant" if place % 2 else "user", content=text)
-            for place, text in enumerate(texts)
-        )
-        return [Message(role="system", content=self.opening), *turns]
-
-
-def _seen(observation: str) -> str:
-    return f"Observation: {observation}"

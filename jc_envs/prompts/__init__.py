@@ -1,5 +1,6 @@
 """Prompt templates. A user replaces one by putting a file of the same name in a folder."""
 
+import copy
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,6 +34,12 @@ class Template:
                 f"The prompt {name}.txt lacks {{{missing[0]}}}, so the model would never see "
                 "that. Put it back."
             )
+
+    def without(self, part: str) -> "Template":
+        """The same template less a part of its text, if it has that."""
+        shorter = copy.copy(self)
+        shorter.text = self.text.replace(part, "")
+        return shorter
 
     def fill(self, **values: str) -> str:
         """Values go in as they are, braces and all."""

@@ -81,6 +81,8 @@ class ScienceWorldEnv(TaskEnv):
         render_mode: ``"ansi"`` or ``"human"``.
     """
 
+    one_line_actions = True
+
     def __init__(
         self,
         split: str = "train",

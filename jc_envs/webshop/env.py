@@ -128,6 +128,7 @@ class WebShopEnv(TaskEnv):
     summary = "Find and buy the product that an instruction describes."
     model_free_note = "hardly uses its memory"
     model_free_ranks = False
+    one_line_actions = True
     action_syntax = (
         "Reply with one action. search[words] looks for products, and works on every page. "
         "click[name] presses a button, opens a product by its code, or chooses one of its options. "

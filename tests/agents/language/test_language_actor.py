@@ -35,6 +35,11 @@ def connect(server, **settings):
     return load_model("openai:mock", base_url=server.url, cache=False, **settings)
 
 
+def prompts_of(server):
+    """Those of the actor, without the test of the server's context."""
+    return [prompt for prompt in server.prompts if "Find the mug." in prompt]
+
+
 def seen(text="A room.", actions=ROOM, memory=(), own=()):
     records = tuple(Record(f"own-{place}", record) for place, record in enumerate(own))
     records += tuple(RecalledRecord(str(place), record) for place, record in enumerate(memory))
@@ -80,7 +85,7 @@ class Enforcing:
         ("I would Search[red mug, large] first", PAGE, "search[red mug, large]"),
         ("click[Buy Now] click[b07x]", PAGE, "click[buy now]"),
         ("Then click[size [2 pack]].", PAGE, "click[size [2 pack]]"),
-        ("My next step is:\nopen door to kitchen.", (), "open door to kitchen"),
+        ("I would Search[red mug] first", (), "search[red mug]"),
         ("0", (), "0"),
     ],
 )
@@ -120,15 +125,9 @@ def test_the_prompt_holds_the_syntax_the_memory_and_the_episode(server):
     assert "memory" not in server.prompts[1] and "Mugs" not in server.prompts[1]
 
 
-def test_the_envs_own_records_are_told_from_recalled_ones(server, tmp_path):
+def test_the_envs_own_records_are_told_from_recalled_ones(server):
     LanguageModelActor(connect(server), "")(seen(memory=["A note."], own=["A fact."]), [], 0)
     assert "experience:\n\nA note.\n\nThe records of this task:\n\nA fact." in server.prompts[0]
-    (tmp_path / "actor_memory.txt").write_text("Known: {records}")
-    actor = LanguageModelActor(connect(server), "", ActorSettings(prompts=str(tmp_path)))
-    actor(seen(own=["A fact."]), [], 0)
-    actor(seen(memory=["A note."], own=["A fact."]), [], 0)
-    assert "Known: A fact." in server.prompts[1]
-    assert "Known: A note.\n\nThe records of this task" in server.prompts[2]
 
 
 def test_thoughts_are_kept_apart_from_the_action_and_shown_again(server):
@@ -202,9 +201,11 @@ def test_a_full_context_shortens_and_then_drops_old_steps_and_keeps_its_start(se
             now = seen(f"Place {number}. " + "dust " * (number % 7 * 30), memory=["A note."])
             actor(now, history, 0)
             history.append(Step(now["observation"], ROOM, "look"))
-    prompts = [prompt.rpartition("\nPossible actions")[0] for prompt in server.prompts]
+    prompts = [prompt.rpartition("\nPossible actions")[0] for prompt in prompts_of(server)]
     assert all("A note." in p and f"Place {number}." in p for number, p in enumerate(prompts))
-    assert len({request["messages"][0]["content"] for request in server.requests}) == 1
+    assert (
+        len({prompt.partition("\nObservation")[0].split("\n(Your")[0] for prompt in prompts}) == 1
+    )
     assert sum(later.startswith(earlier) for earlier, later in pairwise(prompts)) >= 40
     losing = sum("Place 0." not in p for p in prompts)
     assert meter.counts["cut_prompts"] == meter.counts["prompts_losing_steps"] == losing > 0
@@ -230,7 +231,7 @@ def test_an_envs_long_record_and_a_long_observation_lose_their_middle(server):
     with metered("acting") as meter:
         actor(seen(own=[long]), [], 0)
         actor(seen(long), [], 0)
-    assert all(part in p for p in server.prompts for part in ("start", "[...]", "end", "help"))
+    assert all(part in p for p in prompts_of(server) for part in ("start", "[...]", "end", "help"))
     events = ("cut_prompts", "dropped_records", "cut_records", "cut_observations")
     assert [meter.counts[event] for event in events] == [2, 0, 1, 1]
 

@@ -1,7 +1,7 @@
 """The actors and the judge of the evidence envs."""
 
 import pytest
-from mock_server import MockServer
+from mock_server import Answer, MockServer
 
 from jc_envs import Record, metered
 from jc_envs.agents.language.answer_judge import AnswerJudge
@@ -29,7 +29,7 @@ def seen(*texts, task="Who wrote {passages}?"):
 @pytest.mark.parametrize(
     ("reply", "answer"),
     [
-        ("**Answer:** Ann\nLee ", "Ann Lee"),
+        ("**Answer:** Ann\nLee ", "Ann\nLee"),
         ("\nanswer: 5", "5"),
         ("Answers: A Novel", "Answers: A Novel"),
     ],
@@ -73,6 +73,20 @@ def test_the_model_free_reader_answers_only_from_what_it_is_shown():
     texts = "Bo Chan sings in Oslo.", "Ann Lee paints. Ann Lee was born in New York."
     assert OverlapReader()(seen(*texts, task=task)) == "New York"
     assert OverlapReader()(seen(task=task)) == "not mentioned"
+
+
+@pytest.mark.parametrize(("limit", "asked", "ours"), [(None, 32, 1), (10, 10, 0)])
+def test_an_answer_at_the_benchmarks_own_limit_is_an_ordinary_one(server, limit, asked, ours):
+    server.reply = Answer("Ann Lee and", "length")
+    with metered("acting") as meter:
+        decision = Reader(connect(server), official_limit=limit)(seen("One."))
+    assert (decision.action, server.requests[-1]["max_tokens"]) == ("Ann Lee and", asked)
+    assert (meter.counts["answers"], meter.counts["answers_at_limit"]) == (1, ours)
+
+
+def test_no_record_is_left_out_to_fit_a_size_that_nobody_stated(server):
+    decision = Reader(connect(server))(seen(*(f"Fact {n} holds. " * 50 for n in range(200))))
+    assert decision.shown is None and any("Fact 199 " in prompt for prompt in server.prompts)
 
 
 def test_a_chat_server_gives_no_likelihood(server):
