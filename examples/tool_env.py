@@ -1,9 +1,11 @@
 """A support desk where the agent calls tools and talks to a customer.
 
-jc-envs compare py:examples.tool_env.OrderDesk -p none -p trajectory --model openai:NAME
+jc-envs compare examples.tool_env:OrderDesk-v0 -p none -p trajectory --model openai:NAME
 """
 
 from collections.abc import Iterable
+
+import gymnasium as gym
 
 from jc_envs import Scene, TaskEnv, ToolCall
 
@@ -28,22 +30,20 @@ class OrderDesk(TaskEnv):
         return (f"A{number}" for number in ORDERS[split])
 
     def start(self, task_id: str) -> tuple[str, Scene]:
-        self.turns = 0
         task = f"A customer's {item_in(task_id)} arrived damaged. Settle the case."
         return task, Scene("Customer: Hello, can you help me?", tools=TOOLS)
 
     def act(self, action: str) -> Scene:
-        self.turns += 1
-        over, item = self.turns >= 6, item_in(self.task_id)
+        item = item_in(self.task_id)
         call = ToolCall.parse(action)
         if call is None:
-            return Scene(f"Customer: The order is {self.task_id}.", done=over)
+            return Scene(f"Customer: The order is {self.task_id}.")
         if call.arguments.get("order") != self.task_id:
-            return Scene("There is no such order.", valid=False, done=over)
+            return Scene("There is no such order.", valid=False)
         if call.name == "look_up":
-            return Scene(f"Order {self.task_id} holds one {item}.", done=over)
+            return Scene(f"Order {self.task_id} holds one {item}.")
         if call.name not in ("refund", "replace"):
-            return Scene(f"There is no tool {call.name}.", valid=False, done=over)
+            return Scene(f"There is no tool {call.name}.", valid=False)
         result = f"The case is closed. The right remedy for a {item} is {REMEDY[item]}."
         return Scene(result, success=call.name == REMEDY[item], done=True)
 
@@ -54,3 +54,6 @@ class OrderDesk(TaskEnv):
 
 def item_in(order: str) -> str:
     return list(REMEDY)[int(order[1:]) % len(REMEDY)]
+
+
+gym.register("OrderDesk-v0", entry_point=OrderDesk, max_episode_steps=6)

@@ -35,8 +35,8 @@ class TextEnvAdapter(TaskEnv):
     """Makes a task of each reset seed of a plain text env. The id of seed 7 is ``seed-7``.
 
     The plain env is any object with ``reset(seed=)``, which returns an observation and an info, and
-    ``step(action)``, which returns Gymnasium's five values. If ``reset`` takes no seed, the object's
-    ``seed`` method gets it.
+    ``step(action)``, which returns Gymnasium's five values. If ``reset`` takes no seed, the
+    object's ``seed`` method gets it.
 
     `task`, `actions`, `tools`, `success` and `score` are each a key of the plain env's info, or a
     function of an object with ``observation``, ``info``, ``reward``, ``total_reward`` and

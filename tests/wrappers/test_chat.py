@@ -231,7 +231,7 @@ def test_a_server_that_refuses_tools_has_them_described(server):
 
 
 def test_the_example_keeps_the_contract():
-    check_contract(OrderDesk)
+    check_contract("OrderDesk-v0")
 
 
 @pytest.mark.parametrize(
