@@ -91,7 +91,8 @@ class TextEnvAdapter(TaskEnv):
         self._solve = solve
         self._rewards: list[float] = []
         self._truncated = False
-        self.plain_env = _make(env, arguments)
+        with GlobalChance().lent():  # A constructor may reset the env, and so draw.
+            self.plain_env = _make(env, arguments)
 
     def list_tasks(self, split: str) -> Iterable[str]:
         return (f"seed-{seed}" for seed in self._seeds.get(split, ()))
