@@ -209,8 +209,21 @@ def _block_texts(section: Section, stream: TextIO | None) -> Iterator[str]:
 
 
 def _table_text(table: Table, stream: TextIO | None) -> str:
+    # Details are padded to one width, so that the figures before them line up.
+    room: dict[int, int] = {}
+    for row in table.rows:
+        for column, cell in enumerate(row):
+            if isinstance(cell, Cell) and cell.detail:
+                room[column] = max(room.get(column, 0), len(cell.detail))
+
+    def padded(column: int, cell: str | Cell) -> str:
+        detail = cell.detail if isinstance(cell, Cell) else ""
+        if column not in room:
+            return str(cell)
+        return str(cell) + " " * (room[column] - len(detail) if detail else room[column] + 1)
+
     rows = [
-        [f"{row[0]}:"] if table.is_heading(row) else [str(cell) for cell in row]
+        [f"{row[0]}:"] if table.is_heading(row) else [padded(*pair) for pair in enumerate(row)]
         for row in table.rows
     ]
     header = []

@@ -15,6 +15,8 @@
   const body = byId("episode-list").querySelector("tbody");
   // The view is what the address bar says. All else follows from it.
   let view = {};
+  // The folds that are open, by their keys. The history keeps them, so that Back restores them.
+  let opened = new Set();
   let benchmark, episodes, addressed, origins, matching, chosen;
 
   const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 2 });
@@ -32,10 +34,29 @@
   }
 
   // Filled when it is first opened: an ancestry can be deep, and can meet a record many times.
-  function folded(title, fill) {
+  // `key` is the way to it from the pane, and `fill` gets it to extend.
+  function folded(key, title, fill) {
     const details = make("details", make("summary", title));
-    details.addEventListener("toggle", () => details.append(...fill().filter(Boolean)), { once: true });
+    let filled = false;
+    const fillOnce = () => {
+      if (!filled) details.append(...fill(key).filter(Boolean));
+      filled = true;
+    };
+    if (opened.has(key.join("/"))) {
+      details.open = true;
+      fillOnce();
+    }
+    details.addEventListener("toggle", () => {
+      if (!details.isConnected) return;
+      fillOnce();
+      opened[details.open ? "add" : "delete"](key.join("/"));
+      remember();
+    });
     return details;
+  }
+
+  function remember() {
+    history.replaceState({ opened: [...opened], scroll: scrollY }, "");
   }
 
   function named(episode) {
@@ -65,51 +86,83 @@
   function listed(place, draw) {
     const [length, first] = shared[place];
     const rest = length > first.length && make("p.soft", `and ${count(length - first.length)} more`);
-    return [...first.map((item) => draw(shared[item])), rest];
+    return [...first.map((item, at) => draw(shared[item], at)), rest];
   }
 
-  function parents(episode, origin) {
+  function parents(episode, key, origin) {
     return [["Made from", origin[4]], ["Shown when it was made:", origin[5]]]
       .filter(([, place]) => shared[place][0])
-      .map(([title, place]) => folded(`${title} ${counted(shared[place][0], "record")}`,
-        () => listed(place, (id) => memoryRecord(episode, id))));
+      .map(([title, place], kind) => folded([...key, kind], `${title} ${counted(shared[place][0], "record")}`,
+        (inner) => listed(place, (id, at) => memoryRecord(episode, [...inner, at], id, origin[0]))));
   }
 
-  // A record of the policy's memory. With no text given, it is an ancestor of one that was shown.
-  function memoryRecord(episode, id, text, cost) {
-    const key = address({ ...episode, id });
-    const origin = origins.get(key);
-    const source = origin?.[1] === "trajectory" && addressed.get(key);
+  // A record of the policy's memory: one that was recalled, or an ancestor of the record `child`.
+  function memoryRecord(episode, key, id, child, text, cost) {
+    const origin = origins.get(address({ ...episode, id }));
+    const source = origin?.[1] === "trajectory" && addressed.get(address({ ...episode, id }));
     const facts = [
       origin ? `${origin[1]}, ${origin[2] ? `round ${origin[2]}` : "before training"}` : "no origin in this report",
       cost !== undefined && `${count(cost)} ${benchmark.unit}`,
+      child && `behind ${child}`,
     ];
     return make("div.record",
       make("b", id), " ", make("small", facts.filter(Boolean).join(", ")), " ",
       source && link(source, "read the episode"),
       make("div.text", text ?? (origin && shared[origin[3]])),
-      ...(origin ? parents(episode, origin) : []));
+      ...(origin ? parents(episode, key, origin) : []));
   }
 
-  function record(episode, [id, text, cost, recalled]) {
-    if (recalled) return memoryRecord(episode, id, shared[text], cost);
+  function record(episode, key, [id, text, cost, recalled]) {
+    if (recalled) return memoryRecord(episode, key, id, null, shared[text], cost);
     const facts = text === undefined ? "whose text the run did not keep" : `${count(cost)} ${benchmark.unit}`;
     return make("div.record", make("b", id), " ", make("small", `the env's own, ${facts}`),
       make("div.text", shared[text]));
   }
 
-  function memory(episode, shown, hidden, before) {
-    const [visible, pruned] = [shared[shown][0], shared[hidden][0]];
-    if (!visible && !pruned) return null;
-    const title = `Memory: ${counted(visible, "record")} shown${pruned ? `, ${count(pruned)} left out` : ""}`;
-    return folded(title + (visible && shown === before ? ", as before" : ""), () => [
-      ...listed(shown, (item) => record(episode, item)),
-      pruned && folded("Left out by the pruner, the budget or the context", () => listed(hidden, (item) => {
-        const element = record(episode, item);
-        element.classList.add("pruned");
-        return element;
-      })),
+  function memory(episode, key, [shown, hidden, needed], before) {
+    const [visible, leftOut] = [shared[shown][0], hidden === null ? 0 : shared[hidden][0]];
+    if (!visible && !leftOut) return null;
+    const title = [
+      `Memory: ${counted(visible, "record")} shown`,
+      leftOut && `${count(leftOut)} left out`,
+      needed && `${count(needed)} of them needed`,
+      visible && shown === before && "as before",
+    ];
+    const hiddenRecords = (inner) => listed(hidden, (item, at) => {
+      const element = record(episode, [...inner, at], item);
+      element.classList.add(at < needed ? "needed" : "pruned");
+      if (at < needed) element.prepend(make("b.bad", "Needed: "));
+      return element;
+    });
+    return folded(key, title.filter(Boolean).join(", "), () => [
+      ...listed(shown, (item, at) => record(episode, [...key, at], item)),
+      leftOut && folded([...key, "out"], "Left out by the pruner, the budget or the context", hiddenRecords),
     ]);
+  }
+
+  // The gold records, which hold the answer, that a keeper had dropped before the question came.
+  function droppedGold(episode) {
+    if (episode.success || episode.dropped === undefined) return null;
+    return make("div.dropped", ...listed(episode.dropped, (gold) => {
+      const when = gold.dropped === gold.arrived ? "was refused when it arrived"
+        : `was dropped when record ${count(gold.dropped)} arrived`;
+      return make("div.record.needed",
+        make("b.bad", "Gold record lost: "), `record ${count(gold.arrived)} of ${count(gold.of)} ${when}. `,
+        make("small", gold.id), make("div.text", shared[gold.text]));
+    }));
+  }
+
+  // The page holds the way from itself to the run, so the command works from any folder.
+  function explainCommand(episode) {
+    if (episode.success || episode.raised) return null;
+    let folder = benchmark.runs[episode.run];
+    if (location.protocol === "file:" && !/^(\/|\w:)/.test(folder)) {
+      const url = new URL(`${folder.split("/").map(encodeURIComponent).join("/")}/`, location.href);
+      folder = decodeURIComponent(url.pathname).replace(/^\/(?=\w:)|\/$/g, "");
+    }
+    const words = [folder, address({ ...episode, policy: episode.stored })];
+    if (words.some((word) => word.startsWith("-"))) words.unshift("--");
+    return make("code", `jc-envs explain ${words.map(quoted).join(" ")}`);
   }
 
   function pane(episode, other) {
@@ -120,10 +173,10 @@
       `${count(episode.cost)} ${benchmark.unit} of memory`, episode.mode && `mode ${episode.mode}`,
     ];
     const list = make("ol");
-    steps.forEach(([observation, thought, action, valid, shown, hidden], at) => list.append(
+    steps.forEach(([observation, thought, action, valid, ...records], at) => list.append(
       make(at === parting ? "li.differs" : "li",
         make("div.text", shared[observation]),
-        memory(episode, shown, hidden, steps[at - 1]?.[4]),
+        memory(episode, [address(episode), at], records, steps[at - 1]?.[4]),
         shared[thought] && make("div.text.thought", shared[thought]),
         make("div.text.action", shared[action], " ",
           !valid && make("small.bad", "not understood "),
@@ -132,7 +185,9 @@
       make("header",
         make("h3", named(episode)),
         make("p", verdict(episode), " ", make("span.soft", facts.filter(Boolean).join(" · "))),
-        !episode.success && make("code", `jc-envs explain RUN ${quoted(address(episode))}`)),
+        episode.raised && make("p.bad", "The policy raised an error, which the section Errors has."),
+        droppedGold(episode),
+        explainCommand(episode)),
       list,
       make("p.text", make("b", "End. "), shared[episode.end]));
   }
@@ -159,6 +214,14 @@
       panes));
   }
 
+  // By keyboard, the whole list would stand before the episode. On a phone it would fill the screen.
+  function turnToReader() {
+    reader.focus({ preventScroll: true });
+    if (reader.getBoundingClientRect().top > innerHeight / 2 || reader.getBoundingClientRect().top < 0) {
+      reader.scrollIntoView();
+    }
+  }
+
   function showMore() {
     for (const episode of matching.slice(body.rows.length, body.rows.length + ROWS)) {
       const row = make(episode === chosen ? "tr.chosen" : "tr",
@@ -170,9 +233,7 @@
         if (event.ctrlKey || event.metaKey) return;
         event.preventDefault();
         go({ episode: address(episode) });
-        // By keyboard, the rest of the list would stand between the link and the episode.
-        reader.focus({ preventScroll: true });
-        reader.firstChild.firstChild.scrollIntoView({ block: "nearest" });
+        turnToReader();
       };
       body.append(row);
     }
@@ -253,13 +314,19 @@
 
   function go(changes, method = "pushState") {
     const hash = hashOf({ ...view, ...changes });
-    history[method](null, "", hash);
+    remember();
+    history[method]({ opened: [...opened] }, "", hash);
     show(parsed(hash));
   }
 
+  // After a link, or Back or Forward.
   function follow() {
+    const state = history.state ?? {};
+    opened = new Set(state.opened);
     show(parsed(location.hash));
-    if (Object.keys(view).length) (view.episode ? byId("pager") : form).scrollIntoView();
+    if (view.episode && chosen) turnToReader();
+    else if (Object.keys(view).length) (view.episode ? byId("pager") : form).scrollIntoView();
+    if (state.scroll !== undefined) scrollTo(0, state.scroll);
   }
 
   form.elements.benchmark.append(...benchmarks.map(({ name }) => new Option(name, name)));
@@ -271,6 +338,7 @@
   };
   form.onsubmit = (event) => event.preventDefault();
   byId("more").onclick = showMore;
+  reader.addEventListener("click", ({ target }) => { if (target.closest("a")) remember(); });
   addEventListener("hashchange", follow);
   follow();
 })();

@@ -10,18 +10,19 @@ from pathlib import Path
 from jc_envs import UsageError
 from jc_envs._util.files import write_text
 from jc_envs.errors import unknown
+from jc_envs.sections import as_text
 
-from ..results.merging import merge
-from ..results.model import Summary
-from ..results.summary import summarize
-from ..results.wording import METRICS
+from ..results.merging import Benchmark, merge
+from ..results.wording import METRICS, listed
 from ..running.store import FILE_NAME as RUN_FILE
 from ..running.store import RunStore, open_run
-from .formats import FORMATS, Overview
-from .run_page import FILE_NAME, write_report
+from .markup import as_latex, as_markdown
+from .merged_document import merged_csv, merged_document
+from .page import page_text
+from .publishing import PAGE_NAME, write_report
 
 _SUFFIXES = {".txt": "terminal", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
-_RUN_FILES = (RUN_FILE, "summary.json", "episodes.csv", FILE_NAME)
+_RUN_FILES = (RUN_FILE, "summary.json", "episodes.csv", PAGE_NAME)
 # Damaged bytes can be anything, such as a name that is no longer a key.
 _UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 _log = logging.getLogger(__name__)
@@ -50,8 +51,8 @@ def tabulate_runs(
     """
     file = Path(out).expanduser() if out else None
     format = format or (_format_of(file) if file else "terminal")
-    if format not in FORMATS:
-        raise unknown("format", format, FORMATS)
+    if format not in _SUFFIXES.values():
+        raise unknown("format", format, _SUFFIXES.values())
     asked = [metrics] if isinstance(metrics, str) else metrics
     names = list(dict.fromkeys(asked or ()))
     if strays := [name for name in names if name not in METRICS]:
@@ -66,10 +67,9 @@ def tabulate_runs(
         with ExitStack() as opened:
             stores = [opened.enter_context(open_run(folder)) for folder in folders]
             benchmarks, differences = merge(stores)
-            stream = None if file else sys.stdout
-            text = FORMATS[format](Overview(benchmarks, names, notes + differences, stream))
+            text = _formatted(format, benchmarks, names, notes + differences, file)
             for store in stores:
-                _refresh(store, benchmarks[0].summary if len(stores) == 1 else None)
+                _refresh(store)
         return text
 
     try:
@@ -84,11 +84,27 @@ def tabulate_runs(
         notes = [f"Left out: {fault}" for fault in faults.values()]
         for note in notes:
             _log.warning("%s", note)
-        text = table([own for own in folders if own not in faults], notes)
+        text = table([folder for folder in folders if folder not in faults], notes)
     if file:
         # Without the mark, Excel reads UTF-8 in the local code page.
-        write_text(file, "\ufeff" * (format == "csv" and not text.isascii()) + text)
+        mark = "\ufeff" if format == "csv" and not text.isascii() else ""
+        write_text(file, mark + text)
     return text
+
+
+def _formatted(
+    format: str,
+    benchmarks: Sequence[Benchmark],
+    metrics: Sequence[str],
+    notes: Sequence[str],
+    file: Path | None,
+) -> str:
+    if format == "csv":
+        return merged_csv(benchmarks, metrics, notes)
+    document = merged_document(benchmarks, metrics, notes, file.parent if file else None)
+    if format == "terminal":
+        return as_text(document, None if file else sys.stdout)
+    return {"markdown": as_markdown, "latex": as_latex, "html": page_text}[format](document)
 
 
 def _fault(folder: Path) -> str | None:
@@ -96,10 +112,10 @@ def _fault(folder: Path) -> str | None:
     try:
         with open_run(folder) as store:
             [benchmark], _ = merge([store])
-            for label in benchmark.summary.policies:
+            for label, (source,) in benchmark.results.sources.items():
                 for row in store.rows(label):
                     store.transcript(label, row.seed, row.id)
-                for seed in store.meta("seeds")[label]:
+                for seed in source.seeds:
                     store.origins(label, seed)
     except (UsageError, OSError) as error:
         return str(error)
@@ -130,7 +146,7 @@ def _find(runs: Iterable[str | Path]) -> list[Path]:
         for file in files:
             found.setdefault(file.resolve(), file.parent)
     if not found:
-        where = ", ".join(map(str, paths[:3])) + ", …" * (len(paths) > 3) or "an empty list"
+        where = listed([str(path) for path in paths], most=4) or "an empty list"
         raise UsageError(f"There is no {RUN_FILE} in {where}. Give a folder that `compare` wrote.")
     # The points of a sweep were played on dev, and its run reports them.
     return [
@@ -145,11 +161,11 @@ def _by_number(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
 
-def _refresh(store: RunStore, summary: Summary | None) -> None:
-    page = store.folder / FILE_NAME
+def _refresh(store: RunStore) -> None:
+    page = store.folder / PAGE_NAME
     if page.exists() and page.stat().st_mtime >= (store.folder / RUN_FILE).stat().st_mtime:
         return
     try:
-        _log.info("Wrote %s", write_report(store, summary or summarize([store])))
+        _log.info("Wrote %s", write_report(store))
     except OSError as error:
         _log.warning("Could not write %s: %s.", page, error.strerror)

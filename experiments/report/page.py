@@ -1,8 +1,7 @@
-"""One HTML file of sections, tables and plots. Every string is shown as text."""
+"""A document as one HTML file that needs no network. Every string is shown as text."""
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,9 @@ from markupsafe import Markup
 
 from jc_envs import __version__
 from jc_envs._util.files import write_text
+from jc_envs.sections import Card, Cell, Document, Html, Plot, Table
 
-from ..results.tables import Cell as Cell
-from ..results.tables import Table as Table
+from .markup import split_names, table_as_csv, table_as_latex
 
 # Each stands out on white and on the dark theme's paper.
 COLOURS = (
@@ -22,79 +21,31 @@ COLOURS = (
 )
 
 
-@dataclass(frozen=True)
-class Plot:
-    """What `line_plot` and `interval_plot` return."""
-
-    title: str
-    svg: Markup
-
-
-@dataclass(frozen=True)
-class Section:
-    """A heading over paragraphs, tables and plots. Plots in a row stand side by side.
-
-    Attributes:
-        subject: What a saved plot says that it is of, such as the benchmark. By default the page's
-            title.
-    """
-
-    title: str
-    blocks: Sequence[str | Table | Plot]
-    subject: str = ""
-
-
 def colour(label: str, order: Sequence[str]) -> str:
     """A label's colour, which is the same wherever `order` is."""
     return COLOURS[order.index(label) % len(COLOURS)]
 
 
-def write_page(
-    path: Path,
-    title: str,
-    sections: Sequence[Section],
-    *,
-    conditions: str = "",
-    notes: Sequence[str] = (),
-    verdict: str = "",
-    warnings: Sequence[str] = (),
-) -> Path:
-    """Write a page that needs no network. It opens with `verdict`, `warnings` and `conditions`."""
-    verdicts = [verdict] if verdict else []
-    write_text(path, page_text(title, sections, conditions, notes, verdicts, warnings))
+def write_page(path: Path, document: Document) -> Path:
+    """Write the document's page, and return its path."""
+    write_text(path, page_text(document))
     return path
 
 
-def page_text(
-    title: str,
-    sections: Sequence[Section],
-    conditions: str = "",
-    notes: Sequence[str] = (),
-    verdicts: Sequence[str] = (),
-    warnings: Sequence[str] = (),
-    order: Sequence[str] = (),
-) -> str:
-    """The page. In its tables, the labels in `order` get the colours that they have in plots."""
-    filled = (
-        replace(own, blocks=[b for b in own.blocks if not isinstance(b, Table) or b.rows])
-        for own in sections
-    )
+def page_text(document: Document) -> str:
+    """The document's page."""
     page = render(
         "page.jinja",
-        title=title,
-        sections=[section for section in filled if section.blocks],
-        conditions=conditions,
-        notes=notes,
-        verdicts=verdicts,
-        warnings=warnings,
-        colours={label: colour(label, order) for label in order},
+        document=document,
+        sections=[section for section in document.sections if section.filled],
+        colours={label: colour(label, document.names) for label in document.names},
         version=__version__,
     )
     return str(page)
 
 
 def render(template: str, **values: Any) -> Markup:
-    """A template's HTML, which can be a section's block."""
+    """The HTML of a template in this folder, in which the values are escaped."""
     return Markup(_templates().get_template(template).render(values))
 
 
@@ -108,12 +59,20 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["asset"] = lambda name: Markup((folder / name).read_text(encoding="utf-8"))
-    templates.globals["detailed_columns"] = _detailed_columns
-    templates.tests["table"] = lambda block: isinstance(block, Table)
-    templates.tests["plot"] = lambda block: isinstance(block, Plot)
-    templates.tests["cell"] = lambda cell: isinstance(cell, Cell)
+    templates.globals |= {
+        "asset": lambda name: Markup((folder / name).read_text(encoding="utf-8")),
+        "detailed_columns": _detailed_columns,
+        "split_names": split_names,
+        "as_csv": table_as_csv,
+        "as_latex": table_as_latex,
+    }
+    for kind in (Card, Cell, Html, Plot, Table):
+        templates.tests[kind.__name__.lower()] = functools.partial(_is_a, kind)
     return templates
+
+
+def _is_a(kind: type, value: object) -> bool:
+    return isinstance(value, kind)
 
 
 def _detailed_columns(table: Table) -> set[int]:

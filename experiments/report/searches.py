@@ -2,9 +2,11 @@
 
 import itertools
 
+from jc_envs.sections import Html, Section
+
 from ..results.model import Summary
 from ..running.store import Row, RunStore
-from .page import Section, render
+from .page import render
 
 CANDIDATES = 30
 MOST_METHODS = 12
@@ -18,16 +20,19 @@ def search_section(store: RunStore, summary: Summary) -> Section:
     example = next(filter(None, (_example(store, label) for label in labels)), None)
     if example is None:
         return Section("One search", [])
-    found = {label: store.transcript(label, example.seed, example.id) for label in labels}
-    drawn = [(label, own) for label, own in found.items() if own and own.search][:MOST_METHODS]
-    return Section(
-        "One search",
-        [
-            "Each row asks whether the coloured records alone give the full memory's decision. "
-            "This is the episode's first search, on a task chosen to be easy to follow.",
-            render("searches.jinja", drawn=drawn, example=example, most_queries=MOST_QUERIES),
-        ],
+
+    def make() -> str:
+        found = {label: store.transcript(label, example.seed, example.id) for label in labels}
+        drawn = [(label, played) for label, played in found.items() if played and played.search]
+        return render(
+            "searches.jinja", drawn=drawn[:MOST_METHODS], example=example, most_queries=MOST_QUERIES
+        )
+
+    explanation = (
+        "Each row asks whether the coloured records alone give the full memory's decision. "
+        "This is the episode's first search, on a task chosen to be easy to follow."
     )
+    return Section("One search", [explanation, Html(make)], page_only=True)
 
 
 def _example(store: RunStore, label: str) -> Row | None:

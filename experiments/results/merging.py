@@ -1,20 +1,21 @@
 """Which runs may be pooled. Those of a job array are, and those with other settings never."""
 
 import itertools
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from jc_envs import Origin
 from jc_envs._util.resuming import differences
 
-from ..planning.description import comparable
-from ..running.store import Crash, Phase, Row, RunStore
-from ..running.transcript import Transcript
+from ..planning.identity import comparable
+from ..running.store import RunStore
 from .conditions import player
 from .model import About, Summary
+from .sources import Results, Source, sources_of
 from .summary import summarize
+from .wording import code
 
 # What tells one block of a paper's table from another. The budget follows the model's context.
 _OF_THE_PLAYER = (
@@ -29,16 +30,30 @@ class Benchmark:
 
     Attributes:
         title: Tells it from all others.
+        difference: The settings in which it differs from other runs of its env, if there are any.
     """
 
     name: str
     player: str
     title: str
-    summary: Summary
-    stores: Sequence[RunStore] = ()
+    results: Results
+    difference: str = ""
+
+    @property
+    def full_title(self) -> str:
+        return f"{self.title} ({self.difference})" if self.difference else self.title
+
+    @property
+    def families(self) -> dict[str, str]:
+        """By label, one name for the policies that differ only in their capacity."""
+        return {label: label for label in self.summary.policies}
+
+    @property
+    def summary(self) -> Summary:
+        return self.results.summary
 
 
-@dataclass
+@dataclass(eq=False)
 class _Group:
     settings: dict[str, Any]
     player: str
@@ -47,49 +62,6 @@ class _Group:
     @property
     def of_the_task(self) -> dict[str, Any]:
         return {key: value for key, value in self.settings.items() if key not in _OF_THE_PLAYER}
-
-
-class _Part(RunStore):
-    """Some seeds of a run's policies, under the labels that they have in the table."""
-
-    def __init__(self, whole: RunStore, labels: dict[str, str]) -> None:
-        super().__init__(whole.journal)
-        self.seeds: dict[str, list[int]] = defaultdict(list)
-        self.stored = {shown: label for label, shown in labels.items()}
-
-    def meta(self, key: str) -> Any:
-        if key == "policies":
-            identities = super().meta(key)
-            return {label: identities[self.stored[label]] for label in self.seeds}
-        if key == "sweep" and (sweep := super().meta(key)):
-            shown = {self.stored[label]: label for label in self.seeds}
-            points = (own for own in sweep["points"] if own["policy"] in shown)
-            return sweep | {"points": [own | {"policy": shown[own["policy"]]} for own in points]}
-        return self.seeds if key == "seeds" else super().meta(key)
-
-    def rows(self, policy: str, phase: Phase | None = None) -> Iterator[Row]:
-        seeds, stored = set(self.seeds[policy]), self.stored[policy]
-        found = (row for row in super().rows(stored, phase) if row.seed in seeds)
-        return found if stored == policy else (replace(row, policy=policy) for row in found)
-
-    def crashes(self, policy: str) -> list[Crash]:
-        found = super().crashes(self.stored[policy])
-        return [replace(own, policy=policy) for own in found if own.seed in self.seeds[policy]]
-
-    def learning_counts(self, policy: str, seed: int) -> list[dict[str, float]]:
-        return super().learning_counts(self.stored[policy], seed)
-
-    def learning_seconds(self, policy: str, seed: int) -> float:
-        return super().learning_seconds(self.stored[policy], seed)
-
-    def memory_facts(self, policy: str, seed: int) -> dict[str, Any]:
-        return super().memory_facts(self.stored[policy], seed)
-
-    def transcript(self, policy: str, seed: int, episode_id: str) -> Transcript | None:
-        return super().transcript(self.stored[policy], seed, episode_id)
-
-    def origins(self, policy: str, seed: int) -> dict[str, Origin]:
-        return super().origins(self.stored[policy], seed)
 
 
 def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
@@ -110,8 +82,9 @@ def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
             name = f"{env} [{number}]" if len(columns) > 1 else env
             for group in column:
                 title = f"{name}, {group.player}" if several else name
-                pooled = _pooled(group.stores, identities)
-                benchmarks.append(Benchmark(name, group.player, title, *pooled))
+                results = _pooled(group.stores, identities)
+                difference = _own_settings(group, columns)
+                benchmarks.append(Benchmark(name, group.player, title, results, difference))
             if number > 1:
                 changes = "; ".join(_why_apart(columns[0], column))
                 notes.append(f"{name} is not comparable with {env} [1]. From [1] to it, {changes}.")
@@ -177,6 +150,27 @@ def _columns(groups: Sequence[_Group]) -> dict[str, list[list[_Group]]]:
     return found
 
 
+def _own_settings(group: _Group, columns: list[list[_Group]]) -> str:
+    """Its values of the settings that set the columns of one env apart, such as ``rounds=2``."""
+    others = [other for column in columns if group not in column for other in column]
+    same_player = [other for other in others if other.player == group.player]
+    keys: dict[str, None] = {}
+    for other in same_player or others:
+        ours, theirs = comparable(
+            *((g.settings if same_player else g.of_the_task) for g in (group, other))
+        )
+        keys |= {key: None for key in ours if ours[key] != theirs.get(key)}
+    named = [_setting(key, group.settings[key]) for key in keys]
+    return ", ".join(filter(None, named))
+
+
+def _setting(key: str, value: Any) -> str:
+    """Nothing for a checksum, which tells a reader nothing."""
+    if isinstance(value, dict):
+        return ", ".join(filter(None, (_setting(name, inner) for name, inner in value.items())))
+    return "" if re.search("[0-9a-f]{12}", str(value)) else f"{key}={value}"
+
+
 def _why_apart(first: list[_Group], second: list[_Group]) -> list[str]:
     """Between different players, their own settings are no reason."""
     pairs = list(itertools.product(first, second))
@@ -201,47 +195,52 @@ def _label(label: str, identity: dict[str, Any], known: dict[str, list[dict[str,
     return name
 
 
-def _pooled(
-    stores: list[RunStore], identities: dict[str, list[dict[str, Any]]]
-) -> tuple[Summary, list[_Part]]:
-    parts = []
-    holders: dict[tuple[str, int], list[_Part]] = defaultdict(list)
+def _pooled(stores: list[RunStore], identities: dict[str, list[dict[str, Any]]]) -> Results:
+    """The runs as one. A seed that several of them hold is taken from the one that got furthest."""
+    holders: dict[str, dict[int, list[Source]]] = defaultdict(lambda: defaultdict(list))
     for store in stores:
-        policies, seeds = store.meta("policies"), store.meta("seeds")
-        labels = {label: _label(label, own, identities) for label, own in policies.items()}
-        parts.append(_Part(store, labels))
-        for label, shown in labels.items():
-            for seed in seeds[label]:
-                holders[shown, seed].append(parts[-1])
-    for (label, seed), own in holders.items():
-        _furthest(own, label, seed).seeds[label].append(seed)
-    parts = [part for part in parts if part.seeds]
-    summary = summarize(parts)
-    notes = summary.notes
+        for stored, (source,) in sources_of(store).items():
+            label = _label(stored, store.meta("policies")[stored], identities)
+            for seed in source.seeds:
+                holders[label][seed].append(source)
+    sources = {}
+    for label, by_seed in holders.items():
+        taken: dict[RunStore, Source] = {}
+        for seed in sorted(by_seed):
+            source = _furthest(by_seed[seed], seed)
+            before = taken[source.store].seeds if source.store in taken else ()
+            taken[source.store] = replace(source, seeds=(*before, seed))
+        sources[label] = list(taken.values())
+    results = summarize(sources)
+    results.summary.notes += _seed_notes(holders, results.summary)
+    return results
+
+
+def _furthest(sources: list[Source], seed: int) -> Source:
+    def progress(source: Source) -> tuple[bool, int]:
+        if source.store.is_finished(source.label, seed):
+            return True, 0
+        return False, sum(row.seed == seed for row in source.rows())
+
+    return max(sources, key=progress) if len(sources) > 1 else sources[0]
+
+
+def _seed_notes(holders: Mapping[str, Mapping[int, list[Source]]], summary: Summary) -> list[str]:
     repeats: dict[str, list[str]] = defaultdict(list)
-    for label in dict.fromkeys(label for (label, _), own in holders.items() if len(own) > 1):
-        twice = [seed for (name, seed), own in holders.items() if name == label and len(own) > 1]
-        repeats[_seeds(twice)].append(label)
-    notes += [
+    for label, by_seed in holders.items():
+        if twice := [seed for seed, sources in by_seed.items() if len(sources) > 1]:
+            repeats[_seeds(twice)].append(code(label))
+    notes = [
         f"{', '.join(names)}: more than one run has {repeated}. Each seed counts once, from the "
         "first of the runs that got furthest."
         for repeated, names in repeats.items()
     ]
-    for label in summary.policies:
-        if len(seeds := [seed for name, seed in holders if name == label]) < len(summary.seeds):
-            notes.append(f"{label}: only {_seeds(seeds)}.")
-    return summary, parts
-
-
-def _furthest(parts: list[_Part], label: str, seed: int) -> _Part:
-    def progress(part: _Part) -> tuple[bool, int]:
-        stored = part.stored[label]
-        if part.is_finished(stored, seed):
-            return True, 0
-        return False, sum(row.seed == seed for row in RunStore.rows(part, stored))
-
-    return max(parts, key=progress) if len(parts) > 1 else parts[0]
+    return notes + [
+        f"{code(label)}: only {_seeds(list(by_seed))}."
+        for label, by_seed in holders.items()
+        if len(by_seed) < len(summary.seeds)
+    ]
 
 
 def _seeds(seeds: list[int]) -> str:
-    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, sorted(seeds)))}"
+    return f"{'seeds' if len(seeds) > 1 else 'seed'} {', '.join(map(str, sorted(seeds)))}"

@@ -45,6 +45,9 @@ class About(_Part):
     left_out: int = 0
     train_env: str | None = None
     remarks: list[str] = []
+    task: str = ""
+    actor_note: str | None = None
+    actor_ranks: bool = True
 
     @property
     def model_free(self) -> bool:
@@ -68,6 +71,7 @@ class Means(_Part):
     evidence_precision: float | None = None
     answer_f1: float | None = None
     judge_score: float | None = None
+    evidence_kept: float | None = None
 
     def figure(self, name: str) -> float | None:
         value: float | None = getattr(self, name)
@@ -122,17 +126,34 @@ class MemoryFacts(_Part):
     """The memory after its last update, as means over seeds. Time stays out of the JSON."""
 
     judges_itself: bool
+    changed_by_recall: bool = False
     items: float | None
     bytes: float | None
     figures: dict[str, float]
     learning_seconds: float | None = Field(default=None, exclude=True)
 
 
+class CapacityPoint(_Part):
+    """The share of questions whose gold records all survive, in a store of so many tokens."""
+
+    capacity_tokens: float
+    evidence_kept: float
+
+
 class PolicyResult(Means):
-    """One policy. docs/running-studies.md says what each figure means."""
+    """One policy. docs/reports.md says what each figure means.
+
+    Attributes:
+        unranked: Why its figures cannot be compared with the others', or None.
+        bound: Whether it knows the answer, and so only shows what is possible.
+    """
 
     memory: str | None
     pruner: str | None
+    keeper: str | None = None
+    unranked: str | None = None
+    bound: bool = False
+    reconstructed: list[str] = Field(default=[], exclude=True)
     errors: int
     missing: int
     learned_held_out: int = 0
@@ -140,6 +161,7 @@ class PolicyResult(Means):
     score_ci: Interval | None = None
     success_range: Interval | None = None
     score_range: Interval | None = None
+    evidence_kept_ci: Interval | None = None
     model_calls_ci: Interval | None = None
     memory_cost_ci: Interval | None = None
     acting_calls: float | None = None
@@ -154,6 +176,10 @@ class PolicyResult(Means):
     attempts: float | None = None
     success_within_attempts: float | None = None
     first_attempt_model_calls: float | None = None
+    capacity_tokens: float | None = None
+    stored_tokens: float | None = None
+    stream_tokens: float | None = None
+    capacity_curve: list[CapacityPoint] = []
     pruning: dict[str, Means] = {}
     pruning_by_type: dict[str, Means] = {}
     pruner_training_tokens: float | None = None
@@ -165,8 +191,8 @@ class PolicyResult(Means):
     by_type: dict[str, Means]
     training_calls_per_seed: float
     learning_calls_per_seed: float
-    training_tokens_per_seed: float
-    learning_tokens_per_seed: float
+    training_tokens_per_seed: float | None
+    learning_tokens_per_seed: float | None
     training_usd_per_seed: float | None
     training_tokens: dict[str, Spending]
     training_events: dict[str, int]
@@ -186,13 +212,29 @@ class PolicyResult(Means):
         return self.memory not in (None, "none")
 
     @property
+    def is_saved(self) -> bool:
+        """Whether every seed starts from one file, so that the memory was built only once."""
+        return (self.memory or "").startswith("saved:")
+
+    @property
+    def builds_by_seed(self) -> bool:
+        """Whether a seed builds something that many tasks then share."""
+        return self.remembers or self.keeper is not None
+
+    @property
     def memory_read(self) -> float | None:
         """The memory in all of a task's calls, those of a search included."""
         return self.asked_memory_cost or self.memory_cost
 
     @property
-    def total_tokens(self) -> float:
-        return (self.prompt_tokens or 0) + (self.reply_tokens or 0)
+    def total_tokens(self) -> float | None:
+        if self.prompt_tokens is None or self.reply_tokens is None:
+            return None
+        return self.prompt_tokens + self.reply_tokens
+
+    def times(self, event: str) -> int:
+        """How often an event was counted, in training and on the held-out tasks."""
+        return self.events.get(event, 0) + self.training_events.get(event, 0)
 
     def quality_range(self, name: str) -> Interval | None:
         return getattr(self, f"{name}_range", None)
@@ -213,12 +255,26 @@ class Comparison(_Part):
     def significant(self) -> bool:
         return self.p_holm is not None and self.p_holm < 0.05
 
+    def reversed(self) -> "Comparison":
+        interval = self.difference_ci and (-self.difference_ci[1], -self.difference_ci[0])
+        pair = {"policy": self.baseline, "baseline": self.policy}
+        return self.model_copy(
+            update=pair | {"difference": -self.difference, "difference_ci": interval}
+        )
+
 
 class Verdict(_Part):
-    """The answer. `tied` cannot be told from `best`, and holds it; `fewest_calls` is among them."""
+    """The answer. It names no bound and no unranked policy.
+
+    Attributes:
+        tied: `best`, and the policies that a test could not tell from it.
+        untested: The policies whose difference from `best` could not be tested.
+        fewest_calls: The one of `tied` that makes the fewest model calls.
+    """
 
     best: str | None = None
     tied: list[str] = []
+    untested: list[str] = []
     fewest_calls: str | None = None
     text: str = ""
 
@@ -235,6 +291,7 @@ class SweepPoint(_Part):
     score: float | None
     score_ci: Interval | None
     chosen: bool
+    unranked: str | None = None
 
 
 class Sweep(_Part):
@@ -253,6 +310,8 @@ class Summary(_Part):
     Attributes:
         warnings: The notes that put the results in doubt. They stand above the results.
         crashes: The errors behind the missing episodes. They stay out of the JSON.
+        shared_means: By quality and ranked policy, its mean over the tasks that all of them
+            finished. The ranking goes by these, and they stay out of the JSON too.
     """
 
     format: int
@@ -265,25 +324,44 @@ class Summary(_Part):
     warnings: list[str] = []
     notes: list[str] = []
     crashes: list[Crash] = Field(default=[], exclude=True)
+    shared_means: dict[str, dict[str, float]] = Field(default={}, exclude=True)
 
     @property
-    def incomplete(self) -> list[str]:
-        """The policies that lack too many held-out episodes. With any, nothing is ranked."""
-        return [label for label, policy in self.policies.items() if not policy.complete]
+    def unranked(self) -> dict[str, str]:
+        """The policies whose figures cannot be compared with the others', each with the reason."""
+        return {label: row.unranked for label, row in self.policies.items() if row.unranked}
+
+    @property
+    def sound(self) -> dict[str, PolicyResult]:
+        """All other policies, bounds included. Only these are tested and plotted."""
+        return {label: row for label, row in self.policies.items() if not row.unranked}
+
+    @property
+    def ranked(self) -> dict[str, PolicyResult]:
+        """The policies that can win."""
+        if not self.about.actor_ranks:
+            return {}
+        return {label: row for label, row in self.sound.items() if not row.bound}
+
+    def difference(self, metric: str, policy: str, baseline: str) -> Comparison | None:
+        """``policy - baseline``, whichever way round the pair is stored."""
+        for test in self.comparisons:
+            if (test.metric, test.policy, test.baseline) == (metric, policy, baseline):
+                return test
+            if (test.metric, test.policy, test.baseline) == (metric, baseline, policy):
+                return test.reversed()
+        return None
 
     @property
     def played(self) -> dict[str, PolicyResult]:
         return {label: policy for label, policy in self.policies.items() if policy.episodes}
 
     @property
-    def complete(self) -> dict[str, PolicyResult]:
-        return {label: policy for label, policy in self.policies.items() if policy.complete}
-
-    @property
     def qualities(self) -> list[str]:
         """The headline, and the other of success and score unless every task is won or lost."""
-        differ = any(own.score != own.success for own in self.policies.values())
-        return list(dict.fromkeys([self.about.headline, *("success", "score") * differ]))
+        if all(row.score == row.success for row in self.policies.values()):
+            return [self.about.headline]
+        return list(dict.fromkeys([self.about.headline, "success", "score"]))
 
     @property
     def remarks(self) -> list[str]:

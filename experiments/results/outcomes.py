@@ -18,19 +18,29 @@ Values = NDArray[np.float64]
 
 JUDGE = "judge"
 """A model that grades answers. What it takes is reported, and is no cost of the policy."""
-MEASURED = ("evidence_recall", "evidence_precision", "answer_f1", "judge_score")
+MEASURED = ("evidence_kept", "evidence_recall", "evidence_precision", "answer_f1", "judge_score")
 """Figures that some episodes lack, as when a question has no gold evidence. Absent is not 0."""
+STORE_SIZES = ("capacity_tokens", "stored_tokens", "stream_tokens")
+KEPT_AT_OTHER_CAPACITIES = {f"evidence_kept_x{times:g}": times for times in (0.25, 0.5, 2, 4)}
+"""What the same keeper keeps at so many times the policy's capacity."""
+UNASSIGNED = tuple(f"unassigned_{kind}" for kind in ("calls", "prompt_tokens", "reply_tokens", "usd"))
+"""Calls of plug-ins' threads that belong to no one policy. An episode only carries them."""
 
+_MAY_BE_ABSENT = {*MEASURED, *STORE_SIZES, *KEPT_AT_OTHER_CAPACITIES}
 _TOTAL_OF = {
     f"{purpose}_{kind}": "model_calls" if kind == "calls" else kind
     for purpose in PURPOSES
     for kind in ("calls", "prompt_tokens", "reply_tokens")
 }
-_FIRST_ATTEMPT_ONLY = {"queries", "condition_holds", "sufficient", "minimum", "flipped", *MEASURED}
+_FIRST_ATTEMPT_ONLY = {
+    *("queries", "condition_holds", "sufficient", "minimum", "flipped"),
+    *_MAY_BE_ABSENT,
+}
 _SPENT = ("calls", "usd", "prompt_tokens", "reply_tokens", "cached_tokens", "thinking_tokens")
 _NO_EVENTS = {
     *_FIRST_ATTEMPT_ONLY,
     *_TOTAL_OF.values(),
+    *UNASSIGNED,
     *("success", "score", "steps", "invalid_actions", "has_evidence", "saving"),
     *("memory_cost", "unpruned_memory_cost", "asked_memory_cost"),
     *("attempts", "success_within_attempts", "first_attempt_model_calls"),
@@ -62,8 +72,8 @@ def as_learning(update: Mapping[str, float]) -> dict[str, float]:
     """An update's figures, with all of its calls as learning. Version 0.1 called them synthesis."""
     renamed: dict[str, float] = {}
     for name, amount in update.items():
-        own = name.replace("synthesis_", "learning_") if name in _NO_EVENTS else name
-        renamed[own] = renamed.get(own, 0.0) + amount
+        new_name = name.replace("synthesis_", "learning_") if name in _NO_EVENTS else name
+        renamed[new_name] = renamed.get(new_name, 0.0) + amount
     return renamed
 
 
@@ -92,12 +102,13 @@ def table(found: Iterable[Outcome], name: str, seeds: Sequence[int], tasks: int)
     values = np.full((len(seeds), tasks), np.nan)
     row = {seed: index for index, seed in enumerate(seeds)}
     for outcome in found:
-        values[row[outcome.first.seed], outcome.first.position] = outcome[name]
+        if name in outcome.values or name not in _MAY_BE_ABSENT:
+            values[row[outcome.first.seed], outcome.first.position] = outcome[name]
     return values
 
 
 def mean(found: Sequence[Outcome], name: str) -> float | None:
-    if name in MEASURED:
+    if name in _MAY_BE_ABSENT:
         found = [outcome for outcome in found if name in outcome.values]
     return math.fsum([o.values.get(name, 0.0) for o in found]) / len(found) if found else None
 
@@ -105,14 +116,23 @@ def mean(found: Sequence[Outcome], name: str) -> float | None:
 def sums(figures: Sequence[Mapping[str, float]]) -> dict[str, float]:
     """Each figure's sum, exactly, so that the order of the runs in a merge does not matter."""
     names = sorted(set().union(*figures))
-    return {name: math.fsum([own.get(name, 0.0) for own in figures]) for name in names}
+    return {name: math.fsum([each.get(name, 0.0) for each in figures]) for name in names}
 
 
-def spending(summed: Mapping[str, float], purpose: str, count: int) -> Spending:
-    """One purpose's tokens and dollars, divided by `count`. Dollars need a known price."""
+def spending(
+    summed: Mapping[str, float], purpose: str, count: int, *, model_free: bool
+) -> Spending:
+    """One purpose's tokens and dollars, divided by `count`. Dollars need a known price.
+
+    Calls that came with no tokens went through a user's own client, so what they took is unknown.
+    Only a model-free actor's calls really take none.
+    """
+    called = summed.get(f"{purpose}_calls", 0) > 0
+    counted = any(summed.get(f"{purpose}_{kind}_tokens") for kind in ("prompt", "reply"))
+    unknown = called and (summed.get("calls_without_usage") or not (counted or model_free))
 
     def share(kind: str) -> float | None:
-        return summed.get(f"{purpose}_{kind}", 0.0) / count if count else None
+        return None if unknown or not count else summed.get(f"{purpose}_{kind}", 0.0) / count
 
     return Spending(
         prompt=share("prompt_tokens"),
@@ -123,12 +143,21 @@ def spending(summed: Mapping[str, float], purpose: str, count: int) -> Spending:
     )
 
 
+def token_total(by_purpose: Mapping[str, Spending], *kinds: str) -> float | None:
+    """The ``prompt`` or ``reply`` tokens of all purposes, or None if any of them are unknown."""
+    spent = [part for purpose, part in by_purpose.items() if purpose != JUDGE]
+    counts = [getattr(part, kind) for part in spent for kind in kinds]
+    return None if None in counts else math.fsum(counts)
+
+
 def dollars(by_purpose: Mapping[str, Spending], *, priced: bool) -> float | None:
     """The sum, or None if any of the tokens have no price: a part would pass for the whole."""
-    spent = [own for purpose, own in by_purpose.items() if purpose != JUDGE]
-    if any(own.usd is None and (own.prompt or own.reply) for own in spent):
+    spent = [part for purpose, part in by_purpose.items() if purpose != JUDGE]
+    if any(part.prompt is None for part in spent):
         return None
-    known = [own.usd for own in spent if own.usd is not None]
+    if any(part.usd is None and (part.prompt or part.reply) for part in spent):
+        return None
+    known = [part.usd for part in spent if part.usd is not None]
     return math.fsum(known) if known or priced else None
 
 

@@ -1,57 +1,50 @@
 """The metrics of the protocols online, transfer, replay and repair, from the phases they store."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from .comparisons import bounded, interval
+from .comparisons import bounded
 from .model import CurvePoint, Measure
-from .outcomes import Outcome, Values, table
+from .outcomes import Outcome, Values
+from .policy_figures import Fields, PolicyEpisodes
 from .statistics import estimate_mean, paired_test
 
-Phases = Mapping[str, Sequence[Outcome]]
 MOST_PLACES = 200
 
 
-def curve_point(at: int, tables: Mapping[str, Values]) -> CurvePoint:
-    """From a table of success, and perhaps one of score."""
-    fields: dict[str, Any] = {}
-    for name, values in tables.items():
-        fields[name], fields[f"{name}_ci"] = float(np.nanmean(values)), interval(name, values)
-    return CurvePoint(round=at, **fields)
+def protocol_figures(played: PolicyEpisodes, baseline: Sequence[Outcome]) -> Fields:
+    """A policy's `protocol` and `stream`. `baseline` is the held-out outcomes with no memory."""
+    found: Fields = {"protocol": _measures(played, baseline)}
+    if played.about.protocol != "repair" and not played.about.train_env:
+        found["stream"] = _stream_curve(played)
+    return found
 
 
-def stream_curve(
-    held_out: Sequence[Outcome], tables: Mapping[str, Values], seeds: list[int], tasks: int
-) -> list[CurvePoint]:
-    """The cumulative means of `tables` along the stream. At its end they are the policy's."""
-    turns = [Outcome(outcome.first, {"place": outcome.first.round}) for outcome in held_out]
-    places = table(turns, "place", seeds, tasks)
-    known = np.unique(places[np.isfinite(places)])
-    drawn = np.unique(known[np.linspace(0, len(known) - 1, MOST_PLACES).round().astype(int)])
-    return [
-        curve_point(int(at), {n: np.where(places <= at, own, np.nan) for n, own in tables.items()})
-        for at in drawn
-    ]
+def _stream_curve(played: PolicyEpisodes) -> list[CurvePoint]:
+    """The cumulative means along the stream. At its end they are the policy's."""
+    places = sorted({outcome.first.round for outcome in played.held_out})
+    drawn = np.unique(np.linspace(0, len(places) - 1, MOST_PLACES).round().astype(int))
+    turns = [Outcome(o.first, {"place": o.first.round}) for o in played.held_out]
+    place = played.table(turns, "place")
+
+    def up_to(at: int) -> dict[str, Values]:
+        return {name: np.where(place <= at, played.tables[name], np.nan) for name in played.plotted}
+
+    return [played.curve_point(places[index], up_to(places[index])) for index in drawn]
 
 
-def protocol_measures(
-    phases: Phases, baseline: Sequence[Outcome], seeds: list[int], tasks: int
-) -> dict[str, Measure]:
-    """What the stored phases allow. All are in score, which is success where tasks are won or lost.
-
-    Args:
-        baseline: The held-out outcomes with no memory, or none.
-    """
+def _measures(played: PolicyEpisodes, baseline: Sequence[Outcome]) -> dict[str, Measure]:
+    """What the stored phases allow, in score. That is success where tasks are won or lost."""
+    phases, seeds = played.phases, played.seeds
 
     def scores(found: Sequence[Outcome], name: str = "score") -> Values:
-        return table(found, name, seeds, tasks)
+        return played.table(found, name)
 
     first, plain = scores(phases["test"]), scores(baseline)
     misled, repaired = scores(phases["misled"]), scores(phases["repaired"])
-    flipped = sum(scores(phases[own], "flipped") > 0 for own in ("test", "misled", "repaired"))
+    flipped = sum(scores(phases[name], "flipped") > 0 for name in ("test", "misled", "repaired"))
     # A difference is tested as in the table of pairs, so that the two never disagree.
     tables = {
         "gain": (first, plain),

@@ -9,9 +9,9 @@ from typing import Any
 from jc_envs._util.files import replacing
 from jc_envs.usage import PURPOSES
 
-from ..running.store import RunStore
 from .outcomes import MEASURED, totals
-from .summary import MEANS
+from .policy_figures import MEANS
+from .sources import Results
 
 _FORMULA = tuple("=+-@\t\r\n")
 _PLACE = ("policy", "seed", "id", "phase", "round", "attempt", "task_id", "task_type", "mode")
@@ -35,14 +35,18 @@ def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
         csv.writer(file).writerows([cell(value) for value in row] for row in rows)
 
 
-def episode_rows(store: RunStore) -> Iterable[Sequence[Any]]:
+def episode_rows(results: Results) -> Iterable[Sequence[Any]]:
     """A header, then every episode of the run."""
     yield *_PLACE, "success", "score", *_COUNTS, *_OPTIONAL, "usd"
     place = operator.attrgetter(*_PLACE)
-    for label in store.meta("policies"):
-        for row in store.rows(label):
-            figures = totals(row.figures) | {"steps": row.steps}
+    for label, sources in results.sources.items():
+        tokens_known = results.summary.policies[label].total_tokens is not None
+        for row in (row for source in sources for row in source.rows()):
+            figures: dict[str, float | None] = {**totals(row.figures), "steps": row.steps}
             prices = [figures.get(usd) for usd, tokens in _SPENT if figures.get(tokens)]
+            if not tokens_known:
+                figures["prompt_tokens"] = figures["reply_tokens"] = None
+                prices = []
             yield (
                 *(*place(row), int(row.success), row.score),
                 *[figures.get(name, 0) for name in _COUNTS],

@@ -1,0 +1,156 @@
+"""Which policies may be ranked, and how those stand. A figure is true, or it is not ranked.
+
+Every table, plot, verdict, sweep, study and exit code follows `why_unranked`.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from .model import About, PolicyResult, Summary
+from .outcomes import Values
+from .wording import counted, listed
+
+MOST_WITHOUT_ANSWER = 0.1
+"""The share of a policy's answers that may be empty or end at our own token limit."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The ranked policies on one figure. Those in neither list are significantly behind.
+
+    Attributes:
+        level: `best`, and the policies that reach the very same figure.
+        tied: The others that a test could not tell from `best`, the closest first.
+        untested: The others whose difference from `best` could not be tested, the closest first.
+        runner_up: The closest policy that is not level with `best`.
+    """
+
+    best: str
+    level: list[str]
+    tied: list[str]
+    untested: list[str]
+    runner_up: str | None
+
+
+def why_unranked(policy: PolicyResult, about: About) -> str | None:
+    """Why a policy's figures do not measure that policy, and what to do. None if they do."""
+    return " ".join(_reasons(policy, about)) or None
+
+
+def _reasons(policy: PolicyResult, about: About) -> Iterator[str]:
+    if not policy.complete:
+        yield (
+            f"{policy.missing:,} of its {policy.missing + policy.episodes:,} held-out episodes are "
+            f"missing, with {counted(policy.errors, 'error')}, and at most {about.max_missing:.0%} "
+            "may be. Go on with the run to play them."
+        )
+    if policy.learned_held_out:
+        yield (
+            f"It had met {policy.learned_held_out:,} of the {about.eval_tasks:,} held-out tasks "
+            "before the run. Build it from the train split only."
+        )
+    if policy.memory_facts and policy.memory_facts.changed_by_recall:
+        yield (
+            "Its memory changed while it was tested and could not be put back, so it learned from "
+            "held-out tasks. Make recall() change nothing, or use --protocol online."
+        )
+    if lost := policy.times("dropped_records") + policy.times("cut_records"):
+        yield (
+            f"{counted(lost, 'record')} did not fit the model's context, so the model did not see "
+            "what the policy chose. Use a larger context, or show less with --memory-budget or a "
+            "pruner."
+        )
+    if cut := policy.times("prompts_cut_by_server"):
+        yield f"The server cut {cut:,} of its prompts. Give the server a larger context."
+    yield from _without_answers(policy)
+
+
+def _without_answers(policy: PolicyResult) -> Iterator[str]:
+    events = policy.events
+    if answers := events.get("answers"):
+        empty = events.get("empty_answers", 0) / answers
+        at_limit = events.get("cut_answers", 0) / answers
+    else:
+        # A user's actor or agent counts no answers, and sets its own limit on a reply.
+        calls = round((policy.model_calls or 0) * policy.episodes)
+        empty, at_limit = events.get("empty_replies", 0) / max(calls, 1), 0.0
+    if round(empty + at_limit, 10) <= MOST_WITHOUT_ANSWER:
+        return
+    faults, remedies = [], []
+    if empty:
+        faults.append(f"{empty:.0%} were empty")
+        remedies.append("check the model's server")
+    if at_limit:
+        faults.append(f"{at_limit:.0%} ended at our own token limit")
+        remedies.append("raise that limit in the actor's settings")
+    yield f"Of its answers, {listed(faults)}. {listed(remedies).capitalize()}."
+
+
+def shared_means(tables: Mapping[str, Values], missing: Mapping[str, Values]) -> dict[str, float]:
+    """Each policy's mean over the tasks that all of them finished.
+
+    Episodes do not go missing at random, so a policy must not lead because it lacks hard tasks.
+
+    Args:
+        tables: By label, one figure by seed and task.
+        missing: By label, 1 where an episode should be in that table and is not.
+    """
+    finished = sum((table.sum(axis=0) for table in missing.values()), np.zeros(1)) == 0
+    tasks = finished if finished.any() else slice(None)
+    return {label: float(np.nanmean(table[:, tasks])) for label, table in tables.items()}
+
+
+def standing(summary: Summary, quality: str) -> Standing | None:
+    """How the ranked policies stand on ``success`` or ``score``. None if there are none."""
+    means = {label: round(summary.shared_means[quality][label], 10) for label in summary.ranked}
+    if not means:
+        return None
+    best, *others = sorted(means, key=lambda label: (-means[label], expense(summary, label)))
+    tied, untested = [], []
+    for label in others:
+        test = summary.difference(quality, best, label)
+        if test is None or test.p_holm is None:
+            untested.append(label)
+        elif not (test.significant and test.difference > 0):
+            tied.append(label)
+    level = [label for label in means if means[label] == means[best]]
+    runner_up = next((label for label in others if label not in level), None)
+    return Standing(best, level, tied, untested, runner_up)
+
+
+def expense(summary: Summary, label: str) -> tuple[float, ...]:
+    """The order among equals: fewer calls first, then less memory shown."""
+    return amount(summary, label, "model_calls"), amount(summary, label, "memory_cost")
+
+
+def amount(summary: Summary, label: str, name: str) -> float:
+    """A figure, rounded so that the last bits of a sum decide nothing."""
+    return round(summary.policies[label].figure(name) or 0.0, 10)
+
+
+def main_cost(summary: Summary) -> str:
+    """The figure that quality is weighed against: dollars, else tokens, else the memory read.
+
+    It is one that every policy has, so that an unknown cost never passes for the lowest.
+    """
+    for name in ("usd", "total_tokens"):
+        costs = [policy.figure(name) for policy in summary.sound.values()]
+        if None not in costs and any(costs):
+            return name
+    return "memory_read"
+
+
+def frontier(summary: Summary) -> list[str]:
+    """The ranked policies that no other beats on both quality and `main_cost`, cheapest first."""
+    cost, quality = main_cost(summary), summary.shared_means[summary.about.headline]
+    found: list[str] = []
+    points = {
+        label: (amount(summary, label, cost), round(quality[label], 10)) for label in summary.ranked
+    }
+    for label in sorted(points, key=lambda label: (points[label][0], -points[label][1])):
+        last = points[found[-1]] if found else None
+        if last is None or points[label] == last or points[label][1] > last[1]:
+            found.append(label)
+    return found
