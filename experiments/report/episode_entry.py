@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jc_envs import Record
+from jc_envs.tools import readable
 
 from ..results.outcomes import totals
 from ..running.store import Row
@@ -61,7 +62,7 @@ def _steps(transcript: Transcript, shared: SharedValues) -> list[list[int | None
 
     steps: list[list[int | None]] = []
     for number, (step, shown) in enumerate(zip(episode.steps, transcript.shown, strict=True)):
-        texts = [shared.add(text) for text in (step.observation, step.thought, step.action)]
+        texts = map(shared.add, (step.observation, step.thought, readable(step.action)))
         found = left_out.get(number)
         hidden = hidden_list(found.records, found.total) if found else None
         needed = found.needed if found else 0

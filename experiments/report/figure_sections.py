@@ -50,7 +50,9 @@ def _results(summary: Summary, order: Sequence[str]) -> Section:
 
 def _terms(results: Results) -> Section:
     summary = results.summary
-    policies = [[label, sources[0].definition.summary] for label, sources in results.sources.items()]
+    policies = [
+        [label, sources[0].definition.summary] for label, sources in results.sources.items()
+    ]
     names = dict.fromkeys([*tables.main_figures(summary), *tables.measured(summary)])
     figures = {meaning(summary, name): heading(summary, name) for name in reversed(names)}
     terms = [[name, text] for text, name in reversed(figures.items())]

@@ -40,7 +40,9 @@ def line_plot(
         from . import drawing
 
         labels = x_label, y_label
-        return drawing.lines(title, lines, labels, percent, order or list(lines), ticks, logarithmic)
+        return drawing.lines(
+            title, lines, labels, percent, order or list(lines), ticks, logarithmic
+        )
 
     if any(point.interval for points in lines.values() for point in points):
         key = f"A band or an upright bar is a 95% interval. {key}".strip()

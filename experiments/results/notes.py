@@ -30,7 +30,7 @@ _EVENTS = {
     "unparsed_judgements": "answers on which the judge gave no verdict",
     "exhausted_searches": "searches that ran out of queries",
     "follow_up_calls": "second calls to get an action",
-    "cut_answers": "answers that ended at our token limit",
+    "answers_at_limit": "answers that ended at our token limit",
     "policy_errors": "episodes lost because the policy raised an error",
     "calls_without_usage": "calls whose tokens the server did not state",
     "calls_of_unknown_episode": "calls from a plug-in's threads, counted for the policy as a whole",

@@ -23,7 +23,9 @@ MEASURED = ("evidence_kept", "evidence_recall", "evidence_precision", "answer_f1
 STORE_SIZES = ("capacity_tokens", "stored_tokens", "stream_tokens")
 KEPT_AT_OTHER_CAPACITIES = {f"evidence_kept_x{times:g}": times for times in (0.25, 0.5, 2, 4)}
 """What the same keeper keeps at so many times the policy's capacity."""
-UNASSIGNED = tuple(f"unassigned_{kind}" for kind in ("calls", "prompt_tokens", "reply_tokens", "usd"))
+UNASSIGNED = tuple(
+    f"unassigned_{kind}" for kind in ("calls", "prompt_tokens", "reply_tokens", "usd")
+)
 """Calls of plug-ins' threads that belong to no one policy. An episode only carries them."""
 
 _MAY_BE_ABSENT = {*MEASURED, *STORE_SIZES, *KEPT_AT_OTHER_CAPACITIES}

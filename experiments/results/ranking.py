@@ -71,7 +71,7 @@ def _without_answers(policy: PolicyResult) -> Iterator[str]:
     events = policy.events
     if answers := events.get("answers"):
         empty = events.get("empty_answers", 0) / answers
-        at_limit = events.get("cut_answers", 0) / answers
+        at_limit = events.get("answers_at_limit", 0) / answers
     else:
         # A user's actor or agent counts no answers, and sets its own limit on a reply.
         calls = round((policy.model_calls or 0) * policy.episodes)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from jc_envs.experiments.report import Plot, Point, Section, Table, interval_plot, line_plot
+from jc_envs.experiments.report import Point, interval_plot, line_plot
 from jc_envs.experiments.results.wording import number
+from jc_envs.sections import Plot, Section, Table
 
 from .findings import Figures, p_text, with_interval
 

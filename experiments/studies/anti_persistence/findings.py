@@ -10,15 +10,14 @@ import numpy as np
 
 from jc_envs import JcEnvsError
 from jc_envs._util.files import write_text
-from jc_envs._util.terminal import echo, visible
-from jc_envs.experiments.report import Section, Table, write_page
+from jc_envs.experiments.report import write_page
 from jc_envs.experiments.results.comparisons import bounded, corrected
 from jc_envs.experiments.results.conditions import describe, subject
 from jc_envs.experiments.results.model import Summary, rounded
 from jc_envs.experiments.results.outcomes import Values
 from jc_envs.experiments.results.statistics import paired_test
-from jc_envs.experiments.results.terminal import show
 from jc_envs.experiments.results.wording import number, p_value, span
+from jc_envs.sections import Document, Section, show
 
 FORMAT = 1
 
@@ -43,35 +42,25 @@ class Findings:
         """Write the JSON and the page, and return the page."""
         text = json.dumps(self.figures, indent=1, allow_nan=False)
         write_text(folder / f"{self.name}.json", text + "\n")
-        warnings = self.figures["warnings"]
-        return write_page(
-            folder / f"{self.name}.html",
-            self.title,
-            [replace(section, subject=self.figures["subject"]) for section in self.sections],
-            conditions=self.figures["conditions"],
-            notes=[note for note in self.figures["notes"] if note not in warnings],
-            warnings=warnings,
-        )
+        return write_page(folder / f"{self.name}.html", self.document())
 
     def show(self) -> None:
-        """Print the page, less its plots and folded tables."""
-        for warning in self.figures["warnings"]:
-            echo(f"\nWARNING: {visible(warning)}")
-        echo(f"\n{visible(self.figures['conditions'])}\n")
-        for section in self.sections:
-            for block in section.blocks:
-                if isinstance(block, str):
-                    echo(f"{block}\n")
-                elif isinstance(block, Table) and not block.folded:
-                    show(block)
-        for note in self.figures["notes"]:
-            if note not in self.figures["warnings"]:
-                echo(visible(note))
+        show(self.document())
+
+    def document(self) -> Document:
+        warnings = self.figures["warnings"]
+        return Document(
+            self.title,
+            [replace(section, subject=self.figures["subject"]) for section in self.sections],
+            warnings=warnings,
+            conditions=self.figures["conditions"],
+            notes=[note for note in self.figures["notes"] if note not in warnings],
+        )
 
 
 def study_figures(summary: Summary, **own: Any) -> Figures:
     """A study's own figures, under the conditions and notes of its run."""
-    if summary.incomplete:
+    if summary.unranked:
         raise JcEnvsError(f"{summary.warnings[0]} The run's report.html lists the errors.")
     stored = summary.to_dict()
     shared = {key: stored[key] for key in ("about", "seeds", "notes", "warnings")}
