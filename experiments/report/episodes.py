@@ -110,9 +110,8 @@ def _index(
 
 def _way_to(run: Path, page_folder: Path | None) -> str:
     """The run's folder as seen from the page, so that a page holds none of the user's paths."""
-    run = Path(os.path.abspath(run))
-    if page_folder is None or Path(os.path.abspath(page_folder)).anchor != run.anchor:
-        return run.as_posix()
+    if page_folder is None or page_folder.absolute().anchor != run.absolute().anchor:
+        return run.absolute().as_posix()
     return Path(os.path.relpath(run, page_folder)).as_posix()
 
 

@@ -96,9 +96,11 @@ def _cost(summary: Summary, tied: Sequence[str]) -> str:
     spent = f"{_spent(summary, label, name)} and {calls} per task"
     if len(tied) == 1:
         return f"It takes {spent}."
-    if len({(amount(summary, each, name), expense(summary, each)) for each in tied}) == 1:
+    alike = [each for each in cheapest if expense(summary, each) == expense(summary, label)]
+    if len(alike) == len(tied):
         return f"Each takes {spent}."
-    sentence = f"Of these, {code(label)} costs least, with {spent}"
+    verb = "costs" if len(alike) == 1 else "cost"
+    sentence = f"Of these, {_names(alike)} {verb} least, with {spent}"
     smallest = _lowest(summary, tied, "memory_cost")
     if label not in smallest:
         shown = _spent(summary, smallest[0], "memory_cost")

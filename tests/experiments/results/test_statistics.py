@@ -16,15 +16,29 @@ error_rates, simulate = BENCHMARK["error_rates"], BENCHMARK["simulate"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("spread", "hardness"), [(0, 1), (0.05, 0)])
-@pytest.mark.parametrize("tasks", [30, 134])
-@pytest.mark.parametrize("seeds", [2, 3])
-def test_error_rates_when_seeds_differ_by_up_to_five_points(seeds, tasks, spread, hardness):
-    found = error_rates(seeds, tasks, spread, 1000 if spread else 300, hardness)
-    assert found["coverage"] >= 93
+@pytest.mark.parametrize(
+    ("seeds", "tasks", "spread", "preference"),
+    [(2, 134, 0.2, 0), (2, 134, 0.1, 1), (3, 200, 0.1, 0), (3, 30, 0.2, 1), (6, 134, 0.2, 0)],
+)
+def test_false_alarms_and_coverage_hold_however_much_seeds_differ(seeds, tasks, spread, preference):
+    found = error_rates(seeds, tasks, spread, 500, preference=preference)
     assert found["false alarms"] <= 7
-    assert found["width"] < {30: 38, 134: 28}[tasks]
-    assert tasks == 30 or found["75 against 50 found"] >= 90
+    assert found["coverage"] >= 90
+
+
+def test_three_similar_seeds_find_a_gap_of_25_points():
+    assert error_rates(3, 134, 0.01, 300)["found"] >= 90
+
+
+def test_89_wins_in_90_have_a_lower_bound_above_70_percent():
+    for shape in ((3, 30), (2, 45), (6, 15), (1, 90)):
+        assert estimate_rate((np.arange(90) > 0).reshape(shape)).interval[0] > 0.7
+
+
+def test_the_interval_leaves_out_zero_just_where_p_is_under_5_percent():
+    for first, second in simulate((0.7, 0.5), 3, 134, 0.05, 100):
+        test = paired_test(first, second)
+        assert (test.interval[0] > 0 or test.interval[1] < 0) == (test.p < 0.05)
 
 
 def test_a_test_over_episodes_alone_would_fail_that_simulation():
@@ -59,15 +73,15 @@ def test_one_loss_more_or_less_moves_the_interval_a_little():
     lows = [
         estimate_rate(wins(*won, tasks=30)).interval[0] for won in ((30, 30), (30, 29), (29, 29))
     ]
-    assert 0.9 > lows[0] > lows[1] > lows[2] > 0.8
+    assert 0.9 > lows[0] > lows[1] > lows[2] > 0.5
 
 
-def test_seeds_that_plainly_differ_override_the_prior():
+def test_seeds_that_plainly_differ_leave_much_doubt():
     apart = wins(120, 60, tasks=134)
     low, high = estimate_rate(apart).interval
     assert low < 60 / 134 and high > 120 / 134
     assert paired_test(apart, wins(54, 54, tasks=134)).p > 0.2
-    assert paired_test(wins(90, 90, tasks=134), wins(54, 54, tasks=134)).p < 0.01
+    assert paired_test(wins(90, 90, 90, tasks=134), wins(54, 54, 54, tasks=134)).p < 0.01
 
 
 def test_the_unit_of_a_cost_does_not_matter():

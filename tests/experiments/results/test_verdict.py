@@ -1,11 +1,12 @@
 """The answer that a run opens with."""
 
 import json
+import re
 
 import pytest
 from report_runs import doors, knowing, obedient, stored
 
-from jc_envs.experiments import compare
+from jc_envs.experiments import compare, tabulate_runs
 from jc_envs.usage import count_call
 
 
@@ -18,12 +19,14 @@ def judged(tmp_path):
     return judged
 
 
-def test_a_winner_is_ahead_of_every_other_policy(judged):
+def test_a_winner_is_given_with_its_margin_and_its_cost(judged):
     assert judged({"none": "none", "all": knowing(12), "few": knowing(2)}) == {
         "best": "all",
         "tied": ["all"],
+        "untested": [],
         "fewest_calls": "all",
-        "text": "all wins with 100.0% success, significantly ahead of all others.",
+        "text": "`all` wins with 100.0% success, 83.3 points ahead of `few`. It takes 12.0 cost "
+        "units of memory read and 1.00 model calls per task.",
     }
 
 
@@ -36,68 +39,77 @@ def test_a_leader_that_beats_only_the_baseline_is_no_winner(judged):
     assert judged({"none": "none", "most": Thinking, "many": knowing(10, cost=9)}) == {
         "best": "most",
         "tied": ["most", "many"],
+        "untested": [],
         "fewest_calls": "many",
-        "text": "No clear winner: most leads with 91.7% success, but many (83.3%) cannot be told "
-        "from it. Of these, most reads the least memory (12.0 cost units a task); many makes the "
-        "fewest calls (1.00 a task).",
+        "text": "`most` has 91.7% success and leads by 8.3 points, but the gap to `many` is not "
+        "significant. Of these, `most` costs least, with 12.0 cost units of memory read and 2.00 "
+        "model calls per task.",
     }
 
 
-def test_all_that_are_cheapest_are_named(judged):
+def test_equal_policies_share_the_lead_and_all_that_are_cheapest_are_named(judged):
     text = judged({"a": knowing(6), "b": knowing(6), "dear": knowing(6, cost=9)})["text"]
     assert text == (
-        "No clear winner: a, b and dear lead with 50.0% success. Of these, a and b read the least "
-        "memory (12.0 cost units a task)."
+        "`a`, `b` and `dear` share the lead, with 50.0% success. Of these, `a` and `b` cost least, "
+        "with 12.0 cost units of memory read and 1.00 model calls per task."
     )
 
 
 @pytest.mark.parametrize(
-    ("tasks", "said"), [(12, "at the ceiling"), (0, "at the floor"), (6, "all cost the same")]
+    ("tasks", "said"), [(12, "at the ceiling"), (0, "at the floor"), (6, "Each takes")]
 )
 def test_a_ceiling_or_a_floor_that_all_share_is_named(judged, tasks, said):
     text = judged({"a": knowing(tasks), "b": knowing(tasks)})["text"]
-    assert said in text and ("What weakens this" in text) == (tasks != 6)
+    assert said in text and ("Note that" in text) == (tasks != 6)
 
 
-def test_memories_that_were_built_once_get_no_p_value_and_no_winner(judged, tmp_path):
-    verdict = judged({"none": "none", "all": knowing(12)}, seeds=1)
-    assert verdict["tied"] == ["none", "all"]
-    assert "only 1 seed, so memories cannot be told apart" in verdict["text"]
+def test_with_one_seed_a_memory_is_untested_and_not_tied(judged, tmp_path):
+    verdict = judged({"none": "none", "half": knowing(6), "all": knowing(12)}, seeds=1)
+    assert (verdict["tied"], verdict["untested"]) == (["all"], ["none", "half"])
+    assert verdict["fewest_calls"] == "all"
+    assert "leads by 50.0 points; not tested, because there is one seed." in verdict["text"]
     assert {(t["p"], t["p_holm"]) for t in stored(tmp_path)["comparisons"]} == {(None, None)}
+    latex = tabulate_runs(tmp_path, format="latex")
+    assert "50.0$^?$" in latex and r"\underline" not in latex
 
 
-def test_pruners_build_nothing_so_one_seed_can_tell_them_apart(tmp_path):
-    sizes = {"eval_tasks": 30, "seeds": 1, "progress": False}
-    compare("JointCore-AND-v0", ["empty", "full"], out=tmp_path, **sizes)
+def test_one_saved_file_is_one_build_however_many_seeds_play_it(tmp_path):
+    sizes = {"rounds": 0, "eval_tasks": 40, "progress": False}
+    compare("HiddenRule-v0", ["trajectory"], demos=24, seeds=1, out=tmp_path / "a", **sizes)
+    saved = f"old=saved:{tmp_path / 'a/memories/trajectory-seed0.json'}"
+    compare("HiddenRule-v0", ["none", saved], seeds=3, out=tmp_path / "b", **sizes)
+    summary = stored(tmp_path / "b")
+    assert {test["p"] for test in summary["comparisons"]} == {None}
+    assert "not tested, because one saved file is one build" in summary["verdict"]["text"]
+
+
+@pytest.mark.parametrize("seeds", [1, 2])
+def test_pruners_build_nothing_so_they_are_tested_over_tasks(tmp_path, seeds):
+    sizes = {"eval_tasks": 30, "seeds": seeds, "progress": False}
+    compare("JointCore-AND-v0", ["random", "full"], out=tmp_path, **sizes)
     verdict = stored(tmp_path)["verdict"]
-    assert verdict["tied"] == ["full"]
-    assert verdict["text"].endswith("no evidence about language models; only 1 seed.")
+    assert (verdict["tied"], verdict["untested"]) == (["full"], [])
+    assert verdict["text"].endswith("no evidence about language models.")
 
 
-@pytest.mark.parametrize(("lost", "ranked"), [(1, True), (2, False)])
-def test_past_a_tenth_missing_there_is_a_range_and_no_ranking(
-    judged, tmp_path, monkeypatch, lost, ranked
-):
-    monkeypatch.setenv("LAB_FAULTS", str(tmp_path))
-    for number in range(lost):
-        (tmp_path / f"test-{number:02}").touch()
-    verdict = judged({"none": "none", "half": knowing(6)}, protocol="online")
-    row = stored(tmp_path)["policies"]["half"]
-    if ranked:
-        assert (verdict["best"], row["success"]) == ("half", pytest.approx(5 / 11))
-        assert "6 held-out episodes missing" in verdict["text"]
-    else:
-        assert (verdict["best"], verdict["tied"], verdict["fewest_calls"]) == (None, [], None)
-        assert "half 33.3 to 50.0%" in verdict["text"]
-        assert row["success_range"] == pytest.approx([4 / 12, 6 / 12])
-        assert (row["success"], row["success_ci"], row.get("protocol")) == (None, None, None)
+def test_every_figure_of_the_verdict_is_in_the_table_under_its_name(cli):
+    policies = "-p", "full", "-p", "gallop", "-p", "empty"
+    ran = cli("compare", "JointCore-OR-v0", *policies, "--eval-tasks=12", "--seeds=1")
+    verdict, _, _, table, *_ = ran.stdout.split("\n\n")
+    rows = {line.split()[0]: line.split() for line in table.splitlines() if line}
+    assert re.search(r"shown +read", table)
+    read = re.search(r"`full` costs least, with (\S+) weights of memory read and (\S+) ", verdict)
+    shown = re.search(r"`gallop` has only (\S+) weights of memory shown", verdict)
+    assert (rows["full"][-1], rows["full"][-3]) == read.groups()
+    assert rows["gallop"][-2] == shown[1]
+    assert "Memory is measured in weights" in ran.stdout
 
 
 def first_record(observation, history, seed):
     return observation["memory"][0].text if observation["memory"] else ""
 
 
-def test_where_the_oracle_wins_the_others_are_ranked_too(tmp_path):
+def test_the_oracle_is_shown_and_wins_nothing(tmp_path):
     lines = [
         {"question": f"Q{n}?", "answer": "yes", "documents": ["no", "yes"], "evidence": 1}
         for n in range(12)
@@ -105,10 +117,9 @@ def test_where_the_oracle_wins_the_others_are_ranked_too(tmp_path):
     lines[0] |= {"documents": ["yes", "no"], "evidence": 0}
     (file := tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, lines)))
     options = {"actor": first_record, "eval_split": "all", "seeds": 1, "progress": False}
-    compare(str(file), ["empty", "full", "oracle"], out=tmp_path, **options)
-    assert stored(tmp_path)["verdict"]["text"] == (
-        "oracle wins with an F1 of 1.000, significantly ahead of all others. Without the oracle, "
-        "full leads with an F1 of 0.083, but empty (0.000) cannot be told from it. Of these, empty "
-        "reads the least memory (0 tokens a task). What weakens this: the oracle is a bound that "
-        "knows the answer, and no method to use."
-    )
+    *_, oracle = compare(str(file), ["empty", "full", "oracle"], out=tmp_path / "run", **options)
+    assert (oracle["score"], oracle["bound"], oracle["unranked"]) == (1, True, None)
+    verdict = stored(tmp_path / "run")["verdict"]
+    assert verdict["best"] == "full" and "oracle" not in json.dumps(verdict)
+    latex = tabulate_runs(tmp_path / "run", format="latex")
+    assert r"\textbf{0.083}" in latex and re.search(r"oracle +& +1\.000 .*\(bound\)", latex)

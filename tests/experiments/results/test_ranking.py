@@ -1,0 +1,115 @@
+"""A figure is true, or it is not ranked."""
+
+import csv
+import io
+import json
+import re
+
+import lab
+import pytest
+from report_runs import doors, knowing, obedient, stored
+
+from jc_envs.experiments import tabulate_runs
+from jc_envs.usage import count_call, count_event
+
+SIZES = {"actor": obedient, "rounds": 0, "seeds": 3}
+
+
+def counting(tasks, **events):
+    """A perfect memory, in whose first so many tasks the events are counted."""
+
+    class Counting(knowing(12)):
+        def recall(self, task):
+            count_event("answers")
+            if int(task.text[-3:-1]) < tasks:
+                for event, times in events.items():
+                    count_event(event, times)
+            return super().recall(task)
+
+    return Counting
+
+
+@pytest.mark.parametrize(
+    ("tasks", "events", "reason"),
+    [
+        (1, {"dropped_records": 2}, "6 records did not fit the model's context"),
+        (1, {"cut_records": 1}, "3 records did not fit"),
+        (1, {"prompts_cut_by_server": 1}, "The server cut 3 of its prompts"),
+        (2, {"empty_answers": 1}, "17% were empty"),
+        (2, {"answers_at_limit": 1}, "17% ended at our own token limit"),
+        (1, {"empty_answers": 1, "answers_at_limit": 1}, "8% were empty and 8% ended"),
+        (1, {"empty_answers": 1}, None),
+        (12, {"dropped_steps": 5, "cut_replies": 1}, None),
+    ],
+)
+def test_what_unranks_a_policy_and_what_is_only_counted(tmp_path, tasks, events, reason):
+    policies = {"none": "none", "half": knowing(6), "suspect": counting(tasks, **events)}
+    *others, suspect = doors(policies, out=tmp_path, **SIZES)
+    assert [row["unranked"] for row in others] == [None, None]
+    verdict = stored(tmp_path)["verdict"]
+    if reason is None:
+        assert (suspect["unranked"], verdict["best"]) == (None, "suspect")
+    else:
+        assert reason in suspect["unranked"]
+        assert verdict["best"] == "half" and "suspect" not in json.dumps(verdict)
+
+
+def test_an_unranked_policy_is_in_no_test_and_no_plot_and_has_no_mark(tmp_path):
+    policies = {"none": "none", "half": knowing(6), "suspect": counting(1, dropped_records=1)}
+    for seed in (0, 1):
+        doors(policies, out=tmp_path / str(seed), **SIZES | {"seeds": 1, "first_seed": seed})
+    assert "suspect" not in json.dumps(stored(tmp_path / "0")["comparisons"])
+    latex = tabulate_runs(tmp_path, format="latex")
+    assert r"\textbf{50.0}" in latex and re.search(r"suspect +& +100\.0 \(unranked\)", latex)
+    rows = list(csv.DictReader(io.StringIO(tabulate_runs(tmp_path, format="csv"))))
+    assert [row["rank"] for row in rows] == ["", "best", "unranked"]
+    assert "2 records did not fit" in rows[2]["unranked"]
+    for page in (tabulate_runs(tmp_path, format="html"), (tmp_path / "0/report.html").read_text()):
+        [plot] = re.findall(r"<svg viewBox.*?</svg>", page, re.DOTALL)
+        assert "half" in plot and "suspect" not in plot
+
+
+@pytest.mark.parametrize(("lost", "ranked"), [(1, True), (2, False)])
+def test_past_a_tenth_missing_there_is_a_range_and_no_ranking(tmp_path, monkeypatch, lost, ranked):
+    monkeypatch.setenv("LAB_FAULTS", str(tmp_path))
+    for number in range(lost):
+        (tmp_path / f"test-{number:02}").touch()
+    policies = {"none": "none", "half": knowing(6)}
+    _, row = doors(policies, out=tmp_path / "run", protocol="online", **SIZES)
+    verdict = stored(tmp_path / "run")["verdict"]
+    if ranked:
+        assert (verdict["best"], row["success"]) == ("half", pytest.approx(5 / 11))
+        assert "6 episodes are missing" in verdict["text"]
+    else:
+        assert (verdict["best"], verdict["tied"], verdict["fewest_calls"]) == (None, [], None)
+        assert "6 of its 36 held-out episodes are missing" in row["unranked"]
+        assert row["success_range"] == pytest.approx([4 / 12, 6 / 12])
+        assert (row["success"], row["success_ci"], row.get("protocol")) == (None, None, None)
+
+
+def choking(observation, history, seed):
+    """Crashes where a dear memory is about to lose."""
+    if any(record.text == "?" and record.cost == 9 for record in observation["memory"]):
+        raise RuntimeError("choked")
+    return obedient(observation, history, seed)
+
+
+def test_a_policy_does_not_lead_by_missing_the_task_that_it_would_lose(tmp_path):
+    policies = {"chokes": knowing(11, cost=9), "honest": knowing(11)}
+    chokes, honest = doors(policies, out=tmp_path, **SIZES | {"actor": choking})
+    assert (chokes["success"], honest["success"]) == (1, pytest.approx(11 / 12))
+    assert stored(tmp_path)["verdict"]["best"] == "honest"
+
+
+def test_the_tokens_of_a_users_own_client_are_unknown_and_not_zero(tmp_path):
+    def counted(observation, history, seed):
+        count_call(10, 2)
+        return lab.reader(observation, history, seed)
+
+    [unknown] = doors(["none"], out=tmp_path, seeds=1)
+    assert (unknown["prompt_tokens"], unknown["reply_tokens"], unknown["usd"]) == (None,) * 3
+    assert unknown["tokens"]["acting"]["prompt"] is None
+    with (tmp_path / "episodes.csv").open() as file:
+        assert {row["prompt_tokens"] for row in csv.DictReader(file)} == {""}
+    [known] = doors(["none"], actor=counted, seeds=1)
+    assert (known["prompt_tokens"], known["reply_tokens"]) == (10, 2)
