@@ -57,7 +57,7 @@ class Trial:
         """Each policy's best variant that may be ranked. Of equal ones, the first listed wins."""
         best: dict[str, str] = {}
         for label, variant in self.variants.items():
-            if rows[label].score is None or getattr(rows[label], "unranked", None):
+            if rows[label].unranked:
                 continue
             leader = best.get(variant.policy)
             if leader is None or _score(rows[label]) > _score(rows[leader]):
@@ -111,6 +111,7 @@ class Sweep:
                 "score_ci": rows[label].score_ci,
                 "success": rows[label].success,
                 "success_ci": rows[label].success_ci,
+                "unranked": rows[label].unranked,
                 "chosen": trial is winner and best[variant.policy] == label,
             }
             for trial, rows in outcomes

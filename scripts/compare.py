@@ -84,8 +84,10 @@ def _sweep(spec: RunSpec, sweeps: list[str], out: Path | None, dry_run: bool) ->
 
 
 def refuse_incomplete(summaries: Iterable["Summary"]) -> None:
-    if labels := [label for summary in summaries for label in summary.incomplete]:
+    """End with exit code 1 if a policy of any run is not ranked."""
+    labels = dict.fromkeys(label for summary in summaries for label in summary.unranked)
+    if labels:
         raise JcEnvsError(
-            f"Too many held-out episodes are missing for {', '.join(labels)}, so nothing is "
-            "ranked. The report lists every error. Mend them and run the same command again."
+            f"Not ranked: {', '.join(labels)}. The warnings above the results say why, and what "
+            "to do."
         )

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jc_envs.agents.audit.findings import Audit, CaseFinding, Outcome, counted
+from jc_envs.sections import Document, Html, Section, Table
 
-from .page import Section, Table, render, write_page
+from .page import render, write_page
 
 
 def write_audit_page(path: Path, audit: Audit, name: str) -> Path:
     """Write the page of an audit of the memory called `name`."""
 
-    def cards(ids: Sequence[str]) -> list[str]:
-        return [render("audit.jinja", audit=audit, ids=ids)] if ids else []
+    def cards(ids: Sequence[str]) -> list[Html]:
+        return [Html(lambda: render("audit.jinja", audit=audit, ids=ids))] if ids else []
 
     helpful = [
         (record.text, id, audit.roles[id], ", ".join(record.needed_by + record.redundant_in))
@@ -38,15 +39,15 @@ def write_audit_page(path: Path, audit: Audit, name: str) -> Path:
     ]
     worse = [f"Worse than the baseline: {line}" for line in audit.regressions or ()]
     worse += [f"Case {id} fails after the cleaning." for id in audit.got_worse]
-    return write_page(
-        path,
+    document = Document(
         f"Audit of {name}",
         sections,
         conditions=". ".join(audit.conditions) + ".",
         notes=[note[0].upper() + note[1:] for note in audit.notes],
-        verdict=audit.verdict + " No worse than the baseline." * (audit.regressions == ()),
+        verdicts=[audit.verdict + " No worse than the baseline." * (audit.regressions == ())],
         warnings=worse,
     )
+    return write_page(path, document)
 
 
 def _cases(cases: Sequence[CaseFinding], caption: str = "") -> list[Table]:

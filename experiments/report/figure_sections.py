@@ -21,7 +21,7 @@ def figure_sections(results: Results, order: Sequence[str]) -> list[Section]:
     sections = [
         _results(summary, order),
         _terms(results),
-        _keeping(summary, order),
+        _keeping(results, order),
         Section("Evidence", [tables.evidence_table(summary)]),
         _paired_comparisons(summary),
         Section("Sweep", [tables.sweep_table(summary), *sweep_plots(summary, order)]),
@@ -50,9 +50,7 @@ def _results(summary: Summary, order: Sequence[str]) -> Section:
 
 def _terms(results: Results) -> Section:
     summary = results.summary
-    policies = [
-        [label, sources[0].definition.summary] for label, sources in results.sources.items()
-    ]
+    policies = [[label, sources[0].policy.summary] for label, sources in results.sources.items()]
     names = dict.fromkeys([*tables.main_figures(summary), *tables.measured(summary)])
     figures = {meaning(summary, name): heading(summary, name) for name in reversed(names)}
     terms = [[name, text] for text, name in reversed(figures.items())]
@@ -71,9 +69,8 @@ def _terms(results: Results) -> Section:
     return Section("Policies and terms", blocks, page_only=True)
 
 
-def _keeping(summary: Summary, order: Sequence[str]) -> Section:
-    policies = [(summary, label, row) for label, row in summary.policies.items()]
-    blocks: list[Block] = [tables.store_table(summary), *capacity_plots(policies, order)]
+def _keeping(results: Results, order: Sequence[str]) -> Section:
+    blocks: list[Block] = [tables.store_table(results.summary), *capacity_plots(results, order)]
     return Section("Keeping", blocks, page_only=True)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from jc_envs.sections import Cell, Document, Rank, Section, Table
 
 from ..results.comparisons import COMPARED, QUALITIES
-from ..results.conditions import describe, player
+from ..results.conditions import describe
 from ..results.merging import Benchmark
 from ..results.model import PolicyResult, Summary, rounded
 from ..results.ranking import standing
@@ -19,7 +19,6 @@ from ..results.spreadsheet import cell as spreadsheet_cell
 from ..results.wording import ABSENT, cost_unit, figure, heading, span
 from .episodes import episode_section
 from .figure_sections import figure_sections
-from .result_plots import capacity_plots
 from .run_document import error_section
 from .tables import Rows
 
@@ -34,7 +33,7 @@ def merged_document(
     order = list(dict.fromkeys(label for each in benchmarks for label in each.summary.policies))
     several = len(benchmarks) > 1
     table = _table(benchmarks, metrics)
-    sections = [Section("All benchmarks", [table]), *_capacity_sections(benchmarks, order)]
+    sections = [Section("All benchmarks", [table])]
     for benchmark in benchmarks:
         results, title = benchmark.results, benchmark.full_title
         for section in (*figure_sections(results, order), error_section(results.summary)):
@@ -164,18 +163,3 @@ def _shared(benchmarks: Sequence[Benchmark], notes: Callable[[Summary], list[str
         note if len(titles) == len(benchmarks) else f"{'; '.join(titles)}: {note}"
         for note, titles in holders.items()
     ]
-
-
-def _capacity_sections(benchmarks: Sequence[Benchmark], order: Sequence[str]) -> Iterator[Section]:
-    """For each benchmark, one line for the policies that differ only in their capacity."""
-    for benchmark in benchmarks:
-        summary = benchmark.summary
-        policies = [
-            (summary, benchmark.families[label], row) for label, row in summary.policies.items()
-        ]
-        if len({name for _, name, _ in policies}) < len(policies):
-            yield Section(
-                f"Capacity: {benchmark.title}" if len(benchmarks) > 1 else "Capacity",
-                list(capacity_plots(policies, order)),
-                subject=f"{benchmark.name}, {player(summary.about)}",
-            )

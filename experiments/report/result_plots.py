@@ -3,12 +3,14 @@
 `order` is all policies on the page, which fixes their colours.
 """
 
+import json
 from collections.abc import Iterator, Sequence
 
 from jc_envs.sections import Plot
 
-from ..results.model import CurvePoint, PolicyResult, Summary
+from ..results.model import CurvePoint, Summary
 from ..results.ranking import frontier, main_cost
+from ..results.sources import Results
 from ..results.wording import heading
 from .plots import Point, cost_plot, line_plot
 
@@ -70,22 +72,16 @@ def learning_plots(summary: Summary, order: Sequence[str]) -> Iterator[Plot]:
         yield plot(f"Training {name}, on each round's own tasks", rounds, "Round", key)
 
 
-def capacity_plots(
-    runs: Sequence[tuple[Summary, str, PolicyResult]], order: Sequence[str]
-) -> Iterator[Plot]:
-    """Quality against the size of the store, a line for each name.
-
-    Args:
-        runs: Each policy with its summary and the name of its line. Policies that differ only in
-            their capacity share a name.
-    """
-    keepers = [run for run in runs if run[2].capacity_tokens and not run[2].unranked]
+def capacity_plots(results: Results, order: Sequence[str]) -> Iterator[Plot]:
+    """Quality against the size of the store. Policies that differ only in that share a line."""
+    summary, quality = results.summary, results.summary.about.headline
+    names = _line_names(results)
+    keepers = [(names[label], row) for label, row in summary.sound.items() if row.capacity_tokens]
     if not keepers:
         return
-    summary, quality = keepers[0][0], keepers[0][0].about.headline
     kept: dict[str, dict[int, Point]] = {}
     played: dict[str, list[Point]] = {}
-    for _, name, row in keepers:
+    for name, row in keepers:
         capacity = row.capacity_tokens or 0
         line = kept.setdefault(name, {})
         for at in row.capacity_curve:
@@ -94,9 +90,12 @@ def capacity_plots(
             line[round(capacity)] = Point(capacity, row.evidence_kept, row.evidence_kept_ci)
         point = Point(capacity, row.figure(quality) or 0, row.interval(quality))
         played.setdefault(name, []).append(point)
-    bounds = dict.fromkeys(name for _, name, row in keepers if row.bound)
+    bounds = dict.fromkeys(name for name, row in keepers if row.bound)
     key = "".join(f"{name} is a bound, which knows the questions. " for name in bounds).strip()
-    order = list(dict.fromkeys([*order, *played]))
+    # A line has the colour of its first policy.
+    first_labels = {name: label for label, name in reversed(names.items())}
+    renamed = {label: name for name, label in first_labels.items()}
+    order = [renamed.get(label, label) for label in order]
 
     def plot(axis: str, lines: dict[str, list[Point]], *, percent: bool, key: str) -> Plot:
         return line_plot(
@@ -115,6 +114,18 @@ def capacity_plots(
         yield plot("Evidence kept", lines, percent=True, key=f"{unplayed} {key}")
     if not lines or len({round(point.x) for line in played.values() for point in line}) > 1:
         yield plot(_axis(summary), played, percent=quality == "success", key=key)
+
+
+def _line_names(results: Results) -> dict[str, str]:
+    """By label, the name that it shares with the policies that differ only in their capacity."""
+    names: dict[str, str] = {}
+    lines: dict[str, str] = {}
+    for label, (source, *_) in results.sources.items():
+        rest = json.dumps(source.policy.identity() | {"capacity": None}, sort_keys=True)
+        if rest not in lines:
+            lines[rest] = label if source.label in lines.values() else source.label
+        names[label] = lines[rest]
+    return names
 
 
 def sweep_plots(summary: Summary, order: Sequence[str]) -> Iterator[Plot]:

@@ -7,11 +7,11 @@ from typing import Any
 
 from jc_envs.sections import Block, Document, Html, Section, Table
 
+from ..planning.description import RunDescription
 from ..results.conditions import describe
 from ..results.model import Summary
 from ..results.sources import Results, stores_of
 from ..results.wording import code
-from ..running.store import RunStore
 from .episodes import episode_section
 from .figure_sections import figure_sections
 from .page import render
@@ -31,7 +31,7 @@ def run_document(results: Results) -> Document:
         search_section(store, summary),
         episode_section({"": results}, order, store.folder),
         error_section(summary),
-        _settings_section(store),
+        _settings_section(store.description),
     ]
     first_errors = [
         f"Error in {code(crash.policy)}, seed {crash.seed}, {crash.id}: {crash.message:.300}"
@@ -68,15 +68,14 @@ def error_section(summary: Summary) -> Section:
     return Section("Errors", blocks, page_only=True)
 
 
-def _settings_section(store: RunStore) -> Section:
+def _settings_section(run: RunDescription) -> Section:
     """What the user typed is left out: it holds paths, and a report is made to be passed on."""
-    seeds, tasks = store.meta("seeds"), store.meta("tasks")["held_out"]
-    settings = [[key, _shown(value)] for key, value in store.meta("settings").items()]
+    tasks, used = run.held_out, run.versions
+    settings = [[key, _shown(value)] for key, value in run.settings().items()]
     policies = [
-        [label, ", ".join(map(str, seeds[label])), _shown(identity)]
-        for label, identity in store.meta("policies").items()
+        [label, ", ".join(map(str, policy.seeds)), _shown(policy.identity())]
+        for label, policy in run.policies.items()
     ]
-    used = store.meta("versions")
     versions = [
         [name, ", then ".join(dict.fromkeys(each.get(name, "none") for each in used))]
         for name in dict.fromkeys(name for each in used for name in each)

@@ -43,7 +43,7 @@ def why_untested(first: PolicyResult, second: PolicyResult) -> str | None:
     """
     if (first.remembers or second.remembers) and len(first.by_seed.keys() & second.by_seed) < 2:
         return "there is one seed"
-    if first.is_saved or second.is_saved:
+    if first.one_build or second.one_build:
         return "one saved file is one build of a memory"
     return None
 

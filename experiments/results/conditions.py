@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..planning.description import About
 from ..planning.tasks import FALLBACK_STEP_LIMIT
-from .model import About, Summary
+from .model import Summary
 from .wording import counted
 
 _MIXES = {

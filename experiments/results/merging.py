@@ -9,10 +9,11 @@ from typing import Any
 
 from jc_envs._util.resuming import differences
 
-from ..planning.identity import comparable
+from ..planning.description import comparable
 from ..running.store import RunStore
 from .conditions import player
-from .model import About, Summary
+from .labels import Labels
+from .model import Summary
 from .sources import Results, Source, sources_of
 from .summary import summarize
 from .wording import code
@@ -44,11 +45,6 @@ class Benchmark:
         return f"{self.title} ({self.difference})" if self.difference else self.title
 
     @property
-    def families(self) -> dict[str, str]:
-        """By label, one name for the policies that differ only in their capacity."""
-        return {label: label for label in self.summary.policies}
-
-    @property
     def summary(self) -> Summary:
         return self.results.summary
 
@@ -68,13 +64,13 @@ def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
     """One summary for each set of settings, and notes on what was kept apart."""
     groups: list[_Group] = []
     for store in stores:
-        settings = store.meta("settings")
+        settings = store.description.settings()
         group = next((g for g in groups if not _changes(g.settings, settings)), None)
         if group is None:
-            groups.append(group := _Group({}, player(About.model_validate(store.meta("about")))))
+            groups.append(group := _Group({}, player(store.description.about)))
         group.settings |= settings
         group.stores.append(store)
-    identities = _identities(groups)
+    labels = Labels([[store.description for store in group.stores] for group in groups])
     several = len({group.player for group in groups}) > 1
     benchmarks, notes = [], []
     for env, columns in _columns(groups).items():
@@ -82,53 +78,13 @@ def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
             name = f"{env} [{number}]" if len(columns) > 1 else env
             for group in column:
                 title = f"{name}, {group.player}" if several else name
-                results = _pooled(group.stores, identities)
+                results = _pooled(group.stores, labels)
                 difference = _own_settings(group, columns)
                 benchmarks.append(Benchmark(name, group.player, title, results, difference))
             if number > 1:
                 changes = "; ".join(_why_apart(columns[0], column))
                 notes.append(f"{name} is not comparable with {env} [1]. From [1] to it, {changes}.")
-    for label, (first, *others) in identities.items():
-        notes += [
-            f"{_label(label, identity, identities)} is another policy than "
-            f"{_label(label, first, identities)}. From that to it, "
-            f"{'; '.join(differences(first, identity))}."
-            for identity in others
-        ]
-    return benchmarks, notes
-
-
-def _identities(groups: Sequence[_Group]) -> dict[str, list[dict[str, Any]]]:
-    """For each label, the policies that it stands for, each of which gets a row.
-
-    A policy that was tuned for each benchmark is one policy, as long as no benchmark has two.
-    """
-    found: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    untuned: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    ambiguous = set()
-    for group in groups:
-        first: dict[str, dict[str, Any]] = {}
-        for store in group.stores:
-            keys = (store.meta("sweep") or {}).get("keys", ())
-            local = {"learned_held_out", *(key.rpartition(".")[2] for key in keys)}
-            for label, identity in store.meta("policies").items():
-                for known, own in ((found, identity), (untuned, _without(identity, local))):
-                    if all(differences(other, own) for other in known[label]):
-                        known[label].append(own)
-                if differences(first.setdefault(label, identity), identity):
-                    ambiguous.add(label)
-    return {
-        label: own if label in ambiguous or len(untuned[label]) > 1 else own[:1]
-        for label, own in found.items()
-    }
-
-
-def _without(values: dict[str, Any], keys: set[str]) -> dict[str, Any]:
-    return {
-        key: _without(value, keys) if isinstance(value, dict) else value
-        for key, value in values.items()
-        if key not in keys
-    }
+    return benchmarks, [*notes, *labels.notes()]
 
 
 def _columns(groups: Sequence[_Group]) -> dict[str, list[list[_Group]]]:
@@ -143,7 +99,7 @@ def _columns(groups: Sequence[_Group]) -> dict[str, list[list[_Group]]]:
             group.settings[key] for key in ("env", "protocol") if key in group.settings
         )
         columns = found[name]
-        column = next((own for own in columns if all(fits(group, g) for g in own)), None)
+        column = next((each for each in columns if all(fits(group, g) for g in each)), None)
         if column is None:
             columns.append(column := [])
         column.append(group)
@@ -184,23 +140,12 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     return differences(*comparable(old, new))
 
 
-def _label(label: str, identity: dict[str, Any], known: dict[str, list[dict[str, Any]]]) -> str:
-    """The label, with a number where it has stood for more than one policy."""
-    if len(known[label]) == 1:
-        return label
-    number = next(n for n, own in enumerate(known[label], 1) if not differences(own, identity))
-    name = f"{label} [{number}]"
-    while name in known:
-        name += "′"
-    return name
-
-
-def _pooled(stores: list[RunStore], identities: dict[str, list[dict[str, Any]]]) -> Results:
+def _pooled(stores: list[RunStore], labels: Labels) -> Results:
     """The runs as one. A seed that several of them hold is taken from the one that got furthest."""
     holders: dict[str, dict[int, list[Source]]] = defaultdict(lambda: defaultdict(list))
     for store in stores:
         for stored, (source,) in sources_of(store).items():
-            label = _label(stored, store.meta("policies")[stored], identities)
+            label = labels.row(stored, source.policy.identity())
             for seed in source.seeds:
                 holders[label][seed].append(source)
     sources = {}

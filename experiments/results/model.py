@@ -1,57 +1,18 @@
 """A run's results, typed. The fields are the keys of `summary.json`; an unset one is left out."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ..planning.description import About
 from ..running.store import Crash
 
 FORMAT = 1
 Interval = tuple[float, float]
-Quality = Literal["success", "score"]
 
 
 class _Part(BaseModel):
     model_config = ConfigDict(extra="forbid", protected_namespaces=(), defer_build=True)
-
-
-class About(_Part):
-    """The conditions of a run. The defaults are what a run that lacks the key was played with."""
-
-    model_config = ConfigDict(extra="allow")
-
-    env: str
-    env_args: dict[str, Any]
-    data: dict[str, Any]
-    model: dict[str, Any] | None
-    actor: str
-    eval_split: str
-    eval_tasks: int
-    split_tasks: int
-    max_steps: int
-    demos: int
-    rounds: int
-    train_tasks: int
-    protocol: str = "frozen"
-    headline: Quality = "success"
-    max_missing: float = 0.1
-    memory_budget: int | None = None
-    cost_unit: str | None = None
-    price: dict[str, str] | None = None
-    synthesis_model: dict[str, Any] | None = None
-    task_mix: str | None = None
-    type_shares: dict[str, tuple[float, float]] = {}
-    task_list: str | None = None
-    left_out: int = 0
-    train_env: str | None = None
-    remarks: list[str] = []
-    task: str = ""
-    actor_note: str | None = None
-    actor_ranks: bool = True
-
-    @property
-    def model_free(self) -> bool:
-        return self.actor == "model-free"
 
 
 class Means(_Part):
@@ -146,6 +107,7 @@ class PolicyResult(Means):
     Attributes:
         unranked: Why its figures cannot be compared with the others', or None.
         bound: Whether it knows the answer, and so only shows what is possible.
+        one_build: Whether every seed starts from one memory that was built before the run.
     """
 
     memory: str | None
@@ -153,6 +115,7 @@ class PolicyResult(Means):
     keeper: str | None = None
     unranked: str | None = None
     bound: bool = False
+    one_build: bool = Field(default=False, exclude=True)
     reconstructed: list[str] = Field(default=[], exclude=True)
     errors: int
     missing: int
@@ -210,11 +173,6 @@ class PolicyResult(Means):
     @property
     def remembers(self) -> bool:
         return self.memory not in (None, "none")
-
-    @property
-    def is_saved(self) -> bool:
-        """Whether every seed starts from one file, so that the memory was built only once."""
-        return (self.memory or "").startswith("saved:")
 
     @property
     def builds_by_seed(self) -> bool:

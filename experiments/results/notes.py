@@ -139,7 +139,7 @@ def _stored_notes(sources: Sources) -> Iterator[str]:
     for store, seed in builds:
         if unsolved := list(store.demonstrations(seed).values()).count(None):
             yield f"Seed {seed}: the env gave no demonstration for {counted(unsolved, 'task')}."
-    used = (versions for store in stores_of(sources) for versions in store.meta("versions") or ())
+    used = (versions for store in stores_of(sources) for versions in store.description.versions)
     releases = {versions.get("jc-envs", "") for versions in used}
     if releases - {__version__}:
         yield (

@@ -9,10 +9,10 @@ import numpy as np
 
 from jc_envs.usage import PURPOSES
 
+from ..planning.description import About
 from ..running.store import Row
 from .comparisons import COMPARED, QUALITIES, interval
 from .model import (
-    About,
     CapacityPoint,
     CurvePoint,
     Means,
@@ -67,7 +67,7 @@ class PolicyEpisodes:
     def __init__(self, sources: Sequence[Source], about: About, seeds: list[int]) -> None:
         self.about, self.seeds = about, seeds
         self.crashes = [crash for source in sources for crash in source.crashes()]
-        self._sources, self._definition = sources, sources[0].definition
+        self._sources, self._policy = sources, sources[0].policy
         self._builds = [(source, seed) for source in sources for seed in source.seeds]
         rows: dict[str, list[Row]] = defaultdict(list)
         for source in sources:
@@ -92,7 +92,7 @@ class PolicyEpisodes:
 
     def interval(self, name: str, values: Values) -> tuple[float, float] | None:
         """Seeds count as a source of chance only where each builds something."""
-        builds = self._remembers or self._definition.keeper
+        builds = self._remembers or self._policy.keeper
         return interval(name, values if builds else over_tasks(values))
 
     @property
@@ -110,7 +110,7 @@ class PolicyEpisodes:
 
     def result(self) -> PolicyResult:
         summed = sums([outcome.values for outcome in self.held_out])
-        fields = self._definition_fields() | self._headline() | self._spending(summed)
+        fields = self._description_fields() | self._headline() | self._spending(summed)
         fields |= self._details(summed) | self._pruning(summed) | self._keeping(summed)
         fields |= self._training(priced=fields["usd"] is not None) | self._learning_curves()
         if self._remembers:
@@ -119,21 +119,22 @@ class PolicyEpisodes:
 
     @property
     def _remembers(self) -> bool:
-        return self._definition.memory not in (None, "none")
+        return self._policy.memory not in (None, "none")
 
-    def _definition_fields(self) -> Fields:
-        definition = self._definition
+    def _description_fields(self) -> Fields:
+        policy = self._policy
         found: Fields = {
-            "memory": definition.memory,
-            "keeper": definition.keeper,
-            "pruner": definition.pruner,
-            "bound": definition.bound,
-            "reconstructed": list(definition.reconstructed),
+            "memory": policy.memory,
+            "keeper": policy.keeper,
+            "pruner": policy.pruner,
+            "bound": policy.bound,
+            "one_build": policy.one_build,
+            "reconstructed": list(policy.reconstructed),
         }
-        if met := max(source.definition.learned_held_out for source in self._sources):
+        if met := max(source.policy.learned_held_out for source in self._sources):
             found["learned_held_out"] = met
-        if definition.training_cost:
-            found["pruner_training_tokens"] = definition.training_cost["tokens"]
+        if policy.training_cost:
+            found["pruner_training_tokens"] = policy.training_cost["tokens"]
         return found
 
     def _headline(self) -> Fields:
@@ -264,7 +265,7 @@ class PolicyEpisodes:
             for source, seed in self._builds
         )
         return MemoryFacts(
-            judges_itself=self._definition.judges_itself,
+            judges_itself=self._policy.judges_itself,
             changed_by_recall=any(fact.get("changed_by_recall") for fact in facts),
             items=_average(fact.get("items") for fact in facts),
             bytes=_average(fact.get("bytes") for fact in facts),

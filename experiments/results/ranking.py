@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .model import About, PolicyResult, Summary
+from ..planning.description import About
+from .model import PolicyResult, Summary
 from .outcomes import Values
 from .wording import counted, listed
 

@@ -2,23 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from ..planning.description import PolicyDescription
 from ..running.store import Crash, Row, RunStore
-from .model import About, Summary
-
-
-@dataclass(frozen=True)
-class Definition:
-    memory: str | None
-    keeper: str | None
-    pruner: str | None
-    learned_held_out: int
-    bound: bool
-    judges_itself: bool
-    training_cost: dict[str, int] | None
-    summary: str
-    reconstructed: Sequence[str]
+from .model import Summary
 
 
 @dataclass(frozen=True)
@@ -30,23 +17,8 @@ class Source:
     seeds: Sequence[int]
 
     @property
-    def about(self) -> About:
-        return About.model_validate(self.store.meta("about"))
-
-    @property
-    def definition(self) -> Definition:
-        found: dict[str, Any] = self.store.meta("policies")[self.label]
-        return Definition(
-            found.get("memory"),
-            found.get("keeper"),
-            found.get("pruner"),
-            found.get("learned_held_out", 0),
-            "oracle" in found.get("pruner", "").split("+"),
-            found.get("judges_itself", False),
-            found.get("training_cost"),
-            "",
-            (),
-        )
+    def policy(self) -> PolicyDescription:
+        return self.store.description.policies[self.label]
 
     def rows(self) -> Iterator[Row]:
         return (row for row in self.store.rows(self.label) if row.seed in self.seeds)
@@ -69,8 +41,8 @@ class Results:
 
 def sources_of(store: RunStore) -> Sources:
     """All that one run holds."""
-    seeds = store.meta("seeds")
-    return {label: [Source(store, label, seeds[label])] for label in store.meta("policies")}
+    policies = store.description.policies
+    return {label: [Source(store, label, policy.seeds)] for label, policy in policies.items()}
 
 
 def stores_of(sources: Sources) -> list[RunStore]:

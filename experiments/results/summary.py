@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ..planning.description import About
 from ..running.store import RunStore
 from .comparisons import QUALITIES, compare_pairs
-from .model import FORMAT, About, Summary, Sweep, SweepPoint
+from .model import FORMAT, Summary, Sweep, SweepPoint
 from .notes import write_notes, write_warnings
 from .policy_figures import PolicyEpisodes
 from .protocols import protocol_figures
 from .ranking import shared_means, why_unranked
-from .sources import Results, Sources, sources_of
+from .sources import Results, Sources, sources_of, stores_of
 from .verdict import judge
 
 
@@ -43,7 +44,7 @@ def summarize(sources: Sources) -> Results:
 
 def _about(sources: Sources) -> About:
     """Merged runs share their conditions, but each may remark on its own policies."""
-    abouts = [part.about for parts in sources.values() for part in parts]
+    abouts = [store.description.about for store in stores_of(sources)]
     remarks = list(dict.fromkeys(remark for about in abouts for remark in about.remarks))
     return abouts[0].model_copy(update={"remarks": remarks}) if remarks else abouts[0]
 
@@ -53,8 +54,8 @@ def _sweep(sources: Sources) -> Sweep | None:
     keys: dict[str, None] = {}
     points: list[SweepPoint] = []
     for label, parts in sources.items():
-        if tuned := next((part for part in parts if part.store.meta("sweep")), None):
-            sweep = Sweep.model_validate(tuned.store.meta("sweep"))
+        if tuned := next((part for part in parts if part.store.description.sweep), None):
+            sweep = Sweep.model_validate(tuned.store.description.sweep)
             keys |= dict.fromkeys(sweep.keys)
             points += [
                 point.model_copy(update={"policy": label})

@@ -117,22 +117,6 @@ class RunStore:
             )
         return self.earlier_description
 
-    def meta(self, key: str) -> Any:
-        """One part of `description`, as JSON values."""
-        run = self.description
-        return {
-            "about": run.about.model_dump(exclude_unset=True),
-            "settings": run.settings(),
-            "policies": {
-                label: policy.identity() | {"learned_held_out": policy.learned_held_out}
-                for label, policy in run.policies.items()
-            },
-            "seeds": {label: policy.seeds for label, policy in run.policies.items()},
-            "tasks": {"held_out": run.held_out},
-            "versions": run.versions,
-            "sweep": run.sweep,
-        }[key]
-
     @property
     def run_id(self) -> str | None:
         """The name under which a model keeps the replies that only this run may use."""

@@ -8,11 +8,12 @@ from jc_envs.agents.memories import MODES
 from jc_envs.errors import unknown
 from jc_envs.experiments.planning.plan import Plan, make_plan
 from jc_envs.experiments.planning.spec import PolicySettings
-from jc_envs.experiments.report import Section, Table, interval_plot
+from jc_envs.experiments.report import interval_plot
 from jc_envs.experiments.results.model import Summary
 from jc_envs.experiments.results.outcomes import outcomes, table
 from jc_envs.experiments.results.wording import number
 from jc_envs.experiments.running.store import RunStore, open_run
+from jc_envs.sections import Section, Table
 
 from .findings import (
     Figures,

@@ -43,9 +43,7 @@ class Setup:
     def run(self, plan: Plan, folder: Path, *, files: bool = True) -> Summary:
         """Play the plan, and return the run's summary."""
         summary = run_plan(plan, folder, progress=self.progress, files=files)
-        if summary.incomplete:
-            raise JcEnvsError(
-                f"Too many held-out episodes of {', '.join(summary.incomplete)} are missing. The "
-                f"report of the run in {folder} lists their errors."
-            )
+        if summary.unranked:
+            reasons = " ".join(f"{label}: {why}" for label, why in summary.unranked.items())
+            raise JcEnvsError(f"The study draws no conclusion from the run in {folder}. {reasons}")
         return summary

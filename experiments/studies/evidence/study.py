@@ -17,9 +17,8 @@ from jc_envs.experiments.estimating import estimate
 from jc_envs.experiments.planning.plan import Plan, make_plan
 from jc_envs.experiments.planning.spec import RunSpec
 from jc_envs.experiments.results.model import Summary
-from jc_envs.experiments.results.tables import Table
-from jc_envs.experiments.results.terminal import show as show_table
 from jc_envs.experiments.running.store import open_run
+from jc_envs.sections import Document, Section, Table, as_text
 
 READER = "hf:google/flan-t5-base"
 DISTILLED = "distilled"
@@ -111,7 +110,7 @@ class Study:
             folder = self._out / f"{name}-{plan.about.eval_tasks}"
             summary = run_plan(plan, folder, progress=progress, show=show)
             if show:
-                show_table(against_full(summary, folder))
+                echo(as_text(Document("", [Section("", [against_full(summary, folder)])])))
             yield summary
 
     def _with_data(self) -> Iterator[tuple[str, Part]]:
@@ -145,7 +144,7 @@ class Study:
 
 def against_full(summary: Summary, folder: Path) -> Table:
     """How often each policy gives the whole memory's answer, and for what share of its tokens."""
-    full = summary.complete.get("full")
+    full = summary.sound.get("full")
     if full is None or not full.memory_cost:
         return Table([], [])
     with open_run(folder.expanduser()) as store:
@@ -155,13 +154,13 @@ def against_full(summary: Summary, folder: Path) -> Table:
                 for row in store.rows(label, "test")
                 if (transcript := store.transcript(label, row.seed, row.id))
             }
-            for label in summary.complete
+            for label in summary.sound
         }
     rows = []
-    for label, own in summary.complete.items():
+    for label, own in summary.sound.items():
         both = answers[label].keys() & answers["full"].keys()
         same = len(answers[label].items() & answers["full"].items())
-        read = f"{own.total_tokens / full.total_tokens:.2f}×" if full.total_tokens else ""
+        read = f"{(own.total_tokens or 0) / full.total_tokens:.2f}×" if full.total_tokens else ""
         kept = f"{(own.memory_cost or 0) / full.memory_cost:.0%}"
         rows.append([label, f"{same} of {len(both)}", kept, read])
     header = ["Policy", "same answer", "tokens kept", "tokens read"]
