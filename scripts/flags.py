@@ -59,6 +59,7 @@ ENV_ARGS: Flags = (
     Flag("env", "KEY=VALUE", names=("--env-arg",), repeats=True, read=parse_env_args),
 )
 ACTOR: Flags = (Flag("actor_spec", "py:MODULE.ATTR", names=("--actor",)),)
+AGENT: Flags = (Flag("agent", "py:MODULE.FUNCTION"),)
 RESUME: Flags = (Flag("resume"),)
 MODEL: Flags = (
     Flag("model_spec", "SPEC", "Model", names=("--model",)),

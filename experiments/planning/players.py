@@ -151,17 +151,28 @@ def _load_actor(spec: RunSpec, model: LanguageModel | None) -> Any:
         raise UsageError(
             f"The actor {spec.actor_spec!r} is no function of (observation, history, seed)."
         )
-    takes_model = inspect.isclass(source) and "model" in inspect.signature(source).parameters
-    if model and takes_model:
-        return make("actor", source, model=model)
+    supplies = {"model": model} if _wants_our_model(source) else {}
+    if supplies.get("model") is None:
+        _refuse_limits(spec, "your actor does not use the run's model")
+    return make("actor", source, **supplies)
+
+
+def _refuse_limits(spec: RunSpec, reason: str) -> None:
     for key, flag in _LIMITS.items():
         if getattr(spec.model, key) is not None:
             raise UsageError(
-                f"{flag} cannot be enforced, because your actor calls its model itself. Drop it, "
-                f"or put the limit on the actor's own model with load_model(..., {key}=...). "
-                "To have your own client counted and limited, use --agent."
+                f"{flag} cannot be enforced, because {reason}. Drop it, or put the limit on your "
+                f"own model with load_model(..., {key}=...). To have a client of your own counted "
+                "and limited, use --agent with --model."
             )
-    return make("actor", source)
+
+
+def _wants_our_model(actor: Any) -> bool:
+    """A default such as ``model="gpt-5"`` shows that the argument means something else."""
+    if not inspect.isclass(actor):
+        return False
+    parameter = inspect.signature(actor).parameters.get("model")
+    return parameter is not None and parameter.default in (parameter.empty, None)
 
 
 def _judge(spec: RunSpec, env: Env, model: LanguageModel | None) -> Judge | None:

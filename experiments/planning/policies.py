@@ -16,6 +16,7 @@ from jc_envs.agents.models import LanguageModel
 from jc_envs.agents.retrieval import make_embedder
 from jc_envs.errors import unknown
 from jc_envs.pruning import met_tasks, resolve_method, training_cost
+from jc_envs.pruning.learned_selector import LearnedSelector
 from jc_envs.registry import call_with, check_settings
 from jc_envs.task_env import declares, hook
 
@@ -151,7 +152,8 @@ def _with_memory(
     description = policy.description.changed(memory=part.identity)
     if part.source == "none":
         return replace(policy, description=description)
-    new_memory = _memory_factory(policy.label, part, spec, table)
+    factory = _memory_factory(policy.label, part, spec, table)
+    new_memory = functools.partial(_counted_for, policy.label, factory)
     for_memory = model.synthesis if model else None
     memory, abilities = _try_out(policy.label, new_memory, for_memory, spec.first_seed)
     settings = table.settings
@@ -190,8 +192,9 @@ def _with_pruners(policy: Policy, parts: list[PolicyPart], settings: Mapping[str
     resolve_method(tuple(part.source for part in parts))
     met = policy.met_tasks
     for part in parts:
+        if isinstance(part.source, LearnedSelector):
+            met |= part.source.policy.met_tasks or frozenset()
         if part.is_plug_in:
-            met |= getattr(part.source, "met_tasks", None) or frozenset()
             continue
         met |= met_tasks(part.source)
         if cost := training_cost(part.source):
@@ -236,6 +239,15 @@ def _try_out(
         if abilities.close:
             abilities.close()
     return memory, abilities
+
+
+def _counted_for(
+    label: str, factory: NewMemory, model: Model | None, seed: int, folder: Path
+) -> Memory:
+    """Calls from a thread of the memory's own are then still counted for its policy."""
+    if isinstance(model, LanguageModel):
+        model = model.for_policy(label)
+    return factory(model, seed, folder)
 
 
 def _built_in_memory(

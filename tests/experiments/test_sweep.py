@@ -42,7 +42,7 @@ def test_a_sweep_chooses_on_dev_and_plays_that_point_alone_on_test(tmp_path, cap
         assert {
             row.task_id[:3] for own in store.description.policies for row in store.rows(own)
         } == {"dev"}
-    assert run(out=tmp_path) == rows
+    assert run(out=tmp_path, resume=True) == rows
     assert re.findall(r"(\d+) stored episodes reused", capsys.readouterr().err) == ["36", "48"]
 
 

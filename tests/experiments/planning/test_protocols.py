@@ -10,7 +10,7 @@ from contextlib import closing
 import lab
 import pytest
 
-from jc_envs import Record, UsageError
+from jc_envs import Record, UsageError, journal
 from jc_envs.experiments import compare
 from jc_envs.experiments.running import store
 
@@ -55,7 +55,7 @@ def test_no_memory_hears_a_tasks_outcome_before_it_is_scored(tmp_path, protocol)
 @pytest.mark.slow
 @each_protocol
 def test_a_protocol_is_the_same_after_kills_and_for_any_workers(tmp_path, monkeypatch, protocol):
-    monkeypatch.setattr(store, "SECONDS_BETWEEN_COMMITS", 0)
+    monkeypatch.setattr(journal, "LONGEST_COMMIT_DELAY", 0)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     whole, killed, fatal = tmp_path / "whole", tmp_path / "killed", []
 
@@ -69,7 +69,7 @@ def test_a_protocol_is_the_same_after_kills_and_for_any_workers(tmp_path, monkey
         return lab.reader(*asked)
 
     policies = {"notes": lab.Notes, "bandit": "anti-persistence"}
-    run = functools.partial(doors, policies, actor=reader, seeds=1, **protocol)
+    run = functools.partial(doors, policies, actor=reader, seeds=1, resume=True, **protocol)
     run(out=whole, workers=4, executor="threads")
     for share in (0.2, 0.45, 0.8):
         fatal[:] = [share * stored(whole)]
