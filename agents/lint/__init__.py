@@ -1,0 +1,1 @@
+"""The checks of `lint`, which need only a store's records and no test cases."""

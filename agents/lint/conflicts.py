@@ -1,0 +1,159 @@
+"""Facts that a later one contradicts.
+
+Similar records are paired, their wording sets aside the pairs that can both be true, and a model
+judges the rest in both directions.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..store import Edit, StoredRecord
+from .judges import Judge
+from .neighbours import embed, nearest_pairs
+from .ordering import Ordering
+from .roles import context_of, is_message
+from .statements import Relation, Statement, read_statement, relate, shared_words
+
+NEIGHBOURS = 10
+PAIRS_AT_ONCE = 128
+CONTRADICTS = 0.9
+"""The probability from which a judge is taken to have said yes."""
+LEAST_SIMILARITY = {
+    Relation.NEW_VALUE: 0.0,
+    Relation.SAME_TOPIC: 0.0,
+    Relation.CHANGE: 0.4,
+    Relation.OTHER_VALUE: 0.6,
+    Relation.OTHER_WORDS: 0.65,
+}
+"""How alike two claims must be. The less the wording shows, the more this must."""
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """Two records that may conflict."""
+
+    earlier: StoredRecord
+    later: StoredRecord
+    order_is_known: bool
+    old: Statement
+    new: Statement
+    relation: Relation
+
+    @property
+    def needs_both_directions(self) -> bool:
+        """A model sees only in one direction that "Moved to Oslo" ends "Lives in Porto"."""
+        return not (self.new.tells_of_change and self.relation is not Relation.NEW_VALUE)
+
+
+def find_suspects(
+    records: Sequence[StoredRecord], ordering: Ordering, advance: Callable[[int], None]
+) -> list[Suspect]:
+    """The pairs among one owner's records that are worth a judge's time."""
+    facts = [(record, fact) for record in records if (fact := _statement_of(record))]
+    advance(len(records) - len(facts))
+    if len(facts) < 2:
+        advance(len(facts))
+        return []
+    statement_of = {record.id: fact for record, fact in facts}
+    vectors = embed([_said(record) for record, _ in facts], advance)
+    suspects = []
+    for first, second in nearest_pairs(vectors, NEIGHBOURS):
+        earlier, later, is_known = ordering.arrange(facts[first][0], facts[second][0])
+        old, new = statement_of[earlier.id], statement_of[later.id]
+        relation = relate(old, new)
+        if relation is Relation.APART and not is_known:
+            earlier, later, old, new, relation = later, earlier, new, old, relate(new, old)
+        # Under other headings, a fact without a subject is about something else.
+        is_elsewhere = not old.about and _heading(earlier) != _heading(later)
+        if relation is not Relation.APART and not is_elsewhere:
+            suspects.append(Suspect(earlier, later, is_known, old, new, relation))
+    return _alike_enough(suspects)
+
+
+def judge_suspects(
+    suspects: Sequence[Suspect], judge: Judge, advance: Callable[[int], None]
+) -> list[Edit]:
+    """One edit for each record that a later one contradicts."""
+    edits: dict[str, Edit] = {}
+    for start in range(0, len(suspects), PAIRS_AT_ONCE):
+        batch = suspects[start : start + PAIRS_AT_ONCE]
+        for suspect in _contradicted(batch, judge):
+            known = edits.get(suspect.earlier.id)
+            if known is None or known.do == "review":
+                edits[suspect.earlier.id] = _edit(suspect)
+        advance(len(batch))
+    return list(edits.values())
+
+
+def _contradicted(suspects: Sequence[Suspect], judge: Judge) -> Iterator[Suspect]:
+    """The second direction is asked only where it can change the answer."""
+    unsettled = []
+    forwards = judge([(_said(each.earlier), _said(each.later)) for each in suspects])
+    for suspect, probability in zip(suspects, forwards, strict=True):
+        if (probability >= CONTRADICTS) == suspect.needs_both_directions:
+            unsettled.append(suspect)
+        elif probability >= CONTRADICTS:
+            yield suspect
+    backwards = judge([(_said(each.later), _said(each.earlier)) for each in unsettled])
+    for suspect, probability in zip(unsettled, backwards, strict=True):
+        if probability >= CONTRADICTS:
+            yield suspect
+
+
+def _alike_enough(suspects: list[Suspect]) -> list[Suspect]:
+    unsure = [each for each in suspects if _least_similarity(each)]
+    claims = sorted({fact.claim for each in unsure for fact in (each.old, each.new)})
+    vectors = dict(zip(claims, embed(claims), strict=True))
+    return [
+        each
+        for each in suspects
+        if not _least_similarity(each)
+        or vectors[each.old.claim] @ vectors[each.new.claim] >= _least_similarity(each)
+    ]
+
+
+def _least_similarity(suspect: Suspect) -> float:
+    old, new, relation = suspect.old, suspect.new, suspect.relation
+    if relation is Relation.CHANGE and not shared_words(old, new):
+        return LEAST_SIMILARITY[Relation.OTHER_VALUE]
+    # Two names are seldom alike, so here the same words before them are enough.
+    if relation is Relation.OTHER_VALUE and old.names_its_value and old.is_a_state:
+        return 0.0
+    return LEAST_SIMILARITY[relation]
+
+
+def _edit(suspect: Suspect) -> Edit:
+    earlier, later = suspect.earlier, suspect.later
+    why = f"The later record [{later.id}] contradicts it."
+    if not suspect.order_is_known:
+        why = f"It and [{later.id}] contradict each other. Nothing shows which is the later one."
+    elif suspect.relation is not Relation.NEW_VALUE:
+        why = f"The later record [{later.id}] seems to contradict it, but both might be true."
+    elif not suspect.old.is_simple:
+        why += " It also says something else, which would go with it."
+    elif context_of(earlier) != context_of(later) and earlier.file == later.file:
+        why += " They stand under different headings or conditions, so both might be true."
+    elif is_message(earlier):
+        why += " It is part of a chat, which may need it to make sense."
+    else:
+        return Edit.about(earlier, "conflict", "remove", why, [later])
+    return Edit.about(earlier, "conflict", "review", why, [later])
+
+
+def _heading(record: StoredRecord) -> str:
+    """What stands before the record's own words. The title of a day's notes names no subject."""
+    before = record.text.partition(record.body)[0]
+    return "" if any(character.isdigit() for character in before) else before
+
+
+def _said(record: StoredRecord) -> str:
+    """The record's own words. The value of a setting says nothing without its key."""
+    is_setting = isinstance(record.original, dict) and record.text.endswith(f": {record.body}")
+    if is_setting and not read_statement(record.body):
+        return f"{record.text.removesuffix(f': {record.body}').replace('_', ' ')} is {record.body}"
+    return record.body
+
+
+def _statement_of(record: StoredRecord) -> Statement | None:
+    has_ended = "(no longer true since" in record.text  # The store has marked it already.
+    return None if has_ended else read_statement(_said(record))

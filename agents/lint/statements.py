@@ -1,0 +1,261 @@
+"""A fact read as a subject and what is said of it, and how two such facts stand to each other.
+
+An inference model calls almost any two different sentences a contradiction. So the wording decides
+first whether two facts could be about the same thing, and the model is asked only about those.
+"""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import takewhile
+
+from . import vocabulary as english
+
+_WORD = re.compile(r"\w+n't|'s\b|\w+(?:[-.,:@/]\w+)*")
+_NUMBERING = re.compile(r"\A\s*\d+[.)]\s+")
+_SECOND_CLAUSE = re.compile(
+    r";|[a-z]{4}[.!?]\s+[A-Z]|(?:,|\b(?:and|but|because|while|when|if|unless|with her|with his))"
+    r"\s+[a-z]"
+)
+_FIELD = re.compile(r"\W*(\w+(?: \w+){0,2})\W*:\W* (\S+(?: \S+){0,2})")
+_OCCASION = re.compile(r"\b(?:in|on|at|for|during|with|as)\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """One fact. A fact that begins with its verb has no subject, and is about the store's owner.
+
+    Attributes:
+        subject: The words before the verb, as they are written.
+        predicate: The verb and the words after it, as they are written.
+        is_simple: Whether it makes one claim, so that nothing else goes when it is removed.
+    """
+
+    subject: tuple[str, ...]
+    predicate: tuple[str, ...]
+    is_simple: bool
+
+    @property
+    def text(self) -> str:
+        return " ".join((*self.subject, *self.predicate)).lower()
+
+    @property
+    def claim(self) -> str:
+        """What is said, less a subject that is one name, and would make all its facts alike."""
+        named = self.subject[1:] if self.subject[1:2] in ((), ("'s",)) else self.subject
+        return " ".join(word for word in (*named, *self.predicate) if word != "'s")
+
+    @property
+    def about(self) -> frozenset[str]:
+        """The words that tell this subject from another."""
+        return _content(self.subject)
+
+    @property
+    def is_past(self) -> bool:
+        verb = self.predicate[0].lower()
+        return verb in english.IRREGULAR_PAST or verb.endswith("ed")
+
+    @property
+    def is_a_state(self) -> bool:
+        return self.predicate[0].lower() in ("is", "are")
+
+    @property
+    def tells_of_change(self) -> bool:
+        return bool(english.CHANGE.search(self._plain_words) or self.tells_of_end)
+
+    @property
+    def tells_of_end(self) -> bool:
+        return bool(english.ENDING.search(self._plain_words))
+
+    @property
+    def is_negative(self) -> bool:
+        return bool(english.NEGATION.search(self._plain_words))
+
+    @property
+    def topics(self) -> frozenset[str]:
+        return frozenset(name for name, words in english.TOPICS.items() if words.search(self.text))
+
+    @property
+    def names_its_value(self) -> bool:
+        return any(word[0].isupper() for word in self.predicate[1:])
+
+    @property
+    def _plain_words(self) -> str:
+        """The text without names, so that "New York" tells of no change."""
+        first, *rest = (*self.subject, *self.predicate)
+        return " ".join([first.lower(), *(word for word in rest if not word[0].isupper())])
+
+
+class Relation(Enum):
+    """How a later fact stands to an earlier one, by their wording alone."""
+
+    APART = auto()
+    """They have other subjects, or can plainly both be true."""
+    NEW_VALUE = auto()
+    """The same words give another value to something that has only one."""
+    OTHER_VALUE = auto()
+    """The same words give another value, and there may be room for both."""
+    SAME_TOPIC = auto()
+    """Other words speak of the same changeable thing, such as where someone lives."""
+    CHANGE = auto()
+    """The later one says that something has changed."""
+    OTHER_WORDS = auto()
+    """They have one subject, and nothing else is known."""
+
+
+def read_statement(text: str) -> Statement | None:
+    """None where no verb is found, as in a heading, a list of names or another language."""
+    text = _NUMBERING.sub("", text).replace("’", "'")
+    if field := _FIELD.fullmatch(text):
+        text = f"{field[1]} is {field[2]}"
+    words = _WORD.findall(text)
+    verb = _find_verb(words)
+    if verb is None:
+        return None
+    return Statement(tuple(words[:verb]), tuple(words[verb:]), not _SECOND_CLAUSE.search(text))
+
+
+def relate(earlier: Statement, later: Statement) -> Relation:
+    if not _same_subject(earlier, later):
+        return Relation.APART
+    if english.FORMER.search(earlier.text) or english.FORMER.search(later.text):
+        return Relation.APART
+    if earlier.about == later.about and (frame := _shared_frame(earlier, later)):
+        return _relate_values(earlier, later, frame)
+    if earlier.is_past and not earlier.tells_of_change:
+        return Relation.APART  # What happened stays true.
+    if later.is_past and not later.tells_of_change and not earlier.topics & later.topics:
+        return Relation.APART
+    if earlier.topics & later.topics:
+        return Relation.SAME_TOPIC
+    if later.tells_of_change:
+        return Relation.CHANGE
+    if earlier.about != later.about or (earlier.names_its_value and later.names_its_value):
+        return Relation.APART
+    return Relation.OTHER_WORDS
+
+
+def shared_words(earlier: Statement, later: Statement) -> frozenset[str]:
+    """The words of substance that both have, besides a subject that they share."""
+    first, second = (_content((*each.subject, *each.predicate)) for each in (earlier, later))
+    return (first & second) - (earlier.about & later.about) - english.AUXILIARIES
+
+
+def _relate_values(earlier: Statement, later: Statement, frame: tuple[str, ...]) -> Relation:
+    """Both begin with the same subject and `frame`, and then go on differently."""
+    old, new = (" ".join(each.predicate[len(frame) :]).lower() for each in (earlier, later))
+    said = " ".join(frame)
+    if later.tells_of_end or "instead" in later.text:
+        return Relation.CHANGE
+    if not old or not new:
+        return Relation.APART  # One only says more than the other.
+    if earlier.is_negative != later.is_negative:
+        return Relation.OTHER_WORDS
+    if english.ONE_VALUE.search(said) or _names_one_thing(earlier, frame):
+        is_event = earlier.is_past and frame[0] not in ("was", "were", "died")
+        if is_event or english.MANY_VALUES.search(said) or _differ_in_occasion(old, new):
+            return Relation.OTHER_VALUE
+        is_short = all(_is_one_value(each.predicate[len(frame) :]) for each in (earlier, later))
+        return Relation.NEW_VALUE if is_short else Relation.OTHER_VALUE
+    if earlier.topics & later.topics:
+        return Relation.SAME_TOPIC
+    if english.MANY_VALUES.search(said) or (earlier.is_past and frame[0] != "was"):
+        return Relation.APART
+    if later.tells_of_change:
+        return Relation.CHANGE
+    if english.AUXILIARIES.issuperset(_content(frame)) and not earlier.names_its_value:
+        return Relation.OTHER_WORDS
+    return Relation.OTHER_VALUE
+
+
+def _shared_frame(earlier: Statement, later: Statement) -> tuple[str, ...]:
+    """The words from the verb on that both begin with, if only a value follows them."""
+    pairs = zip(earlier.predicate, later.predicate, strict=False)
+    same = takewhile(lambda pair: pair[0].lower() == pair[1].lower(), pairs)
+    frame = tuple(word.lower() for word, _ in same)
+    if not frame or _names_one_thing(earlier, frame):
+        return frame
+    rests = [each.predicate[len(frame) : len(frame) + 1] for each in (earlier, later)]
+    following = [rest[0] for rest in rests if rest]
+    # "Was founded by" and "was founded in" part before their relation is complete.
+    if any(word in english.BEFORE_A_NOUN - {"a", "an", "the"} for word in following):
+        return ()
+    if english.AUXILIARIES.issuperset(frame) and earlier.names_its_value and later.names_its_value:
+        return frame if not any(word.islower() for word in following) else ()
+    return frame
+
+
+def _names_one_thing(fact: Statement, frame: tuple[str, ...]) -> bool:
+    """Whether this is "the X of Y is", or "Y's name is"."""
+    subject = [word.lower() for word in fact.subject]
+    if "is" not in frame[:2] or not subject:
+        return False
+    is_definite = subject[0] == "the" and not {"of", "that", "where"}.isdisjoint(subject)
+    # In "The Lord of the Rings is", the article belongs to a name.
+    is_definite = is_definite and (fact.subject[1].islower() or fact.names_its_value)
+    return is_definite or not english.ONE_OF_ITS_KIND.isdisjoint(subject)
+
+
+def _is_one_value(words: tuple[str, ...]) -> bool:
+    """Whether the words are a name, a number or a short phrase, and no clause of their own."""
+    return sum(word.islower() for word in words) <= 3
+
+
+def _differ_in_occasion(old: str, new: str) -> bool:
+    """Whether a value may hold only at some times, as in "lives in Oslo in summer"."""
+    return bool(_OCCASION.search(old) or _OCCASION.search(new))
+
+
+def _same_subject(first: Statement, second: Statement) -> bool:
+    if first.about == second.about:
+        return True
+    fewer, more = sorted((first, second), key=lambda fact: len(fact.about))
+    extra = more.about - fewer.about
+    names = _content([word for word in more.subject[1:] if word[0].isupper() or word.isdigit()])
+    is_another = extra & (english.OTHER_BEINGS | names) or _begins_with_name(more, extra)
+    return fewer.about < more.about and not is_another
+
+
+def _begins_with_name(fact: Statement, words: frozenset[str]) -> bool:
+    """Whether one of `words` is a name that stands first, where every word has a capital."""
+    stands_alone = len(fact.subject) == 1 or fact.subject[1] == "'s"
+    first = fact.subject[0].lower()
+    return first in words and stands_alone and first not in english.ONE_OF_ITS_KIND
+
+
+def _content(words: tuple[str, ...] | list[str]) -> frozenset[str]:
+    return frozenset(word.lower() for word in words) - english.FILLER
+
+
+def _find_verb(words: list[str]) -> int | None:
+    for place, word in enumerate(words):
+        if word in ("that", "where", "which", "who") and "is" in words[place:]:
+            return words.index("is", place)  # Any verb before it belongs to the subject.
+        before = words[place - 1].lower() if place else ""
+        if place == 0 and _opens_with_verb(words):
+            return 0
+        if place == 0 or not word.islower():
+            continue
+        if word in english.AUXILIARIES or word.endswith("n't"):
+            return place
+        is_noun = before in english.BEFORE_A_NOUN or word == "'s" or word in english.FILLER
+        then = words[place + 1] if place + 1 < len(words) else ""
+        if not is_noun and _is_inflected(word) and then not in english.AUXILIARIES:
+            return place
+        if before in ("i", "we", "they") and word not in english.FILLER:
+            return place
+    return 0 if words and _is_inflected(words[0].lower()) else None
+
+
+def _opens_with_verb(words: list[str]) -> bool:
+    first = words[0].lower()
+    if len(words) > 1 and words[1] in english.AUXILIARIES:
+        return False
+    stems = {first[:-1], first[:-2], first[:-3], first[:-3] + "y"}
+    is_common = _is_inflected(first) and not english.COMMON_VERBS.isdisjoint(stems)
+    is_irregular = first in english.AUXILIARIES | english.IRREGULAR_PAST or first.endswith("n't")
+    return is_common or is_irregular
+
+
+def _is_inflected(word: str) -> bool:
+    return word in english.IRREGULAR_PAST or bool(re.search(r"\w(?:[^su']s|ed)$", word))

@@ -1,0 +1,107 @@
+"""The English words by which `statements` reads a fact."""
+
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _phrases(pattern: str) -> re.Pattern[str]:
+    """A pattern of whole words, in which a line break stands for "or"."""
+    choices = "|".join(line.strip() for line in pattern.strip().splitlines())
+    return re.compile(rf"\b(?:{choices})\b")
+
+
+AUXILIARIES = _words(
+    "is are am was were has have had does do did will would can cannot could should must may might"
+)
+IRREGULAR_PAST = _words(
+    """ate became began bought broke brought built came chose drank drove fell felt flew found gave
+    got grew had did kept left lost made met paid quit ran rode said sang saw sent sold spent spoke
+    taught told took was went were won wore wrote"""
+)
+COMMON_VERBS = _words(
+    """accept adopt attend avoid believe buy cancel change code collect commute complete cook cycle
+    date decide dislike drink drive eat enjoy exercise feel finish fly follow get go graduate hate
+    hold hope join keep know learn like listen live love manage marry meet move need own paint pay
+    plan play practice prefer raise read receive relocate rent reside retire ride run sleep smoke
+    speak spend start stay stop study support swim switch take teach think travel try upgrade use
+    visit volunteer wake walk want watch wear weigh work write"""
+)
+"""A fact may begin with its verb, as in "Lives in Porto". This tells "Lives" from "James"."""
+
+BEFORE_A_NOUN = _words("a an the of in on at to for from by with and or my his her their its 's")
+FILLER = BEFORE_A_NOUN | _words(
+    """user i he she they we our that this now currently current new usually also still just
+    recently no longer not never always often really actually mainly mostly"""
+)
+OTHER_BEINGS = _words(
+    """aunt baby boss boyfriend brother cat child children colleague cousin coworker dad daughter dog
+    father friend girlfriend grandfather grandma grandmother grandpa husband kid kids manager mom
+    mother mum neighbor neighbour nephew niece parents partner roommate sister son spouse uncle
+    wife"""
+)
+
+CHANGE = _phrases(
+    """
+    now|no longer|any ?more|instead|these days|nowadays|again|new
+    moved|relocated|switched|changed|updated|upgraded|migrated|replaced?|rescheduled|postponed
+    raised|increased|lowered|reduced|promoted|became|turned|joined|started|adopted|transferred
+    """
+)
+ENDING = _phrases(
+    """
+    no longer|any ?more|quit|stopped|gave up|given up|cancell?ed|sold|left|ended|dropped
+    broke up|divorced|graduated|retired|resigned|recovered|passed away|paid off|called off
+    """
+)
+NEGATION = _phrases(r"not|no|never|cannot|without|dislikes?|hates?|avoids?|\w+n't")
+FORMER = _phrases(r"used to|previously|formerly|former|originally|grew up|as a (?:child|kid|teen)")
+
+MANY_VALUES = _phrases(
+    """
+    likes?|loves?|enjoys?|dislikes?|hates?|avoids?|wants?|needs?|hopes?|knows?|owns?|speaks?
+    collects?|supports?|includes?|contains?|eats?|reads?|watches|listens?|follows?|visited|attended
+    allergic|interested|fluent|skilled|familiar|passionate|afraid|good at|learning|planning|plans?
+    (?:fan|member|friend|friends|part) (?:of|with)|ha(?:s|ve) an?|can
+    appreciates?|values?|believes?|understands?|recogni[sz]es?|emphasi[sz]es?|admires?|studies
+    the (?:importance|value|power|beauty|idea|art|joy|benefits?|process|basics|history|topic) of
+    """
+)
+"""Relations in which a second value stands beside the first."""
+
+ONE_VALUE = _phrases(
+    r"""
+    (?:lives?|living|resides?|based|located|headquartered|born|died) (?:in|at|on)
+    married to|engaged to|works? (?:at|for)|employed (?:at|by)|weighs
+    was \w+(?:ed|en) (?:by|in)
+    the \w*[^\Ws] of
+    """
+)
+"""Relations that have one value at a time. "The" says so in general: "the colour of"."""
+
+ONE_OF_ITS_KIND = _words(
+    """address age birthday budget deadline email employer favorite favourite main manager name
+    number preferred primary salary spouse timezone title"""
+)
+"""A subject with such a word names one thing, as in "Ann's favorite colour is"."""
+
+TOPICS = {
+    "home": _phrases(
+        r"li(?:ves?|ving) (?:in|there|at)|resides?|based in|moved (?:back )?to|relocated|settled in"
+        r"|rents? an? (?:apartment|flat|house|room)"
+    ),
+    "employer": _phrases(r"work(?:s|ing)? (?:at|for)|employe[der]+|job|joined|retired|laid off"),
+    "role": _phrases(r"work(?:s|ing)? as|job|promoted|retired|career"),
+    "workplace": _phrases(r"remotely|from home|(?:in|to|from) the office"),
+    "pets": _phrases(r"no pets|adopted an? (?:dog|cat|puppy|kitten)"),
+    "partner": _phrases(r"single|married|engaged|dating|divorced|broke up|girlfriend|boyfriend"),
+    "diet": _phrases(r"vegan|vegetarian|pescatarian|meat|steak|chicken|beef|pork|keto"),
+    "car": _phrases(r"drives?|car"),
+    "phone": _phrases(r"iphone|android|pixel|galaxy|smartphone"),
+    "commute": _phrases(r"commutes?|(?:cycles|bikes|walks|drives|bus|train|subway) to work"),
+    "age": _phrases(r"years old|turned \d+"),
+    "waking": _phrases(r"(?:wakes?|gets?) up"),
+}
+"""Things about a person that change, and that are said in words which share nothing."""
