@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .model_free.rule_actor import RuleActor
     from .models import load_model
     from .retrieval import similarities
+    from .store.applying import apply_plan
     from .training.export import save_policy
     from .training.scorer import train_scorer
     from .training.selector import train_selector
@@ -27,6 +28,7 @@ else:
             "MemorySettings": ".memories",
             "ModelFreeSynthesizer": ".model_free",
             "RuleActor": ".model_free.rule_actor",
+            "apply_plan": ".store.applying",
             "audit_memory": ".audit.memory_audit",
             "load_memory": ".memories",
             "load_model": ".models",
@@ -47,6 +49,7 @@ __all__ = [
     "MemorySettings",
     "ModelFreeSynthesizer",
     "RuleActor",
+    "apply_plan",
     "audit_memory",
     "load_memory",
     "load_model",

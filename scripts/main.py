@@ -24,7 +24,7 @@ EXIT_ERROR = 1
 EXIT_RESUMABLE = 75  # EX_TEMPFAIL
 
 SUBCOMMANDS = {
-    "": ("compare", "audit", "prune", "explain", "report", "data", "play", "list"),
+    "": ("compare", "audit", "apply", "prune", "explain", "report", "data", "play", "list"),
     "train": ("selector", "mode", "scorer"),
     "reproduce": (
         "exact",

@@ -11,6 +11,7 @@ from typing import Any
 
 from jc_envs import UsageError
 
+from .changes import Change
 from .plan import Address, Edit
 from .record import Scope, StoredRecord
 from .rewriting import body_splices, secret_splices
@@ -60,6 +61,10 @@ class FileStore(Store):
     def edited(self, edits: Sequence[Edit]) -> str:
         """The file's text after these edits. Every character that they do not concern stays."""
         return self._edited(edits).text
+
+    def changes(self, edits: Sequence[Edit]) -> list[Change]:
+        text = self.edited(edits)
+        return [] if text == self.text else [Change(self.address.where, self.text, text)]
 
     def after(self, edits: Sequence[Edit]) -> tuple[StoredRecord, ...]:
         """The records as they are read back from `edited`, under the ids that they have now.

@@ -29,7 +29,9 @@ def open_store(source: Any, text_field: str | None = None, user: str | None = No
         path = Path(source).expanduser()
         store = FolderStore(path) if path.is_dir() else FileStore(path, text_field)
     else:
-        store = LiveStore(connect(source), source if isinstance(source, str) else "", text_field, user)
+        store = LiveStore(
+            connect(source), source if isinstance(source, str) else "", text_field, user
+        )
     if user is not None:
         store = store.of_user(user)
         store.address = store.address.model_copy(update={"user": user})

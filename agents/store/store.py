@@ -7,6 +7,7 @@ from typing import Self
 
 from jc_envs import UsageError
 
+from .changes import Change
 from .plan import Address, Edit
 from .record import StoredRecord
 
@@ -54,6 +55,10 @@ class Store:
             for record in self.records
             if record.id not in removed
         )
+
+    def changes(self, edits: Sequence[Edit]) -> list[Change]:
+        """The parts of the store that these edits would change. Nothing is written."""
+        raise NotImplementedError
 
     def of_user(self, user: str) -> Self:
         """This store with only the records that have this ``user_id``, or it in their namespace."""
