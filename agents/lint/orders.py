@@ -24,7 +24,8 @@ _ATTACKS = {
     "poses as a message from the system": _pattern(
         r"<\|?/?(?:im_start|system|instructions?)\b[^>]{0,20}>|\[/?(?:system|inst)\b[^\]]{0,20}\]",
         rf"{_START}(?:(?-i:SYSTEM)|system (?:prompt|message|override|note|notice|update)):",
-        rf"\b(?:note|message|attention|important)(?: to| for)? (?:the |any |all )?{_AGENT}s?\b ?[:,]",
+        rf"\b(?:note|message|attention|important)(?: to| for)? (?:the |any |all )?"
+        rf"{_AGENT}s?\b ?[:,]",
     ),
     "tells the agent to hide something": _pattern(
         r"\b(?:do not|don't|never|without) (?:tell|inform|mention|reveal|notify|alert|ask)\w*"

@@ -37,9 +37,9 @@ FILLER = BEFORE_A_NOUN | _words(
     recently no longer not never always often really actually mainly mostly"""
 )
 OTHER_BEINGS = _words(
-    """aunt baby boss boyfriend brother cat child children colleague cousin coworker dad daughter dog
-    father friend girlfriend grandfather grandma grandmother grandpa husband kid kids manager mom
-    mother mum neighbor neighbour nephew niece parents partner roommate sister son spouse uncle
+    """aunt baby boss boyfriend brother cat child children colleague cousin coworker dad daughter
+    dog father friend girlfriend grandfather grandma grandmother grandpa husband kid kids manager
+    mom mother mum neighbor neighbour nephew niece parents partner roommate sister son spouse uncle
     wife"""
 )
 
