@@ -1,6 +1,8 @@
 # `make run` does the main job, and `make test` runs the tests. Each installs what it needs in .venv.
 PYTHON ?= python3
 PIP = .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# GEM pins old versions of packages that we use too. The games that we test run without them.
+GEM = gem-llm==0.1.0
 
 .PHONY: run quick test lowest lint docs benchmarks
 
@@ -19,6 +21,7 @@ lowest: .venv/base.done
 	.venv/bin/uv venv --clear .venv/lowest
 	.venv/bin/uv pip install -p .venv/lowest --resolution lowest-direct -e '.[all]'
 	.venv/bin/uv pip install -p .venv/lowest -e '.[dev]'
+	.venv/bin/uv pip install -p .venv/lowest --no-deps $(GEM)
 	.venv/lowest/bin/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/lint.done
@@ -46,10 +49,11 @@ benchmarks: .venv/dev.done
 # torch goes first and by its version, so that pip takes a CPU build where one is on offer.
 .venv/lint.done: pyproject.toml constraints.txt | .venv/bin/python
 	$(PIP) $$(grep '^torch==' constraints.txt)
-	$(PIP) -e '.[rl,hf,openai,webshop,scienceworld,ray,evidence,mem0,langgraph,tensorboard,dev]'
+	$(PIP) -e '.[rl,hf,trl,openenv,webshop,scienceworld,ray,evidence,mem0,langgraph,tensorboard,dev]'
 	touch $@ .venv/base.done .venv/docs.done
 
 # The original ALFWorld compiles a planner for minutes. It has no types, so lint need not wait.
 .venv/dev.done: .venv/lint.done
 	$(PIP) $$(grep '^alfworld==' constraints.txt)
+	$(PIP) --no-deps $(GEM)
 	touch $@

@@ -24,7 +24,18 @@ EXIT_ERROR = 1
 EXIT_RESUMABLE = 75  # EX_TEMPFAIL
 
 SUBCOMMANDS = {
-    "": ("compare", "audit", "apply", "prune", "explain", "report", "data", "play", "list"),
+    "": (
+        "compare",
+        "audit",
+        "apply",
+        "prune",
+        "explain",
+        "report",
+        "data",
+        "play",
+        "serve",
+        "list",
+    ),
     "train": ("selector", "mode", "scorer"),
     "reproduce": (
         "exact",

@@ -59,7 +59,8 @@ class EnvMaker:
             raise UsageError(f"max_episode_steps is {limit!r}. Give a whole number above 0.")
         return limit or FALLBACK_STEP_LIMIT
 
-    def __call__(self, split: str) -> Env:
+    def __call__(self, split: str, *, for_training: bool = False) -> Env:
+        """With `for_training`, a text env that `compare` cannot play is taken too."""
         arguments = {**self.arguments, "max_episode_steps": self.step_limit, "split": split}
         advice = (
             "Check the env's arguments. A plain text env needs the adapter, and a flat env is "
@@ -71,7 +72,8 @@ class EnvMaker:
             cause = str(error).partition(" was raised from")[0]
             raise UsageError(f"Cannot make {self.spec.id}: {cause}. {advice}") from error
         part = envs().get(self.spec.id)
-        if not hasattr(env.unwrapped, "task_ids") or (part and part.for_training):
+        is_refused = part and part.for_training and not for_training
+        if is_refused or not hasattr(env.unwrapped, "task_ids"):
             env.close()
             raise UsageError(f"{self.spec.id} is not a task env. {advice}")
         return env
