@@ -117,10 +117,9 @@ def check_executor(name: str, workers: int, ray_address: str | None) -> None:
 
 
 @contextmanager
-def start_executor(
-    plan: Plan, run_id: str | None, name: str, workers: int, ray_address: str | None
-) -> Iterator[Executor]:
+def start_executor(plan: Plan, run_id: str | None) -> Iterator[Executor]:
     """Start the workers. ``auto`` takes threads where the model answers many calls at once."""
+    name, workers = plan.spec.executor, plan.spec.workers
     worker = Worker(plan.make_env, plan.make_training_env, plan.players, run_id)
     served = bool(plan.model and plan.model.concurrent)
     with closing(worker), thread_pool(workers) as threads:
@@ -133,7 +132,7 @@ def start_executor(
 
         nearby: Start = threads.submit if served and workers > 1 else _at_once
         if name == "ray":
-            with _ray(worker, workers, ray_address) as submit:
+            with _ray(worker, workers, plan.spec.ray_address) as submit:
                 yield Executor(worker, submit, nearby, remote=True)
         elif name == "auto" and workers == 1:
             yield Executor(worker, here, parallel=False)

@@ -14,13 +14,13 @@ from .replaying import stored_job, stored_player
 from .store import RunStore
 
 
-def check_resume(plan: Plan, store: RunStore, resume: bool) -> None:
-    """Without `resume`, refuse a folder whose episodes rest on something that may have changed.
+def check_resume(plan: Plan, store: RunStore) -> None:
+    """Without ``--resume``, refuse a folder whose episodes rest on something that may have changed.
 
     That is a user's own code, or a model whose weights are unknown. A stored policy counts even if
     it is not asked for again, since the report still shows it.
     """
-    stored = store.earlier_description
+    stored, resume = store.earlier_description, plan.spec.resume
     doubts = {label: policy.doubt for label, policy in stored.policies.items()} if stored else {}
     doubts |= {policy.label: policy.doubt for policy in plan.policies if policy.doubt}
     run_doubt = plan.doubt or (stored.doubt if stored else None)
@@ -32,9 +32,9 @@ def check_resume(plan: Plan, store: RunStore, resume: bool) -> None:
     store.journal.doubt = run_doubt or next(filter(None, doubts.values()), None)
 
 
-def join_run(plan: Plan, store: RunStore, resume: bool) -> None:
+def join_run(plan: Plan, store: RunStore) -> None:
     """Let the model find the replies that this run has already paid for."""
-    if store.run_id is None or (plan.doubt and not resume):
+    if store.run_id is None or (plan.doubt and not plan.spec.resume):
         store.run_id = uuid.uuid4().hex
 
 

@@ -15,7 +15,7 @@ from .store import RunStore
 CHECKED_TASKS = 4
 
 
-def check_model(plan: Plan, store: RunStore, workers: int) -> None:
+def check_model(plan: Plan, store: RunStore) -> None:
     """Stop if the model cannot be reached, or its replies cannot be read."""
     if not plan.model:
         return
@@ -31,7 +31,8 @@ def check_model(plan: Plan, store: RunStore, workers: int) -> None:
         starts = [contained(first_observation, job) for job in jobs]
     observations = [start for start in starts if not isinstance(start, Failure)]
     actor = next(iter(plan.players.values())).actor
-    gather = side_by_side if workers >= CHECKED_TASKS and plan.model.concurrent else map
+    at_once = plan.spec.workers >= CHECKED_TASKS and plan.model.concurrent
+    gather = side_by_side if at_once else map
     # As in the run, so that a policy with no memory gets these replies from the cache.
     with metered("acting", repetition=jobs[0].repetition, run=store.run_id):
         contained(check_replies, actor, observations, gather)

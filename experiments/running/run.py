@@ -5,7 +5,6 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 
 from jc_envs import Episode
 
@@ -27,16 +26,9 @@ class Run:
             library need not be thread-safe.
     """
 
-    def __init__(
-        self,
-        plan: Plan,
-        store: RunStore,
-        executor: Executor,
-        tally: Tally,
-        tensorboard: Path | None,
-    ) -> None:
+    def __init__(self, plan: Plan, store: RunStore, executor: Executor, tally: Tally) -> None:
         self.plan, self.store, self.executor = plan, store, executor
-        self.tally, self.tensorboard = tally, tensorboard
+        self.tally = tally
         self.memory_lock = threading.RLock()
         self._open = functools.lru_cache(maxsize=4096)(self._start_opening)
         self._seed_locks = {seed: threading.Lock() for seed in plan.seeds}

@@ -1,7 +1,7 @@
 """Playing a plan. `play` is the whole story, and `stream.py` tells that of one memory."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from itertools import product
 
 from jc_envs._util.interruption import (
     SECONDS_TO_WIND_DOWN,
@@ -34,45 +34,51 @@ def play(plan: Plan, store: RunStore, *, progress: bool = True) -> None:
     A stream is one policy under one seed. Streams share nothing that alters a result, so the
     results do not depend on how many run at once, or on where the run was stopped.
     """
-    spec = plan.spec
-    check_resume(plan, store, spec.resume)
-    asked = [(policy, seed) for seed in plan.seeds for policy in plan.policies]
-    finished = [(policy, seed) for policy, seed in asked if store.is_finished(policy.label, seed)]
-    unfinished = [stream for stream in asked if not store.is_finished(stream[0].label, stream[1])]
-    reused = sum(store.extent(policy.label, seed)[0] for policy, seed in finished)
+    check_resume(plan, store)
+    reused, unfinished = 0, []
+    for seed, policy in product(plan.seeds, plan.policies):
+        if store.is_finished(policy.label, seed):
+            reused += store.extent(policy.label, seed)[0]
+        else:
+            unfinished.append((policy, seed))
 
     if unfinished:
         check_earlier_release(plan, store)
-        join_run(plan, store, spec.resume)
-        check_model(plan, store, spec.workers)
+        join_run(plan, store)
+        check_model(plan, store)
+    # An earlier release's finished run stays as it is. In ours, a setting that only the report
+    # reads may have changed.
+    if unfinished or not store.is_from_earlier_release:
         store.describe(added_to(store.earlier_description, plan.description))
-        with (
-            start_executor(
-                plan, store.run_id, spec.executor, spec.workers, spec.ray_address
-            ) as pool,
-            progress_bar(plan.make_env.spec.id, _tasks(plan, unfinished), show=progress) as advance,
-        ):
-            tensorboard = Path(spec.tensorboard) if spec.tensorboard else None
-            run = Run(plan, store, pool, Tally(advance, bool(plan.model)), tensorboard)
-            streams = [Stream(run, policy, seed) for policy, seed in unfinished]
-            if pool.parallel:
-                _play_side_by_side(run, streams, STREAMS_PER_WORKER * spec.workers)
-            else:
-                for stream in streams:
-                    stream.play()
-        reused += run.tally.reused
-    elif not store.is_from_earlier_release:
-        # A setting that only the report reads may have changed.
-        store.describe(added_to(store.description, plan.description))
+    if unfinished:
+        reused += _play_streams(plan, store, unfinished, progress)
 
     store.commit()
     if progress or reused:
         echo(f"{reused:,} stored episodes reused.", err=True)
 
 
-def _play_side_by_side(run: Run, streams: Sequence[Stream], at_once: int) -> None:
+def _play_streams(
+    plan: Plan, store: RunStore, unfinished: Sequence[tuple[Policy, int]], progress: bool
+) -> int:
+    """Play the streams to their ends, and return how many stored episodes they reused."""
+    with (
+        start_executor(plan, store.run_id) as executor,
+        progress_bar(plan.about.env, _tasks(plan, unfinished), show=progress) as advance,
+    ):
+        run = Run(plan, store, executor, Tally(advance, bool(plan.model)))
+        streams = [Stream(run, policy, seed) for policy, seed in unfinished]
+        if executor.parallel:
+            _play_side_by_side(run, streams)
+        else:
+            for stream in streams:
+                stream.play()
+    return run.tally.reused
+
+
+def _play_side_by_side(run: Run, streams: Sequence[Stream]) -> None:
     """Give each stream a thread. The first error stops them all, and is raised."""
-    with thread_pool(at_once) as threads:
+    with thread_pool(STREAMS_PER_WORKER * run.plan.spec.workers) as threads:
         try:
             for ended in as_they_finish([threads.submit(stream.play) for stream in streams]):
                 ended.result()

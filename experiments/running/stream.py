@@ -9,6 +9,7 @@ where it is there.
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -40,9 +41,9 @@ class Stream:
 
     def play(self) -> None:
         """Go through the whole schedule, unless the memory crashes while it learns."""
-        board = self._run.tensorboard
-        if board:
-            board /= memory_file(board, self._policy.label, self._seed).stem
+        board = None
+        if folder := self._run.plan.spec.tensorboard:
+            board = Path(folder, memory_file(Path(), self._policy.label, self._seed).stem)
         self._ledger.begin()
         with curves(board) as plot, closing(self._memory):
             try:

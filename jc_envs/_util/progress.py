@@ -34,7 +34,8 @@ def progress(title: str, total: float, *, show: bool = True) -> Iterator[Callabl
     def advance(amount: float = 1, note: str = "", *, timed: bool = True) -> None:
         nonlocal done, done_now, last_update
         done += amount
-        done_now += amount * timed
+        if timed:
+            done_now += amount
         now = time.monotonic()
         if not show or now - last_update < interval:
             return
@@ -43,7 +44,8 @@ def progress(title: str, total: float, *, show: bool = True) -> Iterator[Callabl
         if done_now:
             left = timedelta(seconds=round(max(total - done, 0) * (now - started) / done_now))
             status += f", {left} left"
-        status += f", {note}" if note else ""
+        if note:
+            status += f", {note}"
         if console.is_terminal:
             bar.update(task, completed=done, status=printable(visible(status), sys.stderr))
         else:
