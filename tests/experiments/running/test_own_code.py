@@ -150,12 +150,7 @@ def test_another_server_at_the_same_address_never_gets_the_first_ones_figures(tm
 
 
 def test_the_command_that_a_stop_prints_has_the_flag(cli, tmp_path):
-    env = {
-        **os.environ,
-        "PYTHONPATH": os.pathsep.join(
-            [str(Path(lab.__file__).parent), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-        ),
-    }
+    env = {**os.environ, "PYTHONPATH": str(Path(lab.__file__).parent)}
     with MockServer("red") as server:
         command = "compare", "lab:Doors-v0", "-p", "none", "--out", "run", "--seeds", 1
         command += "--model", "openai:mock", "--base-url", server.url, "--cache-dir", "cache"

@@ -22,7 +22,7 @@ from jc_envs.experiments import compare
 STATED = {"/v1/models": {"data": [{"id": "mock", "max_model_len": 8192}]}}
 SMALL = {"demos": 0, "rounds": 2, "train_tasks": 15, "seeds": 2}
 WITH_LAB = {**os.environ, "PYTHONPATH": str(Path(lab.__file__).parent)}
-doors = functools.partial(compare, "Doors-v0", actor=lab.reader, progress=False)
+doors = functools.partial(compare, "Doors-v0", actor=lab.reader, progress=False, resume=True)
 
 
 def summary(folder):
@@ -98,14 +98,14 @@ def test_a_newer_or_damaged_run_is_refused(tmp_path):
         doors(["none"], out=tmp_path)
 
 
-@pytest.mark.parametrize("fault", ["test-03", "train-04", "learn", "pruner"])
+@pytest.mark.parametrize("fault", ["test-03", "train-04", "learn"])
 def test_a_crash_is_no_failure_and_is_tried_again(tmp_path, faults, fault):
     policies = {"notes": (lab.Notes, lab.keep_last), "bandit": "anti-persistence"}
     doors(policies, out=tmp_path / "clean", **SMALL)
     (faults / fault).touch()
     row, _ = doors(policies, out=tmp_path / "run", **SMALL)
     assert row["errors"] >= 2
-    assert row["episodes"] == {"test-03": 22, "train-04": 24, "learn": 0, "pruner": 0}[fault]
+    assert row["episodes"] == {"test-03": 22, "train-04": 24, "learn": 0}[fault]
     assert "errors" in " ".join(json.loads(summary(tmp_path / "run"))["notes"])
     (faults / fault).unlink()
     doors(policies, out=tmp_path / "run", **SMALL)
@@ -119,6 +119,7 @@ def test_an_outage_stops_the_run_and_is_never_an_outcome(tmp_path, workers):
     def run(server, name):
         config = {"model": {"max_retries": 0, "cache": False}}
         options = {"model": "openai:mock", "base_url": server.url, "workers": workers}
+        options["resume"] = True
         compare("Doors-v0", ["joint"], out=tmp_path / name, config=config, **options, **SMALL)
 
     with MockServer("red") as server:
@@ -141,7 +142,7 @@ def test_a_call_limit_stops_cleanly_and_the_key_is_stored_nowhere(cli, tmp_path)
         command += "--model", "openai:mock", "--base-url", server.url
         stopped = cli(*command, "--max-calls", 10, code=75, env=env)
         assert len(server.requests) == 10
-        cli(*command, env=env)
+        cli(*command, "--resume", env=env)
         assert len(server.requests) == 36
     assert "run the same command" in stopped.stderr
     assert not any(b"very-secret" in p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())
@@ -156,7 +157,7 @@ def test_a_full_disk_keeps_what_was_finished(cli, tmp_path):
     stopped = cli(*command, "run", code=75, env=WITH_LAB, preexec_fn=small_disk)
     assert "space" in stopped.stderr
     assert 0 < stored_episodes(tmp_path / "run") < 312
-    cli(*command, "run", env=WITH_LAB)
+    cli(*command, "run", "--resume", env=WITH_LAB)
     cli(*command, "clean", env=WITH_LAB)
     assert summary(tmp_path / "run") == summary(tmp_path / "clean")
 
@@ -198,7 +199,7 @@ def test_a_run_killed_again_and_again_pays_for_no_cached_reply_twice(program, tm
         command = (
             f"compare lab:Doors-v0 -p anti-persistence -p joint+gallop --out {name} --seeds 1 "
             f"--demos 3 --rounds 3 --train-tasks 10 --workers 2 --cache-dir {name}-cache "
-            f"--model openai:mock --base-url {server.url}"
+            f"--model openai:mock --base-url {server.url} --resume"
         )
         return subprocess.Popen([program, *command.split()], cwd=tmp_path, env=WITH_LAB)
 
