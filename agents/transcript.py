@@ -27,7 +27,7 @@ class Turn:
 
 
 @dataclass(frozen=True, slots=True)
-class Transcript:
+class Trajectory:
     """What the text of a trajectory says."""
 
     task: str
@@ -86,7 +86,7 @@ def trajectory_text(episode: Episode, length: int | None = None) -> str:
     return ends(largest(len(actions), lambda count: len(ends(count)) <= 2 * length))
 
 
-def transcript_of(episode: Episode) -> Transcript:
+def trajectory_of(episode: Episode) -> Trajectory:
     """All that the text of an episode would say."""
     seen = [*(step.observation for step in episode.steps), episode.final_observation]
     turns = tuple(
@@ -94,10 +94,10 @@ def transcript_of(episode: Episode) -> Transcript:
         for step, result in zip(episode.steps, seen[1:], strict=True)
     )
     records = tuple(record.text for record in episode.records)
-    return Transcript(episode.task, records, seen[0], turns, episode.success)
+    return Trajectory(episode.task, records, seen[0], turns, episode.success)
 
 
-def read_trajectory(text: str) -> Transcript | None:
+def read_trajectory(text: str) -> Trajectory | None:
     """Read `trajectory_text` back. Any other text gives None."""
     fields = [(name, value.replace("\n  ", "\n")) for name, value in _FIELD.findall(text)]
     if not fields or fields[0][0] != "Task" or fields[-1][0] != "Outcome":
@@ -106,7 +106,7 @@ def read_trajectory(text: str) -> Transcript | None:
     actions = [(value, name != _REFUSED) for name, value in fields if name.startswith("Action")]
     if len(seen) != len(actions) + 1:
         return None
-    return Transcript(
+    return Trajectory(
         task=fields[0][1],
         records=tuple(value for name, value in fields if name == "Record"),
         start=seen[0],

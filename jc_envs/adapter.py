@@ -28,7 +28,7 @@ class Transition:
     terminated: bool = False
 
 
-Reader = str | Callable[[Transition], Any] | None
+KeyOrFunction = str | Callable[[Transition], Any] | None
 
 
 class TextEnvAdapter(TaskEnv):
@@ -72,11 +72,11 @@ class TextEnvAdapter(TaskEnv):
         split: str = "train",
         *,
         seeds: Mapping[str, Iterable[int]] = DEFAULT_SEEDS,
-        task: Reader = None,
-        actions: Reader = None,
-        tools: Reader = None,
-        success: Reader = None,
-        score: Reader = None,
+        task: KeyOrFunction = None,
+        actions: KeyOrFunction = None,
+        tools: KeyOrFunction = None,
+        success: KeyOrFunction = None,
+        score: KeyOrFunction = None,
         solve: Callable[[Any], Iterable[str]] | None = None,
         action_syntax: str = "Reply with one action. If actions are listed, choose one of them.",
         render_mode: str | None = None,

@@ -51,7 +51,7 @@ class Chat(gym.Wrapper[list[Message], str, Observation, str], gym.utils.RecordCo
         gym.utils.RecordConstructorArgs.__init__(
             self, settings=settings, model=model, **changes, _disable_deepcopy=True
         )
-        gym.Wrapper.__init__(self, env)
+        super().__init__(env)
         space = env.observation_space
         if not (isinstance(space, spaces.Dict) and "task" in space.spaces):
             raise UsageError(
@@ -63,11 +63,12 @@ class Chat(gym.Wrapper[list[Message], str, Observation, str], gym.utils.RecordCo
         if getattr(memory, "thoughts", False):
             values["thoughts"] = True
         self.settings = ActorSettings.parse(values, "Chat's settings")
-        self.observation_space = Dicts()  # type: ignore[assignment]
+        self.observation_space = Dicts()
         self._dialogue = dialogue_for(env, self.settings, model)
         self._asking: Asking | None = None
         self._history: list[Step] = []
         self._followed_up: Parsed | None = None
+        self._seen: Observation
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

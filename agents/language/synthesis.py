@@ -21,7 +21,7 @@ UNUSABLE = "unusable_synthesis_replies"
 _SHORTEST_CUT = 40
 
 
-class Advice(Structure):
+class AdviceList(Structure):
     example = '{"advice": ["one piece of advice", "another"]}'
     list_field = "advice"
     advice: list[str]
@@ -65,7 +65,7 @@ class LanguageSynthesizer:
         return self.write(mode, successes, failures, task=task.text, observation=task.observation)
 
     def abstract(self, successes: Sequence[Episode], failures: Sequence[Episode]) -> Sequence[str]:
-        found = self.ask("abstraction", Advice, successes, failures)
+        found = self.ask("abstraction", AdviceList, successes, failures)
         return found.advice if found else []
 
     def ask(

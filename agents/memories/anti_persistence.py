@@ -34,8 +34,16 @@ class AntiPersistenceMemory(ExperienceMemory):
     modes = MODES
     _reads = (
         *ExperienceMemory._reads,
-        *("log_entries", "keep_guidance", "outcome", "cost_weight", "cost_unit", "gamma"),
-        *("exploration_bonus", "exploration_rate", "warmup", "untrained_mode"),
+        "log_entries",
+        "keep_guidance",
+        "outcome",
+        "cost_weight",
+        "cost_unit",
+        "gamma",
+        "exploration_bonus",
+        "exploration_rate",
+        "warmup",
+        "untrained_mode",
     )
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
@@ -87,6 +95,7 @@ class AntiPersistenceMemory(ExperienceMemory):
             self._policy = name
         elif "." in name or "/" in name:
             self._policy = LearnedMode.from_file(name)
+            self._met_tasks |= self._policy.policy.met_tasks or set()
         else:
             raise unknown("mode policy", name, [*MODE_POLICIES, "FILE.zip"])
 
@@ -99,15 +108,17 @@ class AntiPersistenceMemory(ExperienceMemory):
         won, lost = self._trajectories.nearest(task.text, settings.successes, settings.failures)
         kept = self._abstractions.nearest(task.text, settings.abstractions)
         used_failures = lost if mode == "corrective" else []
+        sources = lost if mode == "corrective" else won
         text = ""
-        if mode != "none" and (lost if mode == "corrective" else won):
+        if mode != "none" and sources:
             text = self.synthesizer.guide(
                 mode, task, [m.episode for m in won], [m.episode for m in used_failures]
             ).strip()
         if not text:
             return Recall(self._joined(kept, [*won, *lost], task), mode)
         positions = [match.position for match in (*won, *used_failures)]
-        origin = self._guidance(mode, text, positions, self._round + task.training)
+        current_round = self._round + 1 if task.training else self._round
+        origin = self._guidance(mode, text, positions, current_round)
         guidance = Record(origin.id, text, relevance=1.0)
         return Recall((guidance, *(r for r in kept if r.text != text)), mode, (origin,))
 

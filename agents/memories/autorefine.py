@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from jc_envs import Episode, Model, Recall, Task
 
-from ..language.synthesis import Advice
+from ..language.synthesis import AdviceList
 from ..retrieval import similarities, words
 from .base import StoredMemory
 from .settings import MemorySettings
@@ -18,7 +18,7 @@ _WORDS_FOR_USE = 0.25
 
 
 @dataclass(slots=True)
-class Tally:
+class SkillUse:
     retrieved: int = 0
     used: int = 0
     succeeded: int = 0
@@ -29,7 +29,7 @@ class Tally:
         return (self.succeeded + 1) / (self.used + 2) * (self.used + 1) / (self.retrieved + 1)
 
 
-_TALLIES = TypeAdapter(dict[str, Tally])
+_TALLIES = TypeAdapter(dict[str, SkillUse])
 
 
 class AutoRefine(StoredMemory):
@@ -41,7 +41,7 @@ class AutoRefine(StoredMemory):
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:
         super().__init__(model, settings, seed)
-        self._tallies: dict[str, Tally] = {}
+        self._tallies: dict[str, SkillUse] = {}
         self._since_maintenance = 0
 
     def recall(self, task: Task) -> Recall:
@@ -66,20 +66,21 @@ class AutoRefine(StoredMemory):
         for record in episode.recalled:
             if tally := self._tallies.get(record.id):
                 wanted = set(words(record.text))
-                used = len(wanted & done) >= _WORDS_FOR_USE * len(wanted)
                 tally.retrieved += 1
-                tally.used += used
-                tally.succeeded += used and episode.success
+                if len(wanted & done) >= _WORDS_FOR_USE * len(wanted):
+                    tally.used += 1
+                    if episode.success:
+                        tally.succeeded += 1
 
     def _extract(self, batch: Sequence[Episode]) -> None:
         if successes := [episode for episode in batch if episode.success]:
             failures = [episode for episode in batch if not episode.success]
-            skills = self._writer.ask("skills", Advice, successes, failures)
+            skills = self._writer.ask("skills", AdviceList, successes, failures)
             for text in skills.advice if skills else ():
                 origin = self._enter_abstraction("skill", text, batch)
                 # A batch mixes kinds of task, so a skill is found by its own words.
                 self._abstractions.add(origin, [text])
-                self._tallies[origin.id] = Tally()
+                self._tallies[origin.id] = SkillUse()
 
     def _in_use(self) -> list[str]:
         hidden = self._lineage.hidden()
@@ -99,14 +100,14 @@ class AutoRefine(StoredMemory):
                 continue
             other = list(left)[found.index(max(found))]
             if (other_text := left.pop(other)) != text:
-                merged = self._writer.ask("merge_skills", Advice, first=other_text, second=text)
+                merged = self._writer.ask("merge_skills", AdviceList, first=other_text, second=text)
                 if not (merged and merged.advice):
                     continue
                 text = " ".join(merged.advice)
             origin = self._enter_abstraction("skill", text, (), [other, id])
             self._abstractions.add(origin, [text])
             a, b = self._tallies.pop(other), self._tallies.pop(id)
-            self._tallies[origin.id] = Tally(
+            self._tallies[origin.id] = SkillUse(
                 a.retrieved + b.retrieved, a.used + b.used, a.succeeded + b.succeeded
             )
 

@@ -51,8 +51,9 @@ class StoredMemory(ABC):
         self.model = model
         self.settings = settings
         self.seed = seed
-        length = settings.trajectory_length
-        self._length = COMPACT_LENGTH if length is None and model is not None else length or None
+        self._length = settings.trajectory_length or None
+        if settings.trajectory_length is None and model is not None:
+            self._length = COMPACT_LENGTH
         self._round = 0
         self._run_prefix = ""
         self._lineage = Lineage()
@@ -60,7 +61,6 @@ class StoredMemory(ABC):
         self._abstractions = Abstractions(settings.retrieval)
         self._shelves: list[Shelf] = [self._trajectories, self._abstractions]
         self._hidden: set[str] = set()
-        self._task_ids: set[str] = set()
         self._met_tasks: set[str] = set()
 
     @abstractmethod
@@ -79,7 +79,6 @@ class StoredMemory(ABC):
             seen.add(episode.id)
         self._round = max([self._round, *(episode.round for episode in episodes)])
         self._learn(episodes)
-        self._task_ids.update(episode.task_id for episode in episodes)
         self._met_tasks.update(map(_digest, episodes))
         self._apply_quarantine()
 
@@ -87,11 +86,6 @@ class StoredMemory(ABC):
     def met_tasks(self) -> frozenset[str]:
         """The digests of the tasks that it has learned from, whether or not it kept them."""
         return frozenset(self._met_tasks)
-
-    @property
-    def learned_tasks(self) -> frozenset[str]:
-        """The ids of the tasks whose episodes it was given."""
-        return frozenset(self._task_ids)
 
     @property
     def unread_settings(self) -> frozenset[str]:
@@ -140,7 +134,8 @@ class StoredMemory(ABC):
             # Episode by episode, since a large memory fits in RAM only while it is compressed.
             file.write(json.dumps(self._state()).encode()[:-1] + b', "episodes": [')
             for position, packed in enumerate(self._trajectories.packed):
-                file.write((b",\n" if position else b"\n") + zlib.decompress(packed))
+                separator = b",\n" if position else b"\n"
+                file.write(separator + zlib.decompress(packed))
             file.write(b"\n]}\n")
 
     @abstractmethod
@@ -178,7 +173,6 @@ class StoredMemory(ABC):
             "settings": self.settings.model_dump(),
             "seed": self.seed,
             "round": self._round,
-            "task_ids": sorted(self._task_ids),
             "met_tasks": sorted(self.met_tasks),
             "origins": _ORIGINS.dump_python(list(self._lineage.origins.values())),
             "quarantine": {
@@ -195,12 +189,9 @@ class StoredMemory(ABC):
         self._lineage.holds = _HOLDS.validate_python(state["quarantine"])
         for id, tasks in state["abstraction_tasks"].items():
             self._abstractions.add(self._lineage.origins[id], tasks)
-        # A file of the first release names only the tasks of the episodes that it keeps.
-        self._task_ids = set(state.get("task_ids", ()))
         self._met_tasks = set(state["met_tasks"])
         for episode in map(unpack, state["episodes"]):
             self._trajectories.add(episode)
-            self._task_ids.add(episode.task_id)
             self._met_tasks.add(_digest(episode))
 
     def _apply_quarantine(self) -> None:

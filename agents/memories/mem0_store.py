@@ -47,7 +47,7 @@ class Mem0Settings(PublishedSettings):
     reply_tokens: int = Field(default=1024, ge=1)
 
 
-class Fact(Structure):
+class ExtractedFact(Structure):
     text: str
 
     @model_validator(mode="before")
@@ -56,11 +56,11 @@ class Fact(Structure):
         return {"text": fact} if isinstance(fact, str) else fact
 
 
-class Facts(Structure):
+class ExtractedFacts(Structure):
     """The reply that Mem0's own instructions ask for."""
 
     list_field = "memory"
-    memory: list[Fact]
+    memory: list[ExtractedFact]
 
     @classmethod
     def from_plain(cls, text: str) -> dict[str, Any] | None:
@@ -87,7 +87,8 @@ class Mem0(LibraryMemory):
     settings_class = Mem0Settings
     settings: Mem0Settings
     _errors: list[Exception]
-    _ingesting = False
+    _ingested: Sequence[str] = ()
+    """The records that the call under way takes in."""
 
     def ingest(self, records: Sequence[Record]) -> None:
         """Add the records in order, a few at a time, as the turns of one conversation."""
@@ -107,7 +108,8 @@ class Mem0(LibraryMemory):
         if kind == "procedure":
             options |= {"memory_type": "procedural_memory", "agent_id": "one"}
         messages = [{"role": "user", "content": text} for text in texts]
-        self._errors, self._ingesting = [], scope == "user_id"
+        self._errors = []
+        self._ingested = texts if scope == "user_id" else ()
         try:
             added = store.add(messages, **options)["results"]
         except Exception as error:
@@ -142,14 +144,18 @@ class Mem0(LibraryMemory):
 
         prompt = chat(len(text))
         if not fits(len(text)):
-            count_event("cut_records" if self._ingesting else "cut_synthesis_prompts")
             prompt = chat(largest(len(text), fits))
+            count_event("cut_synthesis_prompts")
+            if lost := sum(record not in prompt[-1]["content"] for record in self._ingested):
+                count_event("cut_records", lost)
         if not wants_facts:
             return unless_refused(lambda: model.generate(prompt, max_tokens=limit)) or ""
-        found = unless_refused(lambda: ask(model, prompt, Facts, max_tokens=limit, event=UNUSABLE))
+        found = unless_refused(
+            lambda: ask(model, prompt, ExtractedFacts, max_tokens=limit, event=UNUSABLE)
+        )
         # Mem0 gets clean JSON, since it would lose the facts in any other without a word.
         facts = [fact for fact in found.memory if worth_keeping([fact.text])] if found else []
-        return Facts(memory=facts).model_dump_json()
+        return ExtractedFacts(memory=facts).model_dump_json()
 
     def _noting_errors(self, function: Callable[..., Result]) -> Callable[..., Result]:
         """Mem0 wraps or swallows errors, and an outage must never pass for an empty result."""
@@ -167,7 +173,8 @@ class Mem0(LibraryMemory):
         instructions = _library().ADDITIVE_EXTRACTION_PROMPT + _library().AGENT_CONTEXT_SUFFIX
         if self.model and self.settings.extraction == "facts":
             needed = self.model.count_tokens(instructions) + self.settings.reply_tokens
-            if (needed := needed + ROOM_FOR_MESSAGES) > self.model.context_size:
+            needed += ROOM_FOR_MESSAGES
+            if needed > self.model.context_size:
                 raise UsageError(
                     f"Mem0's own instructions need a context of {needed:,} tokens, and the model's "
                     f"is {self.model.context_size:,}. Raise --context-size, or give the policy "

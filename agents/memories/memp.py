@@ -28,7 +28,7 @@ class MempSettings(PublishedSettings):
     least_uses: int = Field(default=3, ge=1)
 
 
-class Entry(BaseModel):
+class ScriptUse(BaseModel):
     episode: str
     uses: int = 0
     wins: int = 0
@@ -36,7 +36,7 @@ class Entry(BaseModel):
 
 
 class Scripts(State):
-    entries: dict[str, Entry] = Field(default_factory=dict)
+    entries: dict[str, ScriptUse] = Field(default_factory=dict)
 
 
 class Memp(PublishedMemory):
@@ -69,7 +69,8 @@ class Memp(PublishedMemory):
             if top := self._top_script(episode):
                 entry = self.state.entries[top]
                 entry.uses += 1
-                entry.wins += episode.success
+                if episode.success:
+                    entry.wins += 1
                 if entry.uses >= self.settings.least_uses and 2 * entry.wins < entry.uses:
                     self.state.retired.append(top)
                 elif not episode.success and self.settings.update == "reflect":
@@ -80,7 +81,7 @@ class Memp(PublishedMemory):
                 continue
             if script := self._writer.write("memp_script", attempt=self._text_of(episode)):
                 id = self._add("script", script, [episode])
-                self.state.entries[id] = Entry(episode=episode.id)
+                self.state.entries[id] = ScriptUse(episode=episode.id)
 
     def _top_script(self, episode: Episode) -> str | None:
         """The first that reached the actor, as it stands after this round's earlier rewrites."""

@@ -36,7 +36,7 @@ class MemRLSettings(PublishedSettings):
     similarity_sd: float | None = Field(default=None, gt=0)
 
 
-class Entry(BaseModel):
+class ValuedExperience(BaseModel):
     record: str
     """The id of its script or reflection, or with no model that of its episode."""
     task: str
@@ -44,7 +44,7 @@ class Entry(BaseModel):
 
 
 class Experiences(State):
-    entries: dict[str, Entry] = Field(default_factory=dict)
+    entries: dict[str, ValuedExperience] = Field(default_factory=dict)
     threshold: float = 0.0
     similarity_mean: float = 0.0
     similarity_sd: float = 1.0
@@ -89,7 +89,7 @@ class MemRL(PublishedMemory):
                 found[place] = similarity
         return found
 
-    def _entry(self, place: int) -> Entry:
+    def _entry(self, place: int) -> ValuedExperience:
         return self.state.entries[self._trajectories.ids[place]]
 
     def _scale(self, name: str) -> float:
@@ -108,12 +108,16 @@ class MemRL(PublishedMemory):
             for record in episode.recalled:
                 if entry := by_record.get(record.id):
                     entry.q += self.settings.learning_rate * (reward - entry.q)
-            self.state.entries[episode.id] = Entry(record=self._note(episode), task=episode.task)
+            self.state.entries[episode.id] = ValuedExperience(
+                record=self._note(episode), task=episode.task
+            )
         self._measure_pairs()
 
     def _note(self, episode: Episode) -> str:
+        if self.model is None:
+            return episode.id
         kind = "script" if episode.success else "reflection"
-        text = self.model and self._writer.write(f"memrl_{kind}", attempt=self._text_of(episode))
+        text = self._writer.write(f"memrl_{kind}", attempt=self._text_of(episode))
         return self._enter_abstraction(kind, text, [episode]).id if text else episode.id
 
     def _measure_pairs(self) -> None:

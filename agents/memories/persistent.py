@@ -18,8 +18,10 @@ class ExperienceMemory(StoredMemory):
     keeps_trajectories: ClassVar[bool] = True
     keeps_abstractions: ClassVar[bool] = False
     _reads: ClassVar[tuple[str, ...]] = (
-        *("successes", "failures"),
-        *("abstractions", "similarity_threshold"),
+        "successes",
+        "failures",
+        "abstractions",
+        "similarity_threshold",
     )
 
     def __init__(self, model: Model | None, settings: MemorySettings, seed: int) -> None:

@@ -43,11 +43,15 @@ class Placebo(StoredMemory):
                 if other_success == success and text != task.text and place not in taken
                 if stored.ids[place] not in self._hidden
             }
-            if gaps := {place: gap for place, gap in gaps.items() if place not in relevant} or gaps:
-                widest = max(SAME_SIZE * length, min(gaps.values()))
-                taken.add(place := chance.choice([p for p, gap in gaps.items() if gap <= widest]))
-                text = trajectory_text(stored.episode(place), self._length)
-                records.append(Record(stored.ids[place], text))
+            irrelevant = {place: gap for place, gap in gaps.items() if place not in relevant}
+            gaps = irrelevant or gaps
+            if not gaps:
+                continue
+            widest = max(SAME_SIZE * length, min(gaps.values()))
+            drawn = chance.choice([place for place, gap in gaps.items() if gap <= widest])
+            taken.add(drawn)
+            text = trajectory_text(stored.episode(drawn), self._length)
+            records.append(Record(stored.ids[drawn], text))
         return Recall(tuple(records))
 
     def _learn(self, episodes: Sequence[Episode]) -> None:

@@ -97,7 +97,8 @@ class PublishedMemory(StoredMemory):
 
     def _learn(self, episodes: Sequence[Episode]) -> None:
         self._reasons = {}
-        judged = [believed for e in self._usable(episodes) if (believed := self._judged(e))]
+        verdicts = map(self._judged, self._usable(episodes))
+        judged = [episode for episode in verdicts if episode is not None]
         believed_by_id = {episode.id: episode for episode in judged}
         for episode in episodes:
             keep = self.keeps_trajectories and episode.id in believed_by_id

@@ -27,7 +27,7 @@ class ReasoningBankSettings(PublishedSettings):
     reply_tokens: int = Field(default=512, ge=1)
 
 
-class Lesson(Structure):
+class Strategy(Structure):
     title: str
     when: str = ""
     advice: str
@@ -38,10 +38,10 @@ class Lesson(Structure):
         return joined([part for part in (self.title, *when, advice) if part])
 
 
-class Lessons(Structure):
+class Strategies(Structure):
     example = '{"items": [{"title": "...", "when": "...", "advice": "..."}]}'
     list_field = "items"
-    items: list[Lesson]
+    items: list[Strategy]
 
     @classmethod
     def from_plain(cls, text: str) -> dict[str, Any] | None:
@@ -75,7 +75,7 @@ class ReasoningBank(PublishedMemory):
         for episode in episodes:
             found = self._writing(self.settings.reply_tokens).ask(
                 "reasoning_bank_success" if episode.success else "reasoning_bank_failure",
-                Lessons,
+                Strategies,
                 attempt=self._text_of(episode),
                 reason=self._reasons.get(episode.id, ""),
                 items=str(self.settings.items),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from jc_envs import Observation
 from jc_envs.hidden_rule.claims import SIZES, Claim, Condition, read_claims
 
-from ..transcript import Transcript
+from ..transcript import Trajectory
 from .experience import transcript_in
 
 MOST_FACTS = 7
@@ -28,7 +28,7 @@ class Example(NamedTuple):
     favoured: bool
 
 
-def is_choice(case: Transcript) -> bool:
+def is_choice(case: Trajectory) -> bool:
     return len(case.turns) == 1 and case.turns[0].valid
 
 
@@ -64,7 +64,7 @@ def choose(observation: Observation) -> str | None:
     return None if abs(lead) < 1e-12 else action if lead > 0 else other
 
 
-def induce(cases: Sequence[Transcript], most: int) -> list[Claim]:
+def induce(cases: Sequence[Trajectory], most: int) -> list[Claim]:
     """The small rules that best explain the cases in the first one's situation."""
     situation, action = cases[0].start, cases[0].turns[0].action
     examples = _examples([case for case in cases if case.start == situation], action)
@@ -76,7 +76,7 @@ def induce(cases: Sequence[Transcript], most: int) -> list[Claim]:
 _claims_in = lru_cache(maxsize=2048)(read_claims)
 
 
-def _examples(cases: Iterable[Transcript], action: str) -> tuple[Example, ...]:
+def _examples(cases: Iterable[Trajectory], action: str) -> tuple[Example, ...]:
     # With two actions, a failure tells as much as a success.
     return tuple(
         Example(frozenset(case.records), (case.turns[0].action == action) == case.success)

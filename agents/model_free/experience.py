@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from jc_envs.hidden_rule.claims import read_claims
 
-from ..transcript import Transcript, Turn, read_trajectory
+from ..transcript import Trajectory, Turn, read_trajectory
 from .advice import Advice, read_advice
 from .alignment import adapt
 from .plans import Plan, needs, plan_of
@@ -101,7 +101,7 @@ def sightings(task: str, start: str, turns: Iterable[Turn]) -> dict[str, Counter
 
 
 @lru_cache(maxsize=2048)
-def transcript_in(text: str) -> Transcript | None:
+def transcript_in(text: str) -> Trajectory | None:
     return read_trajectory(text)
 
 

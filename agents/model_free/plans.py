@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ..transcript import Transcript, Turn
+from ..transcript import Trajectory, Turn
 from .words import command, content, scenery, spaced, words
 
 DIRECT_SHARE = 0.7
@@ -78,7 +78,7 @@ def needs(plan: Plan) -> tuple[Need, ...]:
     return tuple(found)
 
 
-def plan_of(success: Transcript) -> Plan:
+def plan_of(success: Trajectory) -> Plan:
     """The plan behind a success.
 
     A goal is the last action, a query, or an action on a thing that the task names and that had

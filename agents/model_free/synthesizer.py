@@ -9,7 +9,7 @@ from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import unknown
 from jc_envs.usage import count_call
 
-from ..transcript import Transcript, transcript_of
+from ..transcript import Trajectory, trajectory_of
 from .advice import Advice, write_advice
 from .alignment import adapt
 from .choices import induce, is_choice
@@ -79,11 +79,11 @@ def misleading_abstraction(episodes: Sequence[Episode], seed: int = 0) -> str:
     return write_advice(Advice(tuple(plans)))
 
 
-def _choices(episodes: Sequence[Episode]) -> list[Transcript]:
+def _choices(episodes: Sequence[Episode]) -> list[Trajectory]:
     """The episodes as single choices made from records, if that is what they are."""
     if any(len(e.steps) != 1 for e in episodes) or not any(e.records for e in episodes):
         return []
-    return list(filter(is_choice, map(transcript_of, episodes)))
+    return list(filter(is_choice, map(trajectory_of, episodes)))
 
 
 def _for_task(successes: Sequence[Episode], task: str) -> list[Plan]:
@@ -105,7 +105,7 @@ def _one_per_kind(successes: Sequence[Episode]) -> list[Plan]:
 
 
 def _plans(successes: Sequence[Episode]) -> list[Plan]:
-    plans = map(plan_of, map(transcript_of, successes))
+    plans = map(plan_of, map(trajectory_of, successes))
     return [plan for plan in plans if plan.goals]
 
 
@@ -113,7 +113,7 @@ def _places(
     sought: Iterable[str], episodes: Sequence[Episode]
 ) -> tuple[tuple[str, tuple[str, ...]], ...]:
     seen: dict[str, Counter[str]] = {word: Counter() for word in sorted(sought)}
-    for case in map(transcript_of, episodes):
+    for case in map(trajectory_of, episodes):
         for word, kinds in sightings(case.task, case.start, case.turns).items():
             if word in seen:
                 seen[word].update(kinds)

@@ -1,4 +1,4 @@
-"""Taking one action out of a chat model's reply. A wrong action is never made a valid one."""
+"""Taking one short command out of a reply. A wrong action is never made a valid one."""
 
 import json
 import re
@@ -15,7 +15,7 @@ MOST_WORDS_IN_ACTION = 14
 
 _LABEL = r"[ \t*_#>-]*(?:{})(?: ?\d+)?[ \t*_]*(?:[:：=]|(?<= )[-–—] )[ \t*_]*"
 _NEXT = r"(?:(?:next|final|my|chosen|selected|best) )*"
-_ACTION_LABELS = [
+_ACTION_LABEL, _ANSWER_LABEL = [
     re.compile(rf"(?:^|(?<=[.!?] )){_LABEL.format(f'{_NEXT}(?:{words})')}", re.I | re.M)
     for words in ("action|act", "answer|command|decision")
 ]
@@ -26,11 +26,11 @@ _THOUGHT_TAG = re.compile(
     r"<(thoughts?|reason(?:ing)?|summary|plan|reflection|analysis|memory|scratchpad)>.*?(?:</\1>|\Z)",
     re.I | re.S,
 )
-_TAGS = [
+_ACTION_TAG, _ANSWER_TAG = [
     re.compile(rf"[<\[]({names})[>\]]\s*((?:(?![<\[]/?\1[>\]]).)+?)\s*[<\[]/\1[>\]]", re.I | re.S)
     for names in ("(?:next_)?action|act", "(?:final_)?answer|command|execute")
 ]
-_BOXED = re.compile(r"\\(boxed)\{(?:\\\w+\{)?([^{}]+)\}")
+_BOXED = re.compile(r"\\boxed\{(?:\\\w+\{)?([^{}]+)\}")
 _ANY_TAG = re.compile(r"^</?\w+>|</\w+>$")
 # One level of inner brackets, as in click[size [2 pack]].
 _CALL = re.compile(r"\b(\w+) ?\[((?:[^\[\]]|\[[^\]]*\])*)\]")
@@ -90,28 +90,28 @@ def parse_reply(
     only action that the prose chooses. A reply that was `cut` at its limit may be a thought, so
     only a finished mark or a finished first line counts there.
     """
-    reader = _Reader(listed, verbs, translates)
+    finder = _CommandFinder(listed, verbs, translates)
     text = _INVENTED.split(spoken_part(reply))[0]
     visible = _THOUGHT_TAG.sub("", text).strip()
     action, thought = None, text
     if marked := _marked(visible, cut):
         thought, lines = marked[0], _lines(marked[1])
-        action = reader.marked(lines[0]) if lines else None
+        action = finder.marked(lines[0]) if lines else None
     elif cut:
-        action = next(map(reader.exact, _lines(visible.rpartition("\n")[0])), None)
+        action = next(map(finder.exact, _lines(visible.rpartition("\n")[0])), None)
     elif _THOUGHT.match(visible):
         # An action that a thought speaks of has not been chosen yet.
         first, *rest = _lines(visible) or [""]
-        if action := reader.on_own_line(rest):
+        if action := finder.on_own_line(rest):
             thought = first
     else:
         lines = _lines(visible)
-        action = reader.on_own_line(lines) or reader.unmarked(lines)
+        action = finder.on_own_line(lines) or finder.unmarked(lines)
         thought = "" if action else text
     thought = " ".join(_THOUGHT.sub("", thought).split())
     if action:
         action = action if action in listed else action[:LONGEST_ACTION]
-        return Parsed(action, thought, True, action in reader.translations, reply)
+        return Parsed(action, thought, True, action in finder.translations, reply)
     # What is passed on must not be a valid action by accident.
     first = "" if cut or marked else next(map(_bare, _lines(visible)), "")
     return Parsed(first, thought, found=False, reply=reply)
@@ -119,19 +119,33 @@ def parse_reply(
 
 def _marked(text: str, cut: bool) -> tuple[str, str] | None:
     """The thought, and the text that is marked as the action."""
-    if found := _TAGS[0].search(text):
-        return text[: found.start()], (_marked(found[2], False) or found.groups())[1]
+    if tag := _ACTION_TAG.search(text):
+        return text[: tag.start()], _innermost(tag[2])
     for value in _json_objects(text):
         if action := _json_action(value):
             return str(value.get("thought") or value.get("reasoning") or ""), action
+    if tag := _ANSWER_TAG.search(text):
+        return text[: tag.start()], _innermost(tag[2])
+    # A label has no closing mark, so the line after it must have been finished.
     finished = text.rpartition("\n")[0] if cut else text
-    for pattern in (_TAGS[1], _ACTION_LABELS[0], _ACTION_HEADING, _BOXED, _ACTION_LABELS[1]):
-        if found := pattern.search(text if pattern.groups else finished):
-            inside = found[2] if pattern.groups else finished[found.end() :]
-            closed = pattern.groups or _BOXED.match(inside.lstrip(" $"))
-            nested = _marked(inside, False) if closed else None
-            return text[: found.start()], nested[1] if nested else inside
+    if label := _ACTION_LABEL.search(finished) or _ACTION_HEADING.search(finished):
+        return _around(label, finished)
+    if box := _BOXED.search(text):
+        return text[: box.start()], _innermost(box[1])
+    if label := _ANSWER_LABEL.search(finished):
+        return _around(label, finished)
     return None
+
+
+def _around(label: re.Match[str], text: str) -> tuple[str, str]:
+    before, after = text[: label.start()], text[label.end() :]
+    return before, _innermost(after) if _BOXED.match(after.lstrip(" $")) else after
+
+
+def _innermost(enclosed: str) -> str:
+    """Models put one mark inside another, as in ``<answer>Action: look</answer>``."""
+    nested = _marked(enclosed, cut=False)
+    return nested[1] if nested else enclosed
 
 
 def _json_objects(text: str) -> Iterator[dict[str, Any]]:
@@ -152,7 +166,7 @@ def _json_action(value: dict[str, Any]) -> str | None:
     return None
 
 
-class _Reader:
+class _CommandFinder:
     """Knows what the env lists. Only letter case, spacing and wrapping may differ from that."""
 
     def __init__(self, listed: Sequence[str], verbs: Sequence[str], translates: bool) -> None:
@@ -227,8 +241,9 @@ class _Reader:
         call = _CALL.match(_bare(line))
         starts = [line, *(line[: remark.start()] for remark in _REMARK.finditer(line[:400]))]
         starts += [found[0] for found in (quoted, call) if found]
-        if self._only_labels and len({*line.split()} & {*self._listed}) == 1:
-            starts.append(line.split()[0] if line.split()[0] in self._listed else "")
+        words = line.split()
+        if self._only_labels and set(words) & set(self._listed) == set(words[:1]):
+            starts += words[:1]
         if self._only_labels and not line.startswith(tuple(self._listed)):
             return self.exact(line)  # "No, wait" and "Hold on" choose nothing.
         return next(filter(None, map(self.exact, filter(None, starts))), None)

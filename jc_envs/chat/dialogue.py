@@ -118,9 +118,8 @@ class PlayerDialogue:
         asked = "\n".join([self._action_syntax, observation["task"], observation["observation"]])
         whole = read_free_text(reply, asked, cut=cut)
         if tools:  # To decline is a message to the user like any other.
-            command = parse_reply(whole.action, listed).action if listed else None
-            one_line = "\n" not in whole.action and command in listed
-            action = command if command and one_line else whole.action
+            spellings = {action.casefold(): action for action in listed}
+            action = spellings.get(whole.action.casefold(), whole.action)
             return replace(whole, action=action, found=bool(action))
         if self.verbs and not self._is_call(whole.action):
             parsed = parse_reply(reply, (), self.verbs, cut=cut)

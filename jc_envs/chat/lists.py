@@ -29,7 +29,7 @@ _SMALL_TALK = re.compile(
 )
 
 
-class Section(NamedTuple):
+class _Headed(NamedTuple):
     """A heading with the blocks under it. What comes before the first heading has no title."""
 
     title: str
@@ -128,15 +128,15 @@ def _markdown() -> "MarkdownIt":
     return parser.disable(["code", "lheading", "link", "image", "reference", "autolink"])
 
 
-def _sections(text: str) -> list[Section]:
+def _sections(text: str) -> list[_Headed]:
     """The sections that hold anything. A bold line is a heading."""
     from markdown_it.tree import SyntaxTreeNode
 
     text = re.sub(r"^([ \t]*)[•–] ", r"\1- ", _FENCE.sub("", textwrap.dedent(text)), flags=re.M)
-    found = [Section("", [])]
+    found = [_Headed("", [])]
     for block in SyntaxTreeNode(_markdown().parse(_BOLD_LINE.sub(r"# \2", text))).children:
         if block.type == "heading":
-            found.append(Section(" ".join(_lines_of(block)), []))
+            found.append(_Headed(" ".join(_lines_of(block)), []))
         elif block.type != "hr":
             found[-1].blocks.append(block)
     return [section for section in found if section.blocks]

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jc_envs import Episode, Record, Step
-from jc_envs.agents.transcript import read_trajectory, trajectory_text, transcript_of
+from jc_envs.agents.transcript import read_trajectory, trajectory_of, trajectory_text
 
 LOOKALIKES = ["\n", "\n  ", "Action: ", "Outcome: success", "Task: ", " ", "\r"]
 TEXT = st.lists(st.sampled_from(LOOKALIKES) | st.text(max_size=4), max_size=4).map("".join)
@@ -36,7 +36,7 @@ def test_the_text_has_the_envs_records_and_the_outcome_but_nothing_recalled():
 def test_any_text_is_read_back_as_it_was(task, steps, last, facts, won):
     records = tuple(Record("own", fact) for fact in facts)
     episode = Episode("e", "t", task, tuple(steps), last, won, float(won), records=records)
-    assert read_trajectory(trajectory_text(episode)) == transcript_of(episode)
+    assert read_trajectory(trajectory_text(episode)) == trajectory_of(episode)
 
 
 def test_other_text_is_no_trajectory():
