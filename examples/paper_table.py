@@ -1,4 +1,4 @@
-"""A new memory, tuned on dev and set against five baselines on two envs under two protocols.
+"""A new memory against five baselines, all tuned alike on dev, on two envs under two protocols.
 
 jc-envs data download alfworld
 python examples/paper_table.py
@@ -33,14 +33,17 @@ class RecentWins:
 
 BASELINES = ("none", "placebo", "trajectory", "anti-persistence", "memrl")
 POLICIES = {**{name: name for name in BASELINES}, "ours": RecentWins}
+# Every memory tries the same numbers of shown episodes. Tuning only ours would flatter it.
+SHOWN = ("memory.successes", "policies.memrl.settings.shown", "policies.ours.settings.shown")
+SWEEP = {key: [2, 4, 8] for key in SHOWN}
 
 
-def main(**sizes: Any) -> None:
+def main(resume: bool = False, **sizes: Any) -> None:
+    """To go on after a stop, pass resume=True. It says that RecentWins has not changed."""
     runs = []
     for env, protocol in product(("HiddenRule-v0", "ALFWorld-v0"), ("frozen", "online")):
         runs.append(f"runs/paper/{env}-{protocol}")
-        sweep = {"policies.ours.settings.shown": [2, 4, 8]}
-        compare(env, POLICIES, protocol=protocol, sweep=sweep, out=runs[-1], **sizes)
+        compare(env, POLICIES, protocol=protocol, sweep=SWEEP, out=runs[-1], resume=resume, **sizes)
     print(tabulate_runs(runs, out="table.tex"))
 
 

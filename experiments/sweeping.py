@@ -91,18 +91,15 @@ class Sweep:
     def choose(self, results: Sequence[Rows]) -> Plan:
         """From the results of each trial, make the plan for test."""
         outcomes = list(zip(self.trials, results, strict=True))
-        usable = [
-            (trial, rows)
-            for trial, rows in outcomes
-            if len(trial.best_labels(rows)) == len({v.policy for v in trial.variants.values()})
-        ]
-        if not usable:
+        if not any(trial.best_labels(rows) for trial, rows in outcomes):
             raise JcEnvsError(
-                "A policy could be ranked at no point of the sweep, so nothing was chosen. "
+                "No policy could be ranked at any point of the sweep, so nothing was chosen. "
                 "The reports in the run's dev folder say why."
             )
-        winner, its_rows = max(usable, key=lambda outcome: _mean_of_the_best(*outcome))
+        winner, its_rows = max(outcomes, key=lambda outcome: _merit(*outcome))
         best = winner.best_labels(its_rows)
+        for label, variant in winner.variants.items():
+            best.setdefault(variant.policy, label)  # With no point ranked, it keeps its first.
         points = [
             {
                 "policy": variant.policy,
@@ -210,8 +207,10 @@ def _behaviour(policy: Policy) -> str:
     return json.dumps(policy.description.identity() | {"settings": read})
 
 
-def _mean_of_the_best(trial: Trial, rows: Rows) -> float:
-    return fmean(_score(rows[label]) for label in trial.best_labels(rows).values())
+def _merit(trial: Trial, rows: Rows) -> tuple[int, float]:
+    """How many policies a trial can rank, and then the mean of their best scores."""
+    scores = [_score(rows[label]) for label in trial.best_labels(rows).values()]
+    return len(scores), fmean(scores) if scores else 0.0
 
 
 def _score(row: PolicyResult) -> float:

@@ -53,7 +53,7 @@ def test_pruners_on_jointcore_keep_the_decision_and_pay_for_their_calls(tmp_path
     assert {group["episodes"] for group in searching["by_type"].values()} == {6}
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["format"] == 1
-    assert any("One seed" in note for note in summary["notes"])
+    assert summary["seeds"] == [0]
     assert any("Model-free" in note for note in summary["notes"])
     assert str(tmp_path) not in json.dumps(summary)
     assert len([test for test in summary["comparisons"] if test["metric"] == "success"]) == 10

@@ -6,7 +6,7 @@ import lab
 import pytest
 from mock_server import MockServer
 
-from jc_envs import Record, UsageError
+from jc_envs import Decision, Record, UsageError
 from jc_envs.experiments import compare
 from jc_envs.experiments.running.store import open_run
 
@@ -44,6 +44,29 @@ def test_a_sweep_chooses_on_dev_and_plays_that_point_alone_on_test(tmp_path, cap
         } == {"dev"}
     assert run(out=tmp_path, resume=True) == rows
     assert re.findall(r"(\d+) stored episodes reused", capsys.readouterr().err) == ["36", "48"]
+
+
+def test_a_sweep_never_chooses_a_point_that_is_not_ranked(tmp_path):
+    def actor(observation, history, seed):
+        """It does better with a note, but then has no room for the env's own record."""
+        sign, *notes = sorted(observation["memory"], key=lambda record: record.recalled)
+        return Decision("red", shown=tuple(notes)) if notes else "wall"
+
+    class Two(lab.Notes):
+        def __init__(self, shown=1):
+            super().__init__()
+            self.shown = shown
+
+        def recall(self, task):
+            return [Record("note", "x")][: self.shown]
+
+    sweep = {"policies.mine.settings.shown": [1, 0]}
+    doors({"mine": Two}, actor=actor, sweep=sweep, out=tmp_path)
+    points = json.loads((tmp_path / "summary.json").read_text())["sweep"]["points"]
+    assert [(point["score"] > 0, point["chosen"]) for point in points] == [
+        (True, False),
+        (False, True),
+    ]
 
 
 @pytest.mark.slow

@@ -160,7 +160,7 @@ def test_a_run_says_when_a_saved_memory_knows_its_held_out_tasks(tmp_path, proto
     saved = f"saved:{tmp_path}/first/memories/p-seed0.json"
     doors({"p": saved}, out=tmp_path / "again", rounds=0, seeds=1)
     notes = json.loads((tmp_path / "again/summary.json").read_text())["notes"]
-    assert ("had learned 12 of the 12 held-out tasks" in str(notes)) == warned
+    assert ("had met 12 of the 12 held-out tasks" in str(notes)) == warned
     assert "every seed starts from one saved memory" in str(notes)
 
 
