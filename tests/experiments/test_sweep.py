@@ -49,7 +49,7 @@ def test_a_sweep_chooses_on_dev_and_plays_that_point_alone_on_test(tmp_path, cap
 def test_a_sweep_never_chooses_a_point_that_is_not_ranked(tmp_path):
     def actor(observation, history, seed):
         """It does better with a note, but then has no room for the env's own record."""
-        sign, *notes = sorted(observation["memory"], key=lambda record: record.recalled)
+        notes = [record.id for record in observation["memory"] if record.recalled]
         return Decision("red", shown=tuple(notes)) if notes else "wall"
 
     class Two(lab.Notes):

@@ -2,10 +2,12 @@
 
 import functools
 import json
+from contextlib import closing
 
+import gymnasium as gym
 import pytest
 
-from jc_envs.agents import load_memory
+from jc_envs.agents import load_memory, train_scorer
 from jc_envs.experiments import compare
 
 run = functools.partial(compare, rounds=0, seeds=1, progress=False)
@@ -61,11 +63,18 @@ def test_a_memory_from_the_online_protocol_has_met_its_own_world_only(tmp_path):
     assert other["unranked"] is None
 
 
-def test_a_scorer_is_not_ranked_on_its_training_questions(cli, tmp_path):
+def read_the_code(observation, history, seed):
+    box = observation["task"].split()[-1].rstrip("?")
+    texts = [record.text for record in observation["memory"] if f"{box} is" in record.text]
+    return texts[0].split()[-1] if texts else "unknown"
+
+
+def test_a_scorer_is_not_ranked_on_its_training_questions(tmp_path):
     rows = [{"text": f"The code of box{n} is word{n}."} for n in range(40)]
     rows += [{"question": f"What is the code of box{n}?", "answer": f"word{n}"} for n in range(40)]
     (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    cli("train", "scorer", "q.jsonl", "--reranker", "none")
+    with closing(gym.make("Questions-v0", path=str(tmp_path / "q.jsonl"))) as env:
+        train_scorer(env, read_the_code, tmp_path / "scorer.zip", reranker=None)
     policies = {"full": "full", "ours": f"distilled:{tmp_path / 'scorer.zip'}"}
     on_test = run(str(tmp_path / "q.jsonl"), policies)
     on_all = run(str(tmp_path / "q.jsonl"), policies, eval_split="all")
