@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from jc_envs._util.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from .audit.linting import lint_memory
     from .audit.memory_audit import audit_memory
     from .audit.memory_pruning import prune_memory
     from .language.actor import ActorSettings, LanguageModelActor
@@ -30,6 +31,7 @@ else:
             "RuleActor": ".model_free.rule_actor",
             "apply_plan": ".store.applying",
             "audit_memory": ".audit.memory_audit",
+            "lint_memory": ".audit.linting",
             "load_memory": ".memories",
             "load_model": ".models",
             "make_memory": ".memories",
@@ -51,6 +53,7 @@ __all__ = [
     "RuleActor",
     "apply_plan",
     "audit_memory",
+    "lint_memory",
     "load_memory",
     "load_model",
     "make_memory",

@@ -6,13 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from jc_envs import UsageError
-from jc_envs._util.files import write_text
 from jc_envs._util.terminal import echo
 
 from . import flags
 from .options import EnvArgs, parse_env_args
 
-FLAGS = flags.only(flags.MODEL, "model_spec", "base_url", "cache_dir", "max_calls", "max_usd")
+FLAGS = flags.only(
+    flags.MODEL, "model_spec", "base_url", "api_key_env", "cache_dir", "max_calls", "max_usd"
+)
 
 
 def _as_in_the_run(what: str) -> Any:
@@ -49,10 +50,11 @@ def command(
     pruner: Annotated[str | None, _as_in_the_run("pruner")] = None,
 ) -> None:
     """Which shown records made this episode fail? The run is never changed."""
+    from jc_envs.agents.store import check_outputs, write_output
     from jc_envs.experiments.explaining import explain
 
-    if json_file and (json_file.is_dir() or json_file == quarantine):
-        raise UsageError(f"{json_file} is a folder or the --quarantine file. Give --json another.")
+    written = None if json_file == Path("-") else json_file
+    check_outputs({"--quarantine": quarantine, "--json": written}, [])
     if json_file and json_file.exists() and json_file.resolve().is_relative_to(run.resolve()):
         raise UsageError(f"--json would overwrite {json_file} in the run. Name another file.")
     model = flags.read_model(ctx)
@@ -72,4 +74,4 @@ def command(
     else:
         echo(str(found))
         if json_file:
-            write_text(json_file, found.to_json())
+            write_output(json_file, found.to_json(), like=run.expanduser().glob("*.sqlite"))

@@ -1,68 +1,110 @@
-"""What `audit`, `prune` and the model-stage studies share: a judge of subsets of a memory."""
+"""The options that `audit`, `lint`, `prune` and the model-stage studies share."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from jc_envs._util.files import write_text
-from jc_envs._util.terminal import echo
 
-ModelConfig = Annotated[
-    Path | None,
-    typer.Option(
-        "--config",
-        metavar="FILE",
-        help="A TOML file of settings. Only its model table is used.",
-        rich_help_panel="Model",
-    ),
-]
-Prompts = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="DIR", help="A folder of prompt files that replace ours.", rich_help_panel="Model"
-    ),
-]
-MaxQueries = Annotated[int, typer.Option(min=0, help="The most subsets that one search may try.")]
-
-
-def option(metavar: str, summary: str, *flags: str, **more: Any) -> Any:
+def option(metavar: str | None, summary: str, *flags: str, **more: Any) -> Any:
     return typer.Option(*flags, metavar=metavar, help=summary, **more)
 
 
-MemoryPath = Annotated[
-    Path,
-    typer.Argument(help="A store's export, a chat log, a table, Markdown, or one record a line."),
-]
-Decide = Annotated[
-    str | None, option("MODULE:FUNCTION", "Your agent, as answer(records, question).")
+def _agent(metavar: str | None, summary: str, *flags: str) -> Any:
+    return option(metavar, summary, *flags, rich_help_panel="Your agent")
+
+
+def result(summary: str, *flags: str) -> Any:
+    return option("FILE", summary, *flags, rich_help_panel="Results")
+
+
+StoreName = Annotated[
+    str,
+    typer.Argument(
+        metavar="STORE",
+        help="A file or a folder of memories, or a live store as py:MODULE.ATTR.",
+        show_default=False,
+    ),
 ]
 TextField = Annotated[
     str | None, option("NAME", "The field or column with the text, such as value.note.")
 ]
+User = Annotated[str | None, option("ID", "Read only this user's records.")]
+Pin = Annotated[list[str] | None, option("ID", "A record that stays in any case. Repeatable.")]
+Prompts = Annotated[
+    Path | None,
+    option("DIR", "A folder of prompt files that replace ours.", rich_help_panel="Model"),
+]
+MaxQueries = Annotated[int, typer.Option(min=0, help="The most subsets that one search may try.")]
+
+Decide = Annotated[
+    str | None, option("MODULE:FUNCTION", "Your agent, as answer(records, question).")
+]
+Retrieve = Annotated[
+    str | None, _agent("MODULE:FUNCTION", "Your retriever, as search(question, records).")
+]
+TopK = Annotated[
+    int | None, _agent("K", "Show the first K of --retrieve, or else the K most similar.")
+]
+Relevance = Annotated[
+    str | None, _agent("SOURCE", "For --top-k alone: lexical, or sentence-transformers:NAME.")
+]
 Match = Annotated[
-    str | None, option("FORM", "How an answer meets expect: exact, contains, pattern or json.")
+    str | None,
+    _agent("FORM", "How an answer meets expect: exact, contains, not_contains, pattern or json."),
 ]
 Grader = Annotated[
     str | None,
-    option("SPEC", "Who compares an answer with expect: hf:NAME, openai:NAME or MODULE:FUNCTION."),
+    _agent("SPEC", "Who compares an answer with expect: hf:NAME, openai:NAME or MODULE:FUNCTION."),
 ]
 Votes = Annotated[
-    int, option("N", "How many new answers must confirm a noisy agent's blame. 1 repeats nothing.")
+    int | None,
+    _agent("N", "How many new answers must confirm a noisy agent's blame. 1 repeats nothing."),
 ]
-JsonFile = Annotated[
-    Path | None, option("FILE", "Write the result as JSON too. With -, print it.", "--json")
+Scope = Annotated[
+    str | None,
+    _agent(
+        "FIELD", "Limit each case to the records with its value of this field, as user_id does."
+    ),
+]
+Shared = Annotated[
+    bool, _agent(None, "Show the records of all users to a case that names none.", "--shared")
+]
+Workers = Annotated[
+    int | None,
+    _agent("N", "Cases at once. Your functions are called one at a time unless you give this."),
+]
+Resume = Annotated[
+    bool,
+    _agent(
+        None,
+        "Reuse the last run's answers. You vouch that your code, data and services are unchanged.",
+        "--resume",
+    ),
+]
+AgentVersion = Annotated[
+    str | None,
+    _agent("TEXT", "Reuse your functions' answers for as long as you keep this label."),
+]
+
+PlanFile = Annotated[Path | None, result("Write the edits as a plan, for jc-envs apply.")]
+HtmlFile = Annotated[Path | None, result("Write the result as one offline page.")]
+JsonFile = Annotated[Path | None, result("Write the result as JSON. With -, print it.", "--json")]
+Accept = Annotated[
+    list[str] | None,
+    option(
+        "CODE",
+        "Accept a finding for good, by its code or its record's id. Repeatable.",
+        rich_help_panel="Results",
+    ),
+]
+AcceptedFile = Annotated[
+    Path | None, result("The list of accepted findings. Default: jc-envs-accepted.json.")
 ]
 
 
-def json_path(json_file: Path | None) -> Path | None:
-    return None if json_file in (None, Path("-")) else json_file
-
-
-def show(result: Any, json_file: Path | None) -> None:
-    if json_file == Path("-"):
-        print(result.to_json(), end="")
-        return
-    echo(result)
-    if json_file:
-        write_text(json_file.expanduser(), result.to_json())
+def given(**options: Any) -> dict[str, Any]:
+    """Those of the options that were given, so that the others keep their defaults in Python."""
+    return {
+        name: value for name, value in options.items() if value is not None and value is not False
+    }

@@ -27,6 +27,7 @@ SUBCOMMANDS = {
     "": (
         "compare",
         "audit",
+        "lint",
         "apply",
         "prune",
         "explain",

@@ -13,7 +13,7 @@ FLAGS = flags.CONFIG + flags.MODEL
 
 def command(
     ctx: typer.Context,
-    file: shared.MemoryPath,
+    store: shared.StoreName,
     question: Annotated[str, option("TEXT", "What is to be decided.")] = "",
     choices: Annotated[str, option("A,B", "The answers that the model picks from.")] = "",
     decide: shared.Decide = None,
@@ -23,9 +23,7 @@ def command(
     match: shared.Match = None,
     grader: shared.Grader = None,
     votes: shared.Votes = 1,
-    pin: Annotated[
-        list[str] | None, option("ID", "A record that stays in any case. Repeatable.")
-    ] = None,
+    pin: shared.Pin = None,
     top_k: Annotated[int | None, option("K", "Start from the K most relevant records.")] = None,
     verify: Annotated[
         bool,
@@ -34,6 +32,7 @@ def command(
         ),
     ] = False,
     text_field: shared.TextField = None,
+    user: shared.User = None,
     relevance: Annotated[
         str | None,
         option(
@@ -47,15 +46,20 @@ def command(
     json_file: shared.JsonFile = None,
     prompts: shared.Prompts = None,
 ) -> None:
-    """Which of my memories does this decision rest on? The file is never changed."""
+    """Which of my memories does this decision rest on? The store is never changed."""
+    from jc_envs.agents import prune_memory
     from jc_envs.agents.audit.cases import split_choices
-    from jc_envs.agents.audit.memory_audit import check_outputs
-    from jc_envs.agents.audit.memory_pruning import prune_memory
+    from jc_envs.agents.audit.protecting import Inputs
+    from jc_envs.agents.store import open_store
 
-    check_outputs({"--json": shared.json_path(json_file)}, {"memory": file})
+    from .store_results import check_results, show_result
+
     model = flags.read_model(ctx)
+    opened = open_store(store, text_field, user)
+    inputs = Inputs(opened, prompts=prompts, config=flags.given(ctx).get("config"))
+    check_results(inputs, json_file)
     report = prune_memory(
-        file,
+        opened,
         question,
         split_choices(choices),
         model=model.spec,
@@ -65,13 +69,12 @@ def command(
         pin=pin or (),
         top_k=top_k,
         verify=verify,
-        text_field=text_field,
         relevance=relevance,
         method=method,
         max_queries=max_queries,
         prompts=prompts,
         match=match,
         grader=grader,
-        votes=votes,
+        votes=1 if votes is None else votes,
     )
-    shared.show(report, json_file)
+    show_result(report, inputs, json_file)

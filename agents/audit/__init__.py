@@ -1,1 +1,1 @@
-"""Finding the records of a user's own memory that help or harm."""
+"""Finding the records of a user's store that harm their agent, and what to do about them."""

@@ -4,19 +4,24 @@ import contextlib
 import csv
 import itertools
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from jc_envs import UsageError
 from jc_envs._util.seeding import stable_seed
 
-from .expectation import FORMS, Expectation, form_named
-from .shapes.json_file import JSON_START, json_values
-from .shapes.rows import BOM, fold_keys, read_text, reading, tidy
-from .shapes.table import read_table
+from ..store.record import Scope
+from ..store.shapes.fields import scope_of
+from ..store.shapes.json_file import JSON_START
+from ..store.shapes.json_spans import json_values
+from ..store.shapes.rows import BOM, fold_keys, read_text, reading, tidy
+from ..store.shapes.table import read_table
+from .expectation import Expectation, form_named, forms
+from .graders.json_data import as_data
 
 MAX_CASES = 5_000
 MAX_YAML_CHARACTERS = 2_000_000
@@ -26,7 +31,8 @@ _QUESTIONS = ("question", "query", "prompt", "input")
 _EXPECTS = ("expect", "expected", "expected_answer", "expected_output")
 _GOLDS = ("ground_truth", "gold", "target", "answer", "answers")
 _HELD_OUT = ("held_out", "heldout", "hold_out", "holdout")
-_KNOWN = {*_QUESTIONS, *_EXPECTS, *_GOLDS, *_HELD_OUT, *FORMS, "id", "choices", "match"}
+_SCOPES = ("user_id", "agent_id", "namespace")
+_KNOWN = {*_QUESTIONS, *_EXPECTS, *_GOLDS, *_HELD_OUT, *_SCOPES, "id", "choices", "match"}
 _YES, _NO = ("true", "yes", "y", "1", "x"), ("false", "no", "n", "0", "", "none", "null", "~")
 _HASH_IN_TEXT = re.compile(r"[ \t]+#\d")
 
@@ -35,26 +41,32 @@ Cases = str | Path | Iterable[Mapping[str, Any]]
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A question and its right answer. One that is `held_out` is judged, and never searched."""
+    """A question and its right answer. One that is `held_out` is judged, and never searched.
+
+    With a `scope`, it is shown only the records of that user, agent or namespace.
+    """
 
     id: str
     question: str
     expect: Expectation
     choices: tuple[str, ...] = ()
     held_out: bool = False
+    scope: Scope = field(default_factory=dict)
 
 
-def read_cases(source: Cases, form: str = "exact", hold_out: float = 0.0) -> list[Case]:
+def read_cases(
+    source: Cases, form: str = "exact", hold_out: float = 0.0, scope_field: str | None = None
+) -> list[Case]:
     """The cases of a file or a list. `form` is that of an `expect` which names none."""
     if not 0 <= hold_out < 1:
         raise UsageError(f"--hold-out is {hold_out}. Give a share from 0 to below 1, such as 0.3.")
     if isinstance(source, (str, Path)):
         with reading(path := Path(source).expanduser()):
-            cases = _cases(_rows(path), form)
+            cases = _cases(_rows(path), form, scope_field)
     else:
-        cases = _cases(_listed(list(itertools.islice(source, MAX_CASES + 1))), form)
+        cases = _cases(_listed(list(itertools.islice(source, MAX_CASES + 1))), form, scope_field)
     questions = sorted({case.question for case in cases}, key=stable_seed)
-    held = set(questions[: max(round(hold_out * len(questions)), hold_out > 0)])
+    held = set(questions[: max(round(hold_out * len(questions)), math.ceil(hold_out))])
     cases = [replace(case, held_out=True) if case.question in held else case for case in cases]
     if all(case.held_out for case in cases):
         raise UsageError("Every case is held out, so none is left to search. Hold out fewer.")
@@ -70,7 +82,9 @@ def _rows(path: Path) -> Iterator[tuple[str, Any]]:
         for value in json_values(text):
             yield from _listed(value.data, f"line {value.line}")
     else:
-        table = read_table(text, _QUESTIONS, _KNOWN, "Add one, such as question,expect.")
+        table = read_table(
+            text, _QUESTIONS, {*_KNOWN, *forms()}, "cases", "Add one, such as question,expect."
+        )
         yield from ((row.place, row.value) for row in table.rows)
 
 
@@ -140,13 +154,13 @@ def _yaml_documents(text: str) -> list[Any]:
         ) from None
 
 
-def _cases(rows: Iterable[tuple[str, Any]], form: str) -> list[Case]:
+def _cases(rows: Iterable[tuple[str, Any]], form: str, scope_field: str | None) -> list[Case]:
     cases: dict[str, Case] = {}
     for number, (place, row) in enumerate(rows, 1):
         if number > MAX_CASES:
             raise UsageError(f"there are more than {MAX_CASES:,} cases, the limit. Split them.")
         try:
-            case = _case(row, number, form)
+            case = _case(row, number, form, scope_field)
         except UsageError as error:
             raise UsageError(f"{place}: {error}") from None
         if cases.setdefault(case.id, case) is not case:
@@ -156,7 +170,7 @@ def _cases(rows: Iterable[tuple[str, Any]], form: str) -> list[Case]:
     return list(cases.values())
 
 
-def _case(row: Any, number: int, form: str) -> Case:
+def _case(row: Any, number: int, form: str, scope_field: str | None) -> Case:
     if not isinstance(row, Mapping):
         raise UsageError(f"{row!r:.80} is no case. Give an object with a question and an expect.")
     fields = {name.replace("-", "_"): value for name, value in fold_keys(row).items()}
@@ -165,7 +179,7 @@ def _case(row: Any, number: int, form: str) -> Case:
     if not isinstance(question, str):
         raise UsageError(f"it has no question as text. Its fields are {list(fields)[:12]}.")
     if "match" in given and not (form := form_named(str(given["match"])) or ""):
-        raise UsageError(f"match is {given['match']!r:.40}. Give one of {', '.join(FORMS)}.")
+        raise UsageError(f"match is {given['match']!r:.40}. Give one of {', '.join(forms())}.")
     expects = [given[name] for name in _EXPECTS if name in given]
     expects += [{name: value} for name, value in given.items() if form_named(name)]
     if not expects and fields.keys().isdisjoint(_EXPECTS):
@@ -185,7 +199,19 @@ def _case(row: Any, number: int, form: str) -> Case:
         Expectation.parse(expects[0], form),
         tuple(split_choices(given.get("choices", ()))),
         held_out in _YES,
+        _scope(given, scope_field),
     )
+
+
+def _scope(given: Mapping[str, Any], scope_field: str | None) -> Scope:
+    # A spreadsheet's cell holds a namespace as the text of a list.
+    values = {name: as_data(value) for name, value in given.items()}
+    scope = scope_of(values, _SCOPES)
+    if scope_field:
+        # The case need not nest the field as the records do.
+        for value in scope_of(values, [scope_field.rpartition(".")[2], scope_field]).values():
+            scope[scope_field] = value
+    return scope
 
 
 def split_choices(choices: Any) -> Sequence[str]:

@@ -13,13 +13,16 @@ it found must also hold beside a *stranger*, a record that has little to do with
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from jc_envs import Record
+from jc_envs.model import PromptError
 
-from .asking import View, without
+from ..store import StoredRecord
 from .findings import Cause, Harm
+from .grading import NoVerdictError
 from .guesses import guesses
-from .memory_file import StoredRecord
-from .trials import MAX_TOGETHER, OutOfRoom, Trials, smallest
+from .mending import Mend, find_mend
+from .removal import fewest
+from .trials import MAX_TOGETHER, OutOfRoom, Trials
+from .views import View, ids_of, without
 
 _MAX_USURPERS = 4
 
@@ -31,6 +34,7 @@ class Diagnosis:
     Attributes:
         missed: The helpful records that were not retrieved, each with its rank.
         suspects: Records that seemed to harm, where that could not be confirmed.
+        mend: The record that gives the wrong answer, where no other gives the right one.
         complete: Whether the search ended within its budget.
     """
 
@@ -40,6 +44,7 @@ class Diagnosis:
     harms: list[Harm] = field(default_factory=list)
     missed: dict[str, int | None] = field(default_factory=dict)
     suspects: list[str] = field(default_factory=list)
+    mend: Mend | None = None
     complete: bool = True
 
 
@@ -57,29 +62,16 @@ class Investigation:
             else:
                 self._found.cause = "unsure"
                 self._find_cause()
-        except OutOfRoom:
+        except (OutOfRoom, NoVerdictError, PromptError):
             self._found.complete = False
         return self._found
-
-    def missing(self, removed: View) -> list[str]:
-        """The fewest of `removed` that this passing case cannot do without."""
-        trials = self._trials
-        shown = without(removed, without(removed, trials.view))
-
-        def fails(gone: View) -> bool:
-            return not trials.passes(without(trials.view, gone))
-
-        try:
-            return _ids(smallest(shown, fails)) if shown and fails(shown) else []
-        except OutOfRoom:
-            return _ids(shown)
 
     def _find_helpers(self, removed: View) -> None:
         trials = self._trials
         view = trials.shown(removed)
         core = trials.core(view)
         spare = tuple(r for r in core if trials.passes(trials.shown((*removed, r))))
-        self._found.needed = _ids(without(core, spare))
+        self._found.needed = ids_of(without(core, spare))
         if spare and not trials.passes(()):
             for record in spare:
                 self._find_stand_ins(record, core, removed)
@@ -102,7 +94,7 @@ class Investigation:
             return  # Any record would do in its place.
         gone, found = removed, tuple[StoredRecord, ...]([record])
         while found:
-            self._found.redundant += _ids(found)
+            self._found.redundant += ids_of(found)
             view = trials.shown(gone := gone + found)
             others = trials.core(view) if trials.passes(view) else ()
             found = without(others, core)
@@ -114,23 +106,27 @@ class Investigation:
         passing = next(filter(trials.passes, filter(trials.fits, guesses(trials))), None)
         if passing is None:
             self._found.cause = "nothing_helps"
+            if mend := find_mend(trials):
+                self._found.cause, self._found.mend = "wrong_record", mend
             return
         core = trials.core(passing)
         groups: list[View] = []
         while group := self._next_group(core, groups):
             if len(group) > MAX_TOGETHER:
-                self._found.needed = _ids(core)
+                self._found.needed = ids_of(core)
                 return
             groups.append(group)
-            self._found.suspects = _ids(_members(groups))
+            self._found.suspects = ids_of(_members(groups))
         if trials.passes(trials.shown(_members(groups))):
             self._find_helpers(self._convict(core, groups))
         elif not groups and (usurpers := self._usurpers(core)):
             self._find_helpers(usurpers)
         elif trials.confirmed(core, True):
-            self._found.needed = _ids(core)
+            self._found.needed = ids_of(core)
             missed = without(core, trials.view)
-            self._found.missed = {r.id: trials.store.rank(trials.case.question, r) for r in missed}
+            self._found.missed = {
+                r.id: trials.retrieval.rank(trials.case.question, r) for r in missed
+            }
             self._found.cause = "not_retrieved" if missed else "unsure"
 
     def _usurpers(self, core: View) -> View:
@@ -145,13 +141,14 @@ class Investigation:
         while not trials.passes(view := trials.shown(gone)):
             if len(gone) == _MAX_USURPERS or (wrong := trials.answer(view)) in (None, silent):
                 return ()
-            suspects = trials.suspects(view, view)[:_MAX_USURPERS]
+            likely = trials.suspects(view, view)[:_MAX_USURPERS]
+            suspects = (each for record in likely for each in trials.with_parents(record))
             if not (source := next((r for r in suspects if trials.answer((r,)) == wrong), None)):
                 return ()
             gone += (source,)
         # An agent that makes an answer of any record shows nothing about these.
-        others = without(trials.view, gone) or trials.strangers(
-            without(trials.store.records, gone + view)
+        others = _apart_from(trials.view, gone) or trials.strangers(
+            trials.not_shown(_apart_from(without(trials.retrieval.records, view), gone))
         )
         if not others or trials.answer(others) != silent or not trials.confirmed(view, True):
             return ()
@@ -174,7 +171,12 @@ class Investigation:
 
             if spoil(rest):
                 ordered = trials.suspects(rest, trials.arranged(core + partner + rest))
-                group = partner + smallest(ordered, spoil, MAX_TOGETHER)
+                found = fewest(ordered, spoil, MAX_TOGETHER)
+                if len(found) == 1:
+                    # A sub-bullet reads with its parents, and the harm may lie in one of them.
+                    *parents, _ = trials.with_parents(found[0])
+                    found = next(((each,) for each in parents if spoil((each,))), found)
+                group = partner + found
                 if len(group) == 2:
                     return self._culprits(group, core, trials.strangers(without(rest, group)))
                 if not partner:
@@ -210,7 +212,7 @@ class Investigation:
             for group in groups
             if group[0] in removed
         ]
-        self._found.suspects = _ids(_members(groups))
+        self._found.suspects = ids_of(_members(groups))
         for record in _members(groups):
             self._blame(record, company, next(group for group in groups if record in group))
         return removed
@@ -239,18 +241,20 @@ class Investigation:
         harm = Harm(
             record=record.id,
             case=trials.case.id,
-            together_with=tuple(_ids(partners)),
-            beside=tuple(_ids(company)),
-            answer_with=trials.asker.typical_answer(trials.case, spoilt, False),
-            answer_without=trials.asker.typical_answer(trials.case, sound, True),
+            together_with=tuple(ids_of(partners)),
+            beside=tuple(ids_of(company)),
+            answer_with=trials.typical_answer(spoilt, False),
+            answer_without=trials.typical_answer(sound, True),
         )
         self._found.harms.append(harm)
         self._found.cause = "harmful"
 
 
+def _apart_from(records: View, gone: View) -> View:
+    """The records less `gone`, and less the sub-bullets that repeat the words of those."""
+    ids = set(ids_of(gone))
+    return tuple(record for record in without(records, gone) if ids.isdisjoint(record.parents))
+
+
 def _members(groups: Iterable[View]) -> View:
     return tuple(dict.fromkeys(record for group in groups for record in group))
-
-
-def _ids(records: Iterable[Record]) -> list[str]:
-    return [record.id for record in records]

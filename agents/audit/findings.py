@@ -1,19 +1,23 @@
-"""What an audit found, as data and in words."""
+"""What an audit found, as data."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Literal
 
-from jc_envs._util.terminal import visible
+from pydantic import TypeAdapter
 
-FORMAT = 1
-_LISTED, _WIDTH = 20, 200
+from jc_envs import UsageError
+from jc_envs.migrate.audits import FORMAT
+from jc_envs.sections import Document, as_text
 
-Role = Literal["harmful", "mixed", "needed", "redundant", "unused"]
-Cause = Literal["harmful", "not_retrieved", "nothing_helps", "unsure"]
+from ..store import Address, Edit, Plan
+from .edit_sections import FOR_PAGE, FOR_TERMINAL
+from .wording import listed
+
+Role = Literal["harmful", "mixed", "wrong", "needed", "redundant", "pinned", "unused"]
+Cause = Literal["harmful", "wrong_record", "not_retrieved", "nothing_helps", "unsure"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class RecordFinding:
 
     Attributes:
         suspected_in: The cases that it seemed to harm, where that could not be confirmed.
+        wrong_in: The cases whose wrong answer it gives, while no record gives the right one.
+        kept_because: Why it is not removed or rewritten, although it does harm.
     """
 
     text: str
@@ -47,6 +53,8 @@ class RecordFinding:
     redundant_in: tuple[str, ...]
     harms: tuple[Harm, ...]
     suspected_in: tuple[str, ...]
+    wrong_in: tuple[str, ...] = ()
+    kept_because: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,10 @@ class CaseFinding:
         cause: Why it fails on the given memory. None if it passes, or is held out.
         records: The harmful records, or the suspects.
         missed: The helpful records that were not retrieved, each with its rank if it has one.
+        scope: The user, agent or namespace whose records it was limited to.
+        passed_before_veto: For a held-out case, whether it passed on the cleaning that the search
+            proposed, before any record was kept for the sake of a held-out case.
+        passed_with_rewrites: Whether it passes once the plan's rewrites are made too.
     """
 
     id: str
@@ -77,6 +89,9 @@ class CaseFinding:
     cause: Cause | None
     records: tuple[str, ...]
     missed: dict[str, int | None]
+    scope: dict[str, str] = field(default_factory=dict)
+    passed_before_veto: bool | None = None
+    passed_with_rewrites: bool | None = None
 
     @property
     def got_worse(self) -> bool:
@@ -87,6 +102,8 @@ class CaseFinding:
         """The cause in words."""
         if self.cause == "harmful":
             return f"harmed by {listed(self.records)}"
+        if self.cause == "wrong_record":
+            return f"{listed(self.records)} gives the wrong answer"
         if self.cause == "not_retrieved":
             ranks = (
                 f"[{id}] " + (f"at rank {rank}" if rank else "with no rank")
@@ -112,7 +129,13 @@ class Passes:
 
     @classmethod
     def of(cls, cases: Iterable[CaseFinding]) -> "Passes":
-        pairs = [(case.before.passed, case.after.passed) for case in cases]
+        pairs = [
+            (
+                c.before.passed,
+                c.after.passed if c.passed_before_veto is None else c.passed_before_veto,
+            )
+            for c in cases
+        ]
         return cls(len(pairs), sum(pair[0] for pair in pairs), sum(pair[1] for pair in pairs))
 
 
@@ -134,6 +157,10 @@ class Audit:
         usd: Their price, if it is known.
         regressions: What is worse than in the baseline, in words. None without a baseline.
         notes: What a reader should know before relying on the result.
+        store: Where the store is.
+        edits: What to do about each record that harms a case or gives its wrong answer.
+        cleaned_file: The copy that was written without the harmful records, if any.
+        plan_file: The plan that was written, if any.
     """
 
     read_as: str
@@ -148,6 +175,10 @@ class Audit:
     usd: float | None
     regressions: tuple[str, ...] | None
     notes: tuple[str, ...]
+    store: Address | None = None
+    edits: tuple[Edit, ...] = ()
+    cleaned_file: str | None = None
+    plan_file: str | None = None
 
     def with_role(self, role: str) -> list[str]:
         return [id for id, given in self.roles.items() if given == role]
@@ -169,6 +200,7 @@ class Audit:
 
     @property
     def held_out(self) -> Passes:
+        """Of the held-out cases, before any record was kept for their sake."""
         return Passes.of(case for case in self.cases if case.held_out)
 
     @property
@@ -181,31 +213,20 @@ class Audit:
         return {case.id: case for case in self.cases}
 
     @property
-    def verdict(self) -> str:
-        found = counted(len(self.harmful), "harmful record").replace("0 ", "No ", not self.harmful)
-        passes, held = self.passes, self.held_out
-        text = f"{found} among {len(self.roles):,}. "
-        text += f"{passes.before} of {counted(passes.cases, 'case')} pass"
-        text += f" now, and {passes.after} after cleaning." if self.harmful else "."
-        if held.cases:
-            text += f" Of {held.cases} held out, {held.before} pass"
-            text += f" now, and {held.after} after." if self.harmful else "."
-        return text
+    def plan(self) -> Plan:
+        if self.store is None:
+            raise UsageError("This audit does not say which store it was of. Run it again.")
+        return Plan(store=self.store, edits=self.edits)
 
     @property
-    def conditions(self) -> list[str]:
-        counts = Counter(self.roles.values())
-        cost = counted(self.calls, "call") + " of the agent"
-        cost += f", {self.grader_calls:,} of the grader" if self.grader_calls else ""
-        cost += f", {self.tokens:,} tokens" if self.tokens else ""
-        cost += "" if self.usd is None else f", ${self.usd:,.4f}"
-        noise = "not measured" if self.noise is None else f"{self.noise:.1%} of repeated answers"
-        return [
-            f"Read as: {self.read_as}",
-            "Roles: " + ", ".join(f"{counts[role]:,} {role}" for role in get_args(Role)),
-            f"Noise: {noise}",
-            f"Cost: {cost}",
-        ]
+    def verdict(self) -> str:
+        return self.document().verdicts[0]
+
+    def document(self, *, for_page: bool = False) -> Document:
+        """The audit in words. A page lists more findings than a terminal does."""
+        from .audit_sections import audit_document
+
+        return audit_document(self, FOR_PAGE if for_page else FOR_TERMINAL)
 
     def to_json(self) -> str:
         summary = {
@@ -216,68 +237,8 @@ class Audit:
             "unsure": self.unsure,
             "got_worse": self.got_worse,
         }
-        return json.dumps(summary | asdict(self), indent=1) + "\n"
+        fields = TypeAdapter(Audit).dump_python(self, by_alias=True)
+        return json.dumps(summary | fields, indent=1) + "\n"
 
     def __str__(self) -> str:
-        return "\n".join(map(visible, self._lines()))
-
-    def _lines(self) -> Iterator[str]:
-        yield self.verdict
-        failing = [case for case in self.cases if case.cause not in (None, "harmful")]
-        worse = [case for case in self.cases if case.got_worse]
-        parts = {
-            "Harmful": [list(self._record_lines(id)) for id in self.harmful],
-            "Mixed, and so kept": [list(self._record_lines(id)) for id in self.with_role("mixed")],
-            "Unsure, and so kept": [list(self._record_lines(id)) for id in self.unsure],
-            "Failing for another cause": [
-                [self._case(c.id), f"  {_missing(c)}", f"  {c.why}"] for c in failing
-            ],
-            "WORSE after cleaning": [
-                [self._case(case.id), f"  now answers: {_cut(case.after.answer)}"] for case in worse
-            ],
-            "WORSE than the baseline": [[_cut(line)] for line in self.regressions or ()],
-        }
-        for title, items in parts.items():
-            if items:
-                yield from ("", f"{title}:")
-                yield from (f"  {line}" for item in items[:_LISTED] for line in item)
-            if len(items) > _LISTED:
-                yield f"  and {len(items) - _LISTED:,} more, which --json and --html list"
-        if self.regressions == ():
-            yield from ("", "No worse than the baseline.")
-        yield from ("", *self.conditions, *(f"Note: {note}" for note in self.notes))
-
-    def _case(self, id: str) -> str:
-        return f"case {id}: {_cut(self.case_named[id].question)}"
-
-    def _record_lines(self, id: str) -> Iterator[str]:
-        found = self.records[id]
-        yield f"[{id}] {_cut(found.text)}"
-        for harm in found.harms[:1]:
-            partner = f" and {listed(harm.together_with)}" if harm.together_with else ""
-            yield f"  {self._case(harm.case)}"
-            yield f"  with it{partner}: {_cut(harm.answer_with)}"
-            yield f"  without it: {_cut(harm.answer_without)}"
-        cases = {
-            "also harms": [harm.case for harm in found.harms[1:]],
-            "helps": [*found.needed_by, *found.redundant_in],
-            "suspected in": [] if found.harms else found.suspected_in,
-        }
-        yield from (f"  {verb} case {', '.join(ids)}" for verb, ids in cases.items() if ids)
-
-
-def listed(ids: Iterable[str]) -> str:
-    return ", ".join(f"[{id}]" for id in ids)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _missing(case: CaseFinding) -> str:
-    """A wrong `expect`, such as a date that a spreadsheet rewrote, shows here."""
-    return f"expected {_cut(case.expect)}, got: {_cut(case.before.answer)}"
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _WIDTH else text[: _WIDTH - 1] + "…"
+        return as_text(self.document()).removesuffix("\n")

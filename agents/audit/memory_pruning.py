@@ -3,34 +3,32 @@
 import functools
 import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jc_envs import Record, UsageError
+from jc_envs import UsageError
 from jc_envs.pruning.selection import Method, check_limits, resolve_method
 from jc_envs.usage import metered
 
 from ..models import LanguageModel
 from ..retrieval import ENCODER_PREFIX, similarities
+from ..store import Masker, open_store
+from .asking import Asker, check_votes
+from .examiner import pinned_ids
 from .expectation import Expectation, default_form
-from .memory_file import Entry, MemoryFile, StoredRecord
-from .memory_judges import (
-    AgentJudge,
-    Judge,
-    ModelJudge,
-    load_models,
-    make_grader,
-    named_function,
-)
+from .functions import load_function
+from .grading import make_grader
+from .judges import AgentJudge, Judge, ModelJudge, load_models
 from .memory_report import Check, MemoryReport
 from .one_decision import OneDecision
-from .voting import check_votes
+from .views import View
 
 __all__ = ["Check", "MemoryReport", "prune_memory"]
 
 
 def prune_memory(
-    path: str | Path,
+    path: Any,
     question: str = "",
     choices: Sequence[str] = (),
     *,
@@ -42,6 +40,7 @@ def prune_memory(
     top_k: int | None = None,
     verify: bool = False,
     text_field: str | None = None,
+    user: str | None = None,
     relevance: str | None = None,
     method: str | Method = "jointcore",
     max_queries: int = 256,
@@ -53,7 +52,7 @@ def prune_memory(
     """Find a few records of a memory file that give the same decision as all of them.
 
     Args:
-        path: A store's export, a chat log, a table, Markdown, or one record a line. Only read.
+        path: The memory, in any form that `audit_memory` takes. It is only read.
         question: What is to be decided.
         choices: The answers that `model` picks from.
         model: ``"hf:NAME"``, ``"openai:NAME"`` or what `load_model` returns.
@@ -66,9 +65,10 @@ def prune_memory(
         top_k: Start from this many of the most relevant records, best first, and the pinned ones.
         verify: Judge the result under other maskings and labels, and keep all if it changes.
         text_field: The field or column that holds the text, such as ``value.note``.
+        user: Read only this user's records.
         relevance: ``score`` (the file's), ``order``, ``lexical`` or ``sentence-transformers:NAME``.
             By default the first that can be had of ``score``, ``lexical`` and ``order``.
-        method: As for `jc_envs.wrappers.prune`.
+        method: As for `jc_envs.pruning.prune`.
         max_queries: The most subsets that the search may try.
         prompts: A folder whose ``memory_question.txt`` replaces ours.
         match: The form of a plain `expect`, as for `audit_memory`.
@@ -83,17 +83,16 @@ def prune_memory(
     if top_k is not None and top_k < 1:
         raise UsageError(f"--top-k is {top_k}. Give 1 or more.")
     question = question.strip()
-    memory = MemoryFile(Path(path).expanduser(), text_field)
-    entries = memory.entries
-    pinned = _pinned_ids(pin, entries)
-    source, scores = _relevance(entries, question, relevance)
+    store = open_store(path, text_field, user)
+    pinned = pinned_ids(pin, store)
+    source, scores = _relevance(store.records, question, relevance)
     goal = _goal(expect, match, grader is not None)
     # Loading a model takes seconds, so a bad file is refused first.
     model, grading = load_models(model, grader, model_settings or {})
     judge = _make_judge(model, decide, question, choices or (None if goal else ()), prompts)
-    grade = make_grader(grader, grading, prompts)
+    grade = make_grader(grading or grader, prompts)
     expected = str(goal) if goal else None if expect is None else judge.as_decision(expect)
-    records = _starting_memory(entries, scores, top_k, pinned, judge)
+    records = _starting_memory(store.records, scores, top_k, pinned, judge)
 
     @functools.cache
     def outcome(decision: str | None) -> str | None:
@@ -104,16 +103,16 @@ def prune_memory(
         literal = decide is not None and decision == judge.as_decision(expect)
         return expected if literal or goal.met_by(decision, question, grade) else "another answer"
 
-    asker = OneDecision(judge, records, pinned, outcome, votes)
+    searcher = OneDecision(judge, records, pinned, outcome, votes, Asker())
     with metered("selection") as meter:
-        decision = asker.steady_decision()
-        without_memory = asker.ask(())
+        decision = searcher.steady_decision()
+        without_memory = searcher.ask(())
         wanted = decision if expected is None else expected
         if expected is None:
-            kept, complete = asker.fewest_kept(decision, search, max_queries, question)
+            kept, complete = searcher.fewest_kept(decision, search, max_queries, question)
         else:
-            kept, complete = asker.fewest_removed(expected, max_queries)
-        checks = asker.checks(kept, wanted, verify) if kept != records else ()
+            kept, complete = searcher.fewest_removed(expected, max_queries)
+        checks = searcher.checks(kept, wanted, verify) if kept != records else ()
     fell_back = not all(check.passed for check in checks)
     kept = records if fell_back else kept
 
@@ -123,13 +122,13 @@ def prune_memory(
             outcome(decision) == outcome(without_memory)
         ),
         "the search stopped at --max-queries. A higher limit may find a better result.": (
-            not complete and not asker.unsure
+            not complete and not searcher.unsure
         ),
-        f"unsure. Removing {asker.unsure} seemed to work, and new votes did not confirm it.": (
-            asker.unsure
+        f"unsure. Removing {searcher.unsure} seemed to work, and new votes did not confirm it.": (
+            searcher.unsure
         ),
-        "some replies named no choice, and counted as another decision.": None in asker.seen,
-        f"the decisions seen were {asker.seen[:8]}.": wanted not in map(outcome, asker.seen),
+        "some replies named no choice, and counted as another decision.": None in searcher.seen,
+        f"the decisions seen were {searcher.seen[:8]}.": wanted not in map(outcome, searcher.seen),
         "the file has no scores, so --top-k did not use your retriever's ranking. "
         "If the file is in its order, add --relevance order.": (
             top_k is not None and relevance is None and source == "lexical"
@@ -146,18 +145,19 @@ def prune_memory(
         expected=expected,
         records=records,
         kept=kept,
-        found=asker.gives(kept, wanted),
+        found=searcher.gives(kept, wanted),
         pinned=pinned,
         complete=complete,
         checks=checks,
         fell_back=fell_back,
-        cost_unit=unit if entries[0].cost is None else "units",
+        cost_unit=unit if store.records[0].stated_cost is None else "units",
         relevance=source,
-        calls=asker.calls,
-        search_cost=asker.cost,
+        calls=searcher.asker.calls["agent"],
+        search_cost=searcher.cost,
         search_tokens=tokens or None,
         notes=tuple(note for note, applies in warnings.items() if applies),
-        read_as=memory.read_as,
+        read_as=store.read_as,
+        mask=Masker(record.text for record in store.records),
     )
 
 
@@ -189,57 +189,44 @@ def _make_judge(
         )
     if choices or prompts:
         raise UsageError("With --decide, your function asks. Leave out --choices and --prompts.")
-    return AgentJudge(named_function(decide, "--decide"), question)
+    return AgentJudge(load_function(decide, "--decide"), question)
 
 
-def _pinned_ids(pin: Iterable[str], entries: Sequence[Entry]) -> tuple[str, ...]:
-    known = {entry.id for entry in entries}
-    ids = []
-    for given in map(str, [pin] if isinstance(pin, str) else pin):
-        ids += [given] if given in known else [part.strip() for part in given.split(",")]
-    if strays := [each for each in ids if each not in known]:
-        raise UsageError(
-            f"--pin names {strays[0]!r}, and no record has that id. The first ids are "
-            f"{[entry.id for entry in entries[:5]]}. Records without ids are numbered from 1."
-        )
-    return tuple(dict.fromkeys(ids))
-
-
-def _relevance(
-    entries: Sequence[Entry], question: str, source: str | None
-) -> tuple[str, list[float]]:
-    scores = [entry.score for entry in entries if entry.score is not None]
+def _relevance(records: View, question: str, source: str | None) -> tuple[str, list[float]]:
+    scores = [record.score for record in records if record.score is not None]
     source = source or ("score" if scores else "lexical" if question else "order")
     if source == "order":
-        return source, [1 / rank for rank in range(1, len(entries) + 1)]
+        return source, [1 / rank for rank in range(1, len(records) + 1)]
     if source == "score":
         if not scores:
             raise UsageError("No record has a score. Choose another --relevance.")
         # A store returns the items that it could not score after all the others.
-        return source, [min(scores) - 1 if e.score is None else e.score for e in entries]
+        return source, [min(scores) - 1 if e.score is None else e.score for e in records]
     if source != "lexical" and not source.startswith(ENCODER_PREFIX):
         raise UsageError(
             f"Unknown --relevance {source!r}. Give score, order, lexical or {ENCODER_PREFIX}NAME."
         )
     if not question:
         raise UsageError(f"--relevance {source} compares records with --question. Give one.")
-    return source, similarities(question, [entry.text for entry in entries], source)
+    return source, similarities(question, [record.text for record in records], source)
 
 
 def _starting_memory(
-    entries: Sequence[Entry],
+    records: View,
     scores: Sequence[float],
     top_k: int | None,
     pinned: Collection[str],
     judge: Judge,
-) -> tuple[Record, ...]:
-    scored = list(zip(entries, scores, strict=True))
+) -> View:
+    scored = list(zip(records, scores, strict=True))
     if top_k is not None:
         scored.sort(key=lambda pair: -pair[1])
-        scored[top_k:] = [(entry, score) for entry, score in scored[top_k:] if entry.id in pinned]
-    judge.check_fit([entry for entry, _ in scored])
+        scored[top_k:] = [
+            (record, score) for record, score in scored[top_k:] if record.id in pinned
+        ]
+    judge.check_fit([record for record, _ in scored])
     return tuple(
-        StoredRecord(e, judge.measure(e.text) if e.cost is None else e.cost, score)
+        replace(e, cost=judge.measure(e.text) if e.stated_cost is None else e.cost, relevance=score)
         for e, score in scored
     )
 

@@ -3,10 +3,13 @@
 import json
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
 
 from jc_envs import Record
 from jc_envs._util.terminal import visible
+
+from ..store import Masker
 
 FORMAT = 1
 
@@ -44,6 +47,7 @@ class MemoryReport:
         search_tokens: Their prompt and reply tokens, or None if no model of ours counted them.
         notes: What a reader should know before relying on the result.
         read_as: The shape that the file was taken for.
+        mask: Hides the store's secrets in the text and the JSON.
     """
 
     decision: str
@@ -62,7 +66,8 @@ class MemoryReport:
     search_cost: float
     search_tokens: int | None
     notes: tuple[str, ...]
-    read_as: str = ""
+    read_as: str
+    mask: Masker = field(repr=False, compare=False)
 
     @property
     def removed(self) -> tuple[Record, ...]:
@@ -80,17 +85,20 @@ class MemoryReport:
         return self.decision != self.without_memory
 
     def to_json(self) -> str:
-        content = {"format": FORMAT, **asdict(self)}
-        del content["records"]
+        content: dict[str, Any] = {"format": FORMAT}
+        content |= {each.name: getattr(self, each.name) for each in fields(self)}
+        del content["records"], content["mask"]
         content |= {
-            "removed": [asdict(record) for record in self.removed],
+            "kept": list(map(_as_data, self.kept)),
+            "removed": list(map(_as_data, self.removed)),
+            "checks": list(map(asdict, self.checks)),
             "saving": self.saving,
             "needs_memory": self.needs_memory,
         }
-        return json.dumps(content, indent=1) + "\n"
+        return json.dumps(self.mask.data(content), indent=1) + "\n"
 
     def __str__(self) -> str:
-        return "\n".join(map(visible, self._lines()))
+        return "\n".join(visible(self.mask(line)) for line in self._lines())
 
     def _lines(self) -> Iterator[str]:
         yield f"Decision with all {len(self.records)} records: {self.decision}"
@@ -118,7 +126,7 @@ class MemoryReport:
         if self.fell_back:
             yield f"Kept all {len(self.records)} records: a smaller set changed the decision."
         else:
-            yield f"Kept {len(self.kept)} of {len(self.records)} records" + ":."[not self.kept]
+            yield f"Kept {len(self.kept)} of {len(self.records)} records{':' if self.kept else '.'}"
             yield from self._listed(self.kept)
 
     def _removal_lines(self) -> Iterator[str]:
@@ -136,11 +144,15 @@ class MemoryReport:
 
     def _listed(self, records: Iterable[Record]) -> Iterator[str]:
         for record in records:
-            yield f"  [{record.id}] {record.text}" + " (pinned)" * (record.id in self.pinned)
+            yield f"  [{record.id}] {record.text}{' (pinned)' if record.id in self.pinned else ''}"
 
 
 def total_cost(records: Iterable[Record]) -> float:
     return math.fsum(record.cost for record in records)
+
+
+def _as_data(record: Record) -> dict[str, Any]:
+    return {each.name: getattr(record, each.name) for each in fields(Record)}
 
 
 def _shown(decision: str | None) -> str:

@@ -1,18 +1,17 @@
 """The steps of one case's search: which records to show, and whether the case then passes."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from collections.abc import Iterable
+from functools import cached_property, partial
 
-from jc_envs import JcEnvsError, Record
-from jc_envs.pruning import prune
+from jc_envs import JcEnvsError
 
-from .asking import Asker, View, digest, without
+from ..store import StoredRecord
+from .asking import confirmed, majority
 from .cases import Case
-from .memory_file import StoredRecord
-from .store import Store
-from .voting import confirmed, majority
+from .examiner import Examiner
+from .removal import fewest
+from .views import View, fingerprint, without
 
 MAX_TOGETHER = 2
 """A larger group is more likely to drown the core, as in an agent's own top k, than to mislead."""
@@ -22,34 +21,38 @@ class OutOfRoom(JcEnvsError):
     """The search has spent its queries, or needs a view that the model's context cannot hold."""
 
 
-@dataclass
 class Trials:
-    """Each step takes `step_votes`, which is 1 unless the agent is noisy.
+    """Asks about views for one case. Each step takes `step_votes` if the agent is noisy.
+
+    The search never sees a pinned record. Those that the case retrieves are added to every view.
 
     Attributes:
         view: What the agent is shown from the whole memory.
         right: The question with its right answer, as words to look for.
     """
 
-    case: Case
-    store: Store
-    asker: Asker
-    votes: int
-    step_votes: int
-    max_queries: int
-
-    def __post_init__(self) -> None:
-        self.view = self.store.shown(self.case.question)
-        self.right = f"{self.case.question} {self.case.expect.text}"
-        self._tried: set[bytes] = set()
+    def __init__(self, case: Case, examiner: Examiner, step_votes: int = 3) -> None:
+        self.case, self._examiner = case, examiner
+        self.retrieval = examiner.memory.of(case)
+        self.right = f"{case.question} {case.expect.text}"
+        self._votes = examiner.settings.votes
+        self._step_votes = min(step_votes, self._votes) if examiner.noisy else 1
+        self._whole = self.retrieval.shown(case.question)
+        self.view = self._unpinned(self._whole)
+        self._pinned = without(self._whole, self.view) if examiner.pinned else ()
+        self._tried: set[str] = set()
         self._moved_up: dict[str, int] = {}
 
     def shown(self, removed: Iterable[StoredRecord]) -> View:
-        view = self.store.shown(self.case.question, removed)
-        if len(self.view) < len(self.store.records):
-            for record in without(view, self.view):
-                self._moved_up.setdefault(record.id, len(self.view) + len(self._moved_up))
-        return view
+        view = self.retrieval.shown(self.case.question, removed)
+        if len(self._whole) < len(self.retrieval.records):
+            for record in without(view, self._whole):
+                self._moved_up.setdefault(record.id, len(self._whole) + len(self._moved_up))
+        return self._unpinned(view)
+
+    def not_shown(self, records: View) -> View:
+        """Those of these records that were not retrieved, and that the search may still try."""
+        return self.retrieval.within_reach(self.case.question, without(records, self._whole))
 
     def arranged(self, records: View) -> View:
         """In the order of retrieval. Records that it never reached come last."""
@@ -58,38 +61,52 @@ class Trials:
 
     def likeliest(self, records: View) -> View:
         """With those first that are most like the right answer."""
-        return self.store.by_words(self.right, records)
+        return self.retrieval.by_words(self.right, records)
 
     def suspects(self, records: View, failing: View) -> View:
         """With those first that are most like the wrong answer to the `failing` view."""
-        wrong = self.asker.answer(self.case, failing)
-        return self.store.by_words(f"{self.case.question} {wrong}", records)
+        wrong = self.any_answer(failing)
+        return self.retrieval.by_words(f"{self.case.question} {wrong}", records)
 
     def strangers(self, records: View) -> View:
         """The two that have least to do with the case."""
         return self.likeliest(records)[:-3:-1]
 
+    def with_parents(self, record: StoredRecord) -> View:
+        """The bullets above a record from the top down, and then itself."""
+        places, records = self.retrieval.places, self.retrieval.records
+        parents = tuple(records[places[id]] for id in record.parents if id in places)
+        return (*self._unpinned(parents), record)
+
     def fits(self, view: View) -> bool:
-        return self.asker.fits(self.case, view)
+        return self._examiner.judges[self.case].fits(self._with_pins(view))
 
     def passes(self, view: View) -> bool:
-        self._count(view)
-        return majority(partial(self.asker.passes, self.case, view), self.step_votes).winner
+        ask = partial(self._examiner.passes, self.case, self._counted(view))
+        return majority(ask, self._step_votes).winner
 
     def answer(self, view: View) -> str | None:
         """The answer's text, or None if it varies."""
-        self._count(view)
-        turns = range(1 + (self.step_votes > 1 or (self.votes > 1 and view == self.view)))
-        answers = {self.asker.answer(self.case, view, turn) for turn in turns}
+        twice = self._step_votes > 1 or (self._votes > 1 and view == self.view)
+        view = self._counted(view)
+        answers = {
+            self._examiner.answer(self.case, view, turn) for turn in range(2 if twice else 1)
+        }
         return answers.pop() if len(answers) == 1 else None
 
+    def any_answer(self, view: View) -> str:
+        return self._examiner.answer(self.case, self._with_pins(view))
+
+    def typical_answer(self, view: View, passed: bool) -> str:
+        return self._examiner.typical_answer(self.case, self._with_pins(view), passed)
+
     def confirmed(self, view: View, passes: bool) -> bool:
-        if self.votes == 1:
+        if self._votes == 1:
             return self.passes(view) == passes
-        self._count(view)
+        view = self._counted(view)
         return confirmed(
-            lambda turn: self.asker.passes(self.case, view, ~turn) == passes,
-            self.votes if self.step_votes > 1 else 1,
+            lambda turn: self._examiner.passes(self.case, view, -1 - turn) == passes,
+            self._votes if self._step_votes > 1 else 1,
         )
 
     def core(self, passing: View) -> View:
@@ -98,42 +115,25 @@ class Trials:
         def passes(part: View) -> bool:
             return self.passes(part if len(part) == 1 else without(passing, without(passing, part)))
 
-        return smallest(self.likeliest(passing), passes)
+        return fewest(self.likeliest(passing), passes)
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        if self.view is self.store.records:
-            return self.store.places
-        return {record.id: place for place, record in enumerate(self.view)}
+        if self._whole is self.retrieval.records:
+            return self.retrieval.places
+        return {record.id: place for place, record in enumerate(self._whole)}
 
-    def _count(self, view: View) -> None:
-        self._tried.add(digest(view))
-        if len(self._tried) > self.max_queries or not self.fits(view):
+    def _unpinned(self, view: View) -> View:
+        pinned = self._examiner.pinned
+        return tuple(record for record in view if record.id not in pinned) if pinned else view
+
+    def _with_pins(self, view: View) -> View:
+        return self.arranged(without(view, self._pinned) + self._pinned) if self._pinned else view
+
+    def _counted(self, view: View) -> View:
+        """The view as the agent gets it, once it is charged to the budget."""
+        whole = self._with_pins(view)
+        self._tried.add(fingerprint(whole))
+        if len(self._tried) > self._examiner.settings.max_queries or not self.fits(view):
             raise OutOfRoom
-
-
-def smallest(ordered: View, holds: Callable[[View], bool], most: int = 0) -> View:
-    """A part of `ordered`, not empty, for which `holds` as it does for the whole.
-
-    With `most`, the search gives up once it has spent enough to find so many records.
-    """
-    if len(ordered) < 2 or holds(ordered[:1]):
-        return ordered[:1]
-
-    def pick(kept: tuple[Record, ...]) -> View:
-        return tuple(ordered[int(each.id)] for each in kept)
-
-    found = prune(
-        map(_stand_in, range(len(ordered))),
-        lambda kept: len(kept) == len(ordered) or (bool(kept) and holds(pick(kept))),
-        "gallop",
-        max_queries=2 * (most or len(ordered)) * (len(ordered).bit_length() + 2),
-        k=1,
-    )
-    return pick(found.kept)
-
-
-@cache
-def _stand_in(place: int) -> Record:
-    """`prune` orders by relevance and cost, and here the order is given."""
-    return Record(str(place), "", 1, -place)
+        return whole

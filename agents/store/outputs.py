@@ -45,7 +45,9 @@ def same_file(first: Path, second: Path) -> bool:
     return first.resolve() == second.resolve()
 
 
-def write_output(path: str | Path, text: str, like: Iterable[Path] = ()) -> None:
+def write_output(
+    path: str | Path, text: str, like: Iterable[Path] = (), private: bool = False
+) -> None:
     """Write atomically, for only those readers who may read `like` and the old file."""
     path = Path(path).expanduser()
     models = [each.stat() for each in (*like, path) if each.exists()]
@@ -53,6 +55,8 @@ def write_output(path: str | Path, text: str, like: Iterable[Path] = ()) -> None
         scratch.touch()
         new = scratch.stat()
         mode = stat.S_IMODE(new.st_mode)
+        if private:
+            mode &= stat.S_IRWXU
         for model in models:
             mode &= model.st_mode | stat.S_IRWXU
             if model.st_gid != new.st_gid and not model.st_mode & stat.S_IROTH:

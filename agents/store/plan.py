@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -36,6 +36,11 @@ class Address(_Part):
     where: str
     text_field: str | None = None
     user: str | None = None
+
+    @property
+    def name(self) -> str:
+        """What to call the store in a title."""
+        return Path(self.where).name or f"the {self.kind}"
 
 
 class Quote(_Part):
@@ -82,8 +87,9 @@ class Edit(_Part):
         mask = Masker(each.text for each in records)
         if kind == "secret" and text is None:
             text = record.body
-        # Sorted, so that a finding keeps its code when its records change places.
-        said = json.dumps([kind, sorted(each.digest for each in records)]).encode()
+        # Sorted, so that a pair keeps its code when its records change places.
+        named = records if kind in ("conflict", "duplicate") else records[:1]
+        said = json.dumps([kind, sorted(each.digest for each in named)]).encode()
         return cls.model_validate(
             {
                 "id": record.id,
@@ -99,10 +105,16 @@ class Edit(_Part):
 
     def for_review(self, reason: str) -> Self:
         """The same finding, left to a person for this reason."""
+        if self.do == "review":
+            return self
         return self.model_copy(update={"do": "review", "why": f"{self.why} {reason}"})
 
-    def to_data(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+    def masked(self, mask: Masker) -> Self:
+        """The same edit, in whose reason and quotes these further secrets are masked too."""
+        quotes = tuple(
+            quote.model_copy(update={"text": mask(quote.text)}) for quote in self.records
+        )
+        return self.model_copy(update={"why": mask(self.why), "records": quotes})
 
     @model_validator(mode="after")
     def _check_text(self) -> Self:

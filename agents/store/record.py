@@ -32,6 +32,7 @@ class StoredRecord(Record):
         file: The file that holds it.
         place: Where it stands in that file, in words.
         parents: The ids of the Markdown bullets above it that are records too.
+        fingerprint: Changes with anything that a user's function can see of the record.
     """
 
     body: str = ""
@@ -44,6 +45,11 @@ class StoredRecord(Record):
     file: Path | None = None
     place: str = ""
     parents: tuple[str, ...] = ()
+    fingerprint: bytes = field(init=False)
+
+    def __post_init__(self) -> None:
+        seen = json.dumps([*self._values(), self.label, self.original], default=repr).encode()
+        object.__setattr__(self, "fingerprint", hashlib.blake2b(seen, digest_size=12).digest())
 
     def __repr__(self) -> str:
         return f"StoredRecord(id={self.id!r}, text={self.text!r})"
@@ -65,5 +71,18 @@ class StoredRecord(Record):
         return text.strip() if context == self.text else text.removeprefix(context).strip()
 
     def rewritten(self, body: str) -> "StoredRecord":
-        before, _, after = self.text.rpartition(self.body)
-        return replace(self, text=before + body + after, body=body)
+        """The record with these words, also in `original`, from which an agent may read them."""
+        if self.body and self.body in self.text:
+            before, _, after = self.text.rpartition(self.body)
+        else:
+            before = after = ""
+        original = _with_words(self.original, self.body, body)
+        return replace(self, text=before + body + after, body=body, original=original)
+
+
+def _with_words(data: Any, old: str, new: str) -> Any:
+    if isinstance(data, dict):
+        return {key: _with_words(value, old, new) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_with_words(item, old, new) for item in data]
+    return data.replace(old, new) if isinstance(data, str) and old else data

@@ -43,8 +43,7 @@ class Store:
 
     @property
     def name(self) -> str:
-        """What to call the store in a title."""
-        return Path(self.address.where).name or self.address.kind
+        return self.address.name
 
     def after(self, edits: Sequence[Edit]) -> tuple[StoredRecord, ...]:
         """The records as they would be after these edits, under the ids that they have now."""

@@ -1,34 +1,31 @@
 """From replays with records removed, to the causes of a failure.
 
-Removing everything seldom helps, because the helpful records go too. So the search first looks for
-any removal that works, and only within that one does it prune.
+The removal search finds a few records without which the episode succeeds. This module then works
+out which sets of them bring the failure back.
 """
 
 import contextlib
 import itertools
-import random
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from jc_envs import Record
-from jc_envs.agents.audit.removal import smallest_removal
+from jc_envs.agents.audit.removal import (
+    Ids,
+    OutOfBudget,
+    RemovalSearch,
+    ids,
+    single_removals_first,
+    smallest_removal,
+)
 from jc_envs.pruning.selection import prune
 
-Ids = frozenset[str]
-
-# A draw works best when its share is that of the harmful records among those that matter.
-DRAWN_SHARES = (0.5, 0.25, 0.75, 0.125)
-DRAWS_PER_RECORD = 4
 FIRST_GROUP_SHARE = 0.75
 
 
-class BudgetSpent(BaseException):
-    """Ends the search. Not an Exception, which `prune` would report as a fault of the decider."""
-
-
 @dataclass(frozen=True)
-class Findings:
+class Causes:
     """What the replays showed.
 
     Attributes:
@@ -51,47 +48,64 @@ class Findings:
 
 def find_causes(
     groups: Sequence[Sequence[Record]], succeeds: Callable[[Ids], bool], budget: int
-) -> Findings:
-    """Search with at most `budget` calls of ``succeeds(removed ids)``, which may raise BudgetSpent.
+) -> Causes:
+    """Search with at most `budget` calls of ``succeeds(removed ids)``, which may raise OutOfBudget.
 
     A group of records joins the candidates only if no removal from the earlier ones is found.
     """
-    search = _Search(succeeds, budget)
+    search = RemovalSearch(succeeds, budget)
+    blame = _Blame(search)
     finished = False
-    with contextlib.suppress(BudgetSpent):
-        removal = search.first_removal([group for group in groups if group])
+    with contextlib.suppress(OutOfBudget):
+        removal = _first_removal(search, [group for group in groups if group])
         while removal:
             finished = False
-            search.find_causes(removal)
+            blame.find_causes(removal)
             finished = True
             # This can take the whole budget, so it comes after the causes.
-            removal = next(filter(search.works, search.by_size(range(1, len(removal)))), None)
-    working = [removed for removed, worked in search.tried.items() if worked]
-    fewest = min(map(len, working), default=len(search.candidates) + 1)
-    removals = tuple(removed for removed in working if len(removed) == fewest)
-    smallest = all(removed in search.tried for removed in search.by_size(range(1, fewest)))
-    causes = tuple(search.causes)
-    return Findings(removals, search.suspects, causes, search.candidates, smallest, finished)
+            removal = search.smaller_than(removal)
+    return Causes(
+        removals=tuple(search.best()),
+        suspects=blame.suspects,
+        causes=tuple(blame.causes),
+        candidates=search.candidates,
+        smallest=search.is_proven(),
+        finished=finished,
+    )
 
 
-class _Search:
-    def __init__(self, succeeds: Callable[[Ids], bool], budget: int) -> None:
-        self.tried: dict[Ids, bool] = {}
+def _first_removal(search: RemovalSearch, groups: Sequence[Sequence[Record]]) -> Ids | None:
+    for number, group in enumerate(groups, 1):
+        search.add_candidates(group)
+        guesses = single_removals_first(len(search.candidates))
+        if number < len(groups):
+            limit = FIRST_GROUP_SHARE * search.budget
+            guesses = itertools.takewhile(lambda _: len(search.tried) < limit, guesses)  # noqa: B023
+        if removal := search.first_working(guesses):
+            return _minimal(search, removal)
+    return None
+
+
+def _minimal(search: RemovalSearch, removal: Ids) -> Ids:
+    """A part of the removal that works, and that needs each of its records."""
+    while len(removal) > 1:
+        records = search.records(removal)
+        found = smallest_removal(records, search.works, 4 * len(records))
+        parts = [found.removed or removal, *(removal - {record.id} for record in records)]
+        smaller = next((part for part in parts if part < removal and search.works(part)), None)
+        if smaller is None:
+            break
+        removal = smaller
+    return removal
+
+
+class _Blame:
+    """The suspects and causes so far, which hold even if the budget ends the search."""
+
+    def __init__(self, search: RemovalSearch) -> None:
         self.suspects: Ids = frozenset()
         self.causes: list[Ids] = []
-        self.candidates: tuple[Record, ...] = ()
-        self._succeeds = succeeds
-        self._budget = budget
-
-    def first_removal(self, groups: Sequence[Sequence[Record]]) -> Ids | None:
-        for number, group in enumerate(groups, 1):
-            self.candidates += tuple(sorted(group, key=lambda record: -record.relevance))
-            for guess in self._guesses():
-                if number < len(groups) and len(self.tried) >= FIRST_GROUP_SHARE * self._budget:
-                    break
-                if self.works(guess):
-                    return self._shrunk(guess)
-        return None
+        self._search = search
 
     def find_causes(self, removal: Ids) -> None:
         """Reiter's hitting-set tree: block each known cause, and see whether a failure is left."""
@@ -103,61 +117,25 @@ class _Search:
             blocked = waiting.popleft()
             cause = next((cause for cause in self.causes if not cause & blocked), None)
             if cause is None:
-                if self.works(blocked):
+                if self._search.works(blocked):
                     continue
                 cause = self._cause_within(self.suspects - blocked)
                 self.causes.append(cause)
-            children = [blocked | {record.id} for record in self._records(cause)]
+            children = [blocked | {record.id} for record in self._search.records(cause)]
             waiting += [child for child in children if child not in seen]
             seen.update(children)
-
-    def works(self, removed: Ids) -> bool:
-        if removed and removed not in self.tried:
-            if len(self.tried) >= self._budget:
-                raise BudgetSpent
-            self.tried[removed] = self._succeeds(removed)
-        return self.tried.get(removed, False)
-
-    def _guesses(self) -> Iterator[Ids]:
-        """Each record alone, and all. Then larger sets in order, in turns with random ones."""
-        ids = [record.id for record in self.candidates]
-        yield from self.by_size([1, len(ids)])
-        chance = random.Random(0)
-        in_order = self.by_size(range(2, len(ids)))
-        for turn, guess in enumerate(in_order):
-            yield guess
-            # Where many records are needed no draw works, and the budget should reach every pair.
-            if turn < DRAWS_PER_RECORD * len(ids) or len(guess) > 2:
-                share = DRAWN_SHARES[turn % len(DRAWN_SHARES)]
-                yield frozenset(id for id in ids if chance.random() < share)
-
-    def by_size(self, sizes: Sequence[int]) -> Iterator[Ids]:
-        for size in sizes:
-            yield from map(_ids, itertools.combinations(self.candidates, size))
-
-    def _shrunk(self, removal: Ids) -> Ids:
-        """A part of the removal that works, and that needs each of its records."""
-        while len(removal) > 1:
-            records = self._records(removal)
-            found = smallest_removal(records, lambda part: self.works(_ids(part)), 4 * len(records))
-            parts = [_ids(found.records or records), *(removal - {r.id} for r in records)]
-            smaller = next((part for part in parts if part < removal and self.works(part)), None)
-            if smaller is None:
-                break
-            removal = smaller
-        return removal
 
     def _add_stand_ins(self, removal: Ids) -> None:
         """Suspect each record that can be removed in the place of one of the removal's own.
 
         The episode must still succeed without all suspects, so that no cause is empty.
         """
-        for member in self._records(removal):
-            for other in self.candidates:
+        for member in self._search.records(removal):
+            for other in self._search.candidates:
                 if (
                     other.id not in self.suspects
-                    and self.works(removal - {member.id} | {other.id})
-                    and self.works(self.suspects | {other.id})
+                    and self._search.works(removal - {member.id} | {other.id})
+                    and self._search.works(self.suspects | {other.id})
                 ):
                     self.suspects |= {other.id}
 
@@ -165,17 +143,10 @@ class _Search:
         """Prune the shown suspects for as long as the episode still fails."""
         while True:
             found = prune(
-                self._records(shown),
-                lambda kept: self.works(self.suspects - _ids(kept)),
+                self._search.records(shown),
+                lambda kept: self._search.works(self.suspects - ids(kept)),
                 max_queries=2 * len(shown),
             )
-            if _ids(found.kept) == shown:
+            if ids(found.kept) == shown:
                 return shown
-            shown = _ids(found.kept)
-
-    def _records(self, ids: Ids) -> list[Record]:
-        return [record for record in self.candidates if record.id in ids]
-
-
-def _ids(records: Sequence[Record]) -> Ids:
-    return frozenset(record.id for record in records)
+            shown = ids(found.kept)

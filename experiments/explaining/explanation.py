@@ -6,6 +6,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from jc_envs import Origin, Record
+from jc_envs._util.terminal import visible
+from jc_envs.agents.audit.wording import counted
+from jc_envs.agents.store import Masker
 
 FORMAT = 1
 MOST_LINES = 12
@@ -61,28 +64,29 @@ class Explanation:
     notes: tuple[str, ...] = ()
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
+        return json.dumps(self._masker().data({"format": FORMAT, **asdict(self)}), indent=1) + "\n"
 
     def __str__(self) -> str:
-        # A record's escape codes must not reach the terminal.
-        return "\n".join(
-            "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
-            for line in self._lines()
-        )
+        return "\n".join(map(visible, self._lines()))
+
+    def _masker(self) -> Masker:
+        return Masker([self.task, *(record.text for record in self.records)])
 
     def _lines(self) -> Iterator[str]:
+        mask = self._masker()
         yield f"Episode {self.episode}, task {self.task_id}"
-        yield from _excerpt(self.task, "  ")
+        yield from _excerpt(mask(self.task), "  ")
         yield ""
         yield self._headline()
         if self.verdict == "explained":
-            yield from self._findings()
+            yield from self._findings(mask)
         if self.checks:
-            paid = f" ({self.paid_calls:,} not cached), {self.tokens:,} tokens" * bool(self.tokens)
-            yield ""
-            plays = f"{self.replays:,} replays, {self.checks} check{'s' * (self.checks > 1)}"
-            yield f"Spent: {plays}, {self.calls:,} calls{paid}"
-        yield from (f"Note: {note}" for note in self.notes)
+            spent = f"Spent: {self.replays:,} replays, {counted(self.checks, 'check')}"
+            spent += f", {self.calls:,} calls"
+            if self.tokens:
+                spent += f" ({self.paid_calls:,} not cached), {self.tokens:,} tokens"
+            yield from ("", spent)
+        yield from (f"Note: {mask(note)}" for note in self.notes)
 
     def _headline(self) -> str:
         own = len(self.env_records)
@@ -102,7 +106,7 @@ class Explanation:
             }[self.verdict]
         )
 
-    def _findings(self) -> Iterator[str]:
+    def _findings(self, mask: Masker) -> Iterator[str]:
         first, *others = self.removals
         proof = "no smaller removal works" if self.smallest else "the smallest removal found"
         yield f"It succeeds without {' and '.join(first)} ({proof})."
@@ -117,7 +121,7 @@ class Explanation:
         for id in self.suspects:
             yield ""
             yield f"[{id}] {self._kind(id)}"
-            yield from _excerpt(texts[id], "  | ")
+            yield from _excerpt(mask(texts[id]), "  | ")
             yield from self._ancestry(id)
 
     def _kind(self, id: str) -> str:
@@ -138,9 +142,12 @@ class Explanation:
             seen.update(parents)
             if parents and told < MOST_ANCESTORS:
                 told += 1
-                made = f" from {_listed(origin.sources)}" * bool(origin.sources)
-                shown = f" with {_listed(origin.shown)} in view" * bool(origin.shown)
-                yield f"  {name} ({self._kind(name)}) was made{made}{shown}"
+                made = f"  {name} ({self._kind(name)}) was made"
+                if origin.sources:
+                    made += f" from {_listed(origin.sources)}"
+                if origin.shown:
+                    made += f" with {_listed(origin.shown)} in view"
+                yield made
         if len(line) > 1:
             roots = [n for n in line if not (self.origins[n].sources or self.origins[n].shown)]
             roots.sort(key=lambda root: self.origins[root].kind == "trajectory")
@@ -149,7 +156,8 @@ class Explanation:
 
 def _listed(names: Sequence[str], between: str = ", ") -> str:
     more = len(names) - MOST_IDS
-    return between.join(names[:MOST_IDS]) + f" and {more:,} more" * (more > 0)
+    shown = between.join(names[:MOST_IDS])
+    return f"{shown} and {more:,} more" if more > 0 else shown
 
 
 def _excerpt(text: str, margin: str) -> Iterator[str]:
@@ -157,4 +165,4 @@ def _excerpt(text: str, margin: str) -> Iterator[str]:
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 4 : -3] = [f"… {len(lines) - MOST_LINES + 1:,} more lines"]
     for line in lines:
-        yield margin + line[:WIDEST_LINE] + "…" * (len(line) > WIDEST_LINE)
+        yield margin + (line if len(line) <= WIDEST_LINE else line[:WIDEST_LINE] + "…")

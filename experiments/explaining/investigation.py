@@ -1,21 +1,24 @@
 """Explaining a failed episode of a run, and acting on its causes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from jc_envs import Actor, Origin, Record, UsageError
 from jc_envs._util.progress import progress as show_progress
+from jc_envs.agents.audit.asking import Asker
+from jc_envs.agents.audit.removal import Ids, OutOfBudget
 from jc_envs.agents.memories import StoredMemory, is_memory, load_memory
 from jc_envs.agents.models import LanguageModel
 from jc_envs.errors import CallLimitError
 from jc_envs.pruning.selection import Method
+from jc_envs.usage import metered
 
 from ..running.kept_memory import memory_file
 from ..running.store import Row, open_run
-from .causes import BudgetSpent, Findings, Ids, find_causes
+from .causes import Causes, find_causes
 from .explanation import Explanation, Verdict
 from .replay import Replayer, address, find_episode, rebuild
 
@@ -34,6 +37,7 @@ def explain(
     actor: str | Actor | None = None,
     pruner: str | Method | None = None,
     base_url: str | None = None,
+    api_key_env: str | None = None,
     cache_dir: str | Path | None = None,
     max_calls: int | None = None,
     max_usd: float | None = None,
@@ -54,6 +58,7 @@ def explain(
         model: The run's model, like `actor` and `pruner` needed only where the run was given an
             object in Python. Each must match the run's settings.
         base_url: The model server's address, which no run keeps.
+        api_key_env: The environment variable that holds that server's key.
         cache_dir: Where the model's replies are kept. By default, as in the run.
         max_calls: The most calls that may reach the model. They end the search as `max_replays` do.
         max_usd: The same in dollars.
@@ -62,7 +67,12 @@ def explain(
     if isinstance(max_replays, bool) or not isinstance(max_replays, int) or max_replays < 0:
         raise UsageError(f"max_replays is {max_replays!r}. Give a whole number, 0 or more.")
     folder = Path(run).expanduser()
-    for_model = {"base_url": base_url, "max_calls": max_calls, "max_usd": max_usd}
+    for_model = {
+        "base_url": base_url,
+        "api_key_env": api_key_env,
+        "max_calls": max_calls,
+        "max_usd": max_usd,
+    }
     overrides = {
         "env": env_args or None,
         "model": for_model | {"cache_dir": cache_dir and str(cache_dir)},
@@ -74,12 +84,19 @@ def explain(
         found = Explanation(address(row), row.task_id, stored.episode.task, "succeeded")
         if row.success:
             return found
+        if row.figures.get("policy_errors"):
+            raise UsageError(
+                f"{address(row)} failed because its memory or pruner raised an error, so no record "
+                "is its cause. The run's report shows the error."
+            )
         policy = store.description.policies[row.policy]
         copy = Path(quarantine).expanduser() if quarantine else None
         memory = copy and _saved_memory(folder, row, policy.memory or "none", copy)
         plan = rebuild(store, row.policy, overrides, model, actor, pruner)
+        run_id = store.run_id
         origins = store.origins(row.policy, row.seed)
     with (
+        metered("acting", run=run_id),
         closing(Replayer(plan, row, stored, policy)) as replayer,
         show_progress("Replays, at most", max_replays, show=progress) as advance,
     ):
@@ -107,46 +124,34 @@ def _investigate(
     max_replays: int,
     advance: Callable[..., None],
 ) -> Explanation:
-    replays, checks, limit = 0, 1, "--max-replays"
-
-    def not_repeated(why: str, checks: int) -> Explanation:
-        notes = f"In a replay, {why}.", _ADVICE
-        return replace(found, verdict="not-repeated", replays=replays, checks=checks, notes=notes)
+    asker, limit = Asker(), "--max-replays"
 
     def succeeds(removed: Ids) -> bool:
-        nonlocal replays, limit
+        nonlocal limit
         try:
-            success = replayer.play(removed).success
+            success = asker.ask("replay", sorted(removed), lambda: replayer.play(removed).success)
         except CallLimitError:
             limit = "--max-calls"
-            raise BudgetSpent from None
-        replays += 1
+            raise OutOfBudget from None
         advance(note=f"{replayer.spent['calls']:,} calls")
         return success
 
-    if departure := replayer.departure():
-        return not_repeated(departure, checks)
+    def counted(**changes: Any) -> Explanation:
+        return replace(found, replays=asker.calls["replay"], checks=asker.calls["check"], **changes)
+
+    if departure := asker.ask("check", "before the search", replayer.departure):
+        return counted(verdict="not-repeated", notes=(f"In a replay, {departure}.", _ADVICE))
     own = replayer.own_records
     findings = find_causes([recalled, own], succeeds, max_replays)
-    if findings.removals:
-        # A short episode of an erratic actor passes one check by luck.
-        try:
-            if departure := replayer.departure():
-                return not_repeated(departure, 2)
-            checks = 2
-            if not replayer.play(findings.removals[0]).success:
-                return not_repeated("a removal that had brought success did not again", 3)
-            checks = 3
-        except CallLimitError:
-            pass
+    if findings.removals and (departure := _check_again(asker, replayer, findings.removals[0])):
+        return counted(verdict="not-repeated", notes=(f"In a replay, {departure}.", _ADVICE))
     records = (*recalled, *own)
     unexplained: Verdict = "no-removal-helps" if findings.smallest else "none-found"
 
     def in_order(sets: Iterable[Ids]) -> tuple[tuple[str, ...], ...]:
         return tuple(tuple(record.id for record in records if record.id in ids) for ids in sets)
 
-    found = replace(
-        found,
+    found = counted(
         verdict="explained" if findings.removals else unexplained,
         records=records,
         env_records=tuple(record.id for record in own),
@@ -154,16 +159,24 @@ def _investigate(
         smallest=findings.smallest and bool(findings.removals),
         suspects=in_order([findings.suspects])[0],
         causes=in_order(findings.causes),
-        replays=replays,
-        checks=checks,
     )
     return replace(found, notes=tuple(_limits(found, findings, limit)))
 
 
-def _limits(found: Explanation, findings: Findings, limit: str) -> Iterator[str]:
-    unknown = (
-        "" if findings.smallest else f"whether a{' smaller' * bool(found.removals)} removal works"
-    )
+def _check_again(asker: Asker, replayer: Replayer, removal: Ids) -> str | None:
+    """What did not repeat, in words. A short episode of an erratic actor passes once by luck."""
+    with suppress(CallLimitError):
+        if departure := asker.ask("check", "after the search", replayer.departure):
+            return departure
+        if not asker.ask("check", sorted(removal), lambda: replayer.play(removal).success):
+            return "a removal that had brought success did not again"
+    return None
+
+
+def _limits(found: Explanation, findings: Causes, limit: str) -> Iterator[str]:
+    unknown = ""
+    if not findings.smallest:
+        unknown = "whether a smaller removal works" if found.removals else "whether a removal works"
     if found.removals and not findings.finished:
         unknown = "every cause"
     if unknown:

@@ -8,6 +8,7 @@ from typing import Any
 
 from jc_envs import Actor, Episode, JcEnvsError, Recall, UsageError
 from jc_envs._util.resuming import differences
+from jc_envs.agents.audit.removal import Ids
 from jc_envs.agents.models import LanguageModel
 from jc_envs.wrappers import Played
 
@@ -22,7 +23,6 @@ from ..running.playing import Table
 from ..running.replaying import course, departure, stored_job, stored_player
 from ..running.store import Row, RunStore
 from ..running.transcript import Transcript
-from .causes import Ids
 
 MOST_LISTED = 15
 
@@ -156,6 +156,6 @@ class Replayer:
         self.spent.update(
             calls=int(figures["model_calls"]),
             paid_calls=played.paid_calls,
-            tokens=int(figures["prompt_tokens"] + figures["reply_tokens"]),
+            tokens=int((figures["prompt_tokens"] or 0) + (figures["reply_tokens"] or 0)),
         )
         return played

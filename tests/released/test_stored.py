@@ -17,6 +17,7 @@ from mock_server import MockServer
 from jc_envs import Task, UsageError
 from jc_envs.agents import audit_memory, load_memory, load_model, train_selector
 from jc_envs.experiments import ModelStage, compare, explain, tabulate_runs, train_mode
+from jc_envs.migrate.audits import released_journal
 from jc_envs.pruning.policy_file import load_policy
 
 FIGURES = ("episodes", "success", "score", "steps", "model_calls", "memory_cost", "prompt_tokens")
@@ -288,6 +289,17 @@ def test_a_stopped_training_ends_as_the_whole_one_did():
     # Another processor's rounding can alter a few sampled actions. Another start is far off.
     whole = weights("selector.zip", "selector")
     assert weights("stopped-selector.zip", "selector") == pytest.approx(whole, abs=0.02)
+
+
+@second_release
+def test_an_audits_stored_answers_are_not_paid_for_again():
+    # The file's name depends on the folder in which the audit ran.
+    folder, store = Path("replies/audits"), str(Path("memory.jsonl").absolute())
+    finished = max(folder.iterdir(), key=lambda path: path.stat().st_size)
+    finished.rename(released_journal(folder, ["old_app:answer"], "1", store))
+    kept = {"model_settings": {"cache_dir": "replies"}, "agent_version": "1"}
+    found = audit_memory(**released.AUDIT, **kept, max_calls=0)
+    assert found.reused_calls == found.calls == json.loads(Path("audit.json").read_text())["calls"]
 
 
 @second_release

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from jc_envs.errors import UsageError
 
 from ..record import Scope
+from ..secrets import mask
 from .splices import Lines, Piece, Splice
 
 MAX_BYTES = 20_000_000
@@ -72,7 +73,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except UsageError as error:
-        raise UsageError(f"Cannot read {path}: {error}") from None
+        raise UsageError(f"Cannot read {path}: {mask(str(error))}") from None
     except RecursionError:
         raise UsageError(f"Cannot read {path}: it is nested too deeply.") from None
 

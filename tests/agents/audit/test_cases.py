@@ -55,6 +55,10 @@ def test_cases_as_people_save_them(read, name, text, saved):
     assert read(name, saved(text)) == [(case.question, case.expect) for case in read_cases(ROWS)]
 
 
+def test_a_markdown_table_has_no_case_in_its_rule(read):
+    assert len(read("c.md", "| question | expect |\n|---|---|\n| Ann | Oslo |\n")) == 1
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
@@ -71,6 +75,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("c.csv", "question,pattern\nq,(\n", "pattern .* not valid"),
         ("c.json", '[{"question": "q", "expect": {"contain": "a"}}]', "Did you mean 'contains'"),
         ("c.yaml", "- {question: q, expect: {contains: a, pattern: b}}", "the forms.*Give one"),
+        ("c.json", '[{"question": "q", "expect": {"starts": "a"}}]', "none of the forms.*exact"),
+        ("c.json", '[{"question": "q", "expect": {"contains": "a", "case": 1}}]', "key 'case'"),
         ("c.json", '["q"]', "is no case"),
         ("c.yaml", "- question: a: b\n", "not valid YAML"),
         ("c.yaml", "- question: Is order #12 late?\n  expect: no\n", "line 1 has a #"),
@@ -110,6 +116,8 @@ def test_the_same_questions_are_held_out_in_any_order():
         ({"contains": "10.0.0.1"}, "At 10.0.0.1.", "10.0.1"),
         (["NYC", "New York"], "nyc", "York"),
         ({"a": 1, "b": 2}, '{"b": 2, "a": 1}', '{"a": 1, "b": 2, "c": 3}'),
+        ({"not_contains": ["Porto", "no"]}, "Oslo, I know", "In porto."),
+        ({"exact": {"tool": "x"}}, '{"tool": "x"}', "x"),
         ({"contains": "no"}, "No, sorry.", "I don't know"),
         ({"contains": "4"}, "It is 4.", "41, 4.5, 4,000 or 1.4"),
         ({"contains": ["北京", "C++"]}, "住在北京, c++.", "住在北京"),

@@ -224,9 +224,9 @@ def test_held_out_cases_are_judged_and_never_steer(memory):
     )
     held = [case | {"held_out": True} for case in cases(*"bc")]
     audit = audit_memory(memory("x", "y"), cases("a") + held, decide=agent)
-    assert audit.roles == {"x": "harmful", "y": "unused"} and audit.got_worse == ["2"]
+    assert audit.roles == {"x": "mixed", "y": "unused"} and not audit.got_worse
     assert (audit.held_out.before, audit.held_out.after) == (1, 0)
-    assert "WORSE after cleaning" in str(audit)
+    assert "0 after the cleaning that the search proposed" in audit.verdict
 
 
 @pytest.mark.slow
@@ -268,7 +268,7 @@ def test_calls_are_shared_and_run_at_once(memory):
             meeting.wait()
         return "right"
 
-    audit = audit_memory(memory("x", "y"), cases(*"aabb"), decide=decide, votes=1)
+    audit = audit_memory(memory("x", "y"), cases(*"aabb"), decide=decide, votes=1, workers=4)
     assert len(asked) == len(set(asked)) == audit.calls
 
 
@@ -294,14 +294,18 @@ def test_a_model_answers_a_model_grades_and_a_stopped_audit_goes_on(memory, tmp_
             audit(max_calls=4)
         assert len(server.prompts) == 4
         with pytest.raises(CallLimitError, match="--max-usd"):
-            audit(max_usd=0.01)
-        found = audit()
+            audit(max_usd=0.01, resume=True)
+        found = audit(resume=True)
         asked = [prompt for prompt in server.prompts if "Ann?" in prompt]
         assert len(asked) == found.calls + found.grader_calls
-        assert audit(max_calls=0) == found
+        assert audit(max_calls=0, resume=True) == found
     assert found.harmful == ["Ann is in Rome"]
-    for name in ("calls", "tokens", "usd"):
-        assert getattr(estimate, name)[0] <= getattr(found, name) <= getattr(estimate, name)[1]
+    spent = {"calls": found.calls + found.grader_calls, "tokens": found.tokens, "usd": found.usd}
+    for name, amount in spent.items():
+        likely, most = (
+            getattr(cost, name) for cost in (estimate.total.likely, estimate.total.most)
+        )
+        assert likely <= amount <= most
 
 
 def test_the_baseline_goes_by_what_cases_and_records_say(tmp_path):
@@ -318,6 +322,7 @@ def test_the_baseline_goes_by_what_cases_and_records_say(tmp_path):
     assert audit(["not b", "x", "b", "a"], "cba", earlier).regressions == ()
     assert audit(["b", "not b"], "ab", earlier).regressions == ("case 1 passed, and now fails: a",)
     assert "newly harmful" in audit(["a", "b", "not b", "not b"], "ab", earlier).regressions[0]
+    assert "case 2 of the baseline has gone" in audit(["a", "b"], "ac", earlier).regressions[0]
     with pytest.raises(UsageError, match="no case with the same"):
         audit(["a"], "c", earlier)
     for text, message in (
@@ -351,6 +356,16 @@ def test_the_baseline_goes_by_what_cases_and_records_say(tmp_path):
 def test_bad_arguments_name_the_fix(memory, options, message):
     with pytest.raises(UsageError, match=message):
         audit_memory(memory("x"), [CASE], **{"decide": len} | options)
+
+
+def test_an_accepted_record_is_neither_removed_nor_a_regression(memory, tmp_path):
+    options = {"decide": rule(q=lambda ids: "fact" in ids and "old" not in ids), "cases": [CASE]}
+    earlier = audit_memory(memory("x"), **options)
+    options |= {"baseline": earlier, "accepted": tmp_path / "accepted.json"}
+    [edit] = audit_memory(memory("fact", "old"), **options).edits
+    audit_memory(memory("fact", "old"), accept=[edit.code], **options)
+    later = audit_memory(memory("x", "old", "fact"), **options)
+    assert (later.harmful, later.edits, later.regressions) == ([], (), ())
 
 
 def test_the_input_is_never_written_over(memory, tmp_path):

@@ -45,7 +45,11 @@ def server():
 def ask(server, tmp_path):
     def prune_with_model(choices=CHOICES, context_size=None, **options):
         model = load_model(
-            "openai:m", base_url=server.url, cache_dir=tmp_path, context_size=context_size
+            "openai:m",
+            base_url=server.url,
+            cache_dir=tmp_path,
+            revision="1",
+            context_size=context_size,
         )
         return prune_memory(MEMORY, QUESTION, choices, model=model, **options)
 
@@ -79,7 +83,7 @@ def test_no_prompt_is_ever_cut(ask, server):
     assert not server.requests
     assert len(ask(context_size=110, top_k=2).records) == 2
     server.reply = Answer("yes", usage={"prompt_tokens": 5})
-    with pytest.raises(UsageError, match="cut a prompt"):
+    with pytest.raises(UsageError, match="read only 5 tokens"):
         ask()
 
 
@@ -164,24 +168,22 @@ def test_a_removal_works_and_is_called_smallest_only_if_it_is(working, budget):
     asked = []
 
     def works(removed):
-        asked.append(frozenset(ids(removed)))
+        asked.append(removed)
         return asked[-1] in working
 
     found = smallest_removal([Record(name, name) for name in "abcde"], works, budget)
     assert len(set(asked)) == len(asked) <= budget
     assert found.complete or budget < 31
-    assert found.records is None or frozenset(ids(found.records)) in working
+    assert found.removed is None or found.removed in working
     if found.complete:
-        assert len(found.records or ()) == min(map(len, working), default=0)
+        assert len(found.removed or ()) == min(map(len, working), default=0)
 
 
 def test_a_removal_is_found_among_many_records_when_more_is_not_better():
     records = [Record(str(rank), "x", relevance=-rank) for rank in range(300)]
     stale, current = {"0", "2", "4"}, "3"
-    found = smallest_removal(
-        records, lambda gone: stale <= set(ids(gone)) and current not in ids(gone), 256
-    )
-    assert set(ids(found.records)) == stale
+    found = smallest_removal(records, lambda gone: stale <= gone and current not in gone, 256)
+    assert found.removed == stale
 
 
 def test_tool_calls_are_compared_as_data():

@@ -1,32 +1,22 @@
-"""Who decides on a person's memory, and who grades: a model, or their own function."""
+"""Who decides on a person's memory: a model, or their own function."""
 
-import asyncio
-import functools
-import inspect
-import json
 import string
-import threading
-import traceback
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from pydantic_core import PydanticSerializationError, to_jsonable_python
-
-from jc_envs import JcEnvsError, Record, UsageError
-from jc_envs._util.plugins import load_object
+from jc_envs import Record, UsageError
+from jc_envs.chat.structured import generate
 from jc_envs.errors import unknown
 from jc_envs.prompts import Template
+from jc_envs.registry import parts
 
-from ..language.judging import choose_uncut, uncut
 from ..models import LanguageModel, load_model
-from .expectation import Grader
-from .memory_file import Entry
+from .functions import as_text, call, question_parameter
 
 PLAIN = "as given"
 ANSWER_TOKENS = 128
-MODEL_PREFIXES = ("hf:", "openai:")
-_starting_loop = threading.Lock()
+_LONG_ANSWER_TOKENS = 1024
 
 
 class Judge(Protocol):
@@ -46,7 +36,7 @@ class Judge(Protocol):
     def fits(self, records: Sequence[Record]) -> bool:
         """Whether all of these can be shown at once."""
 
-    def check_fit(self, records: Sequence[Record | Entry]) -> None:
+    def check_fit(self, records: Sequence[Record]) -> None:
         """Refuse a memory that could be shown only in part."""
 
     def measure(self, text: str) -> int:
@@ -85,20 +75,29 @@ class ModelJudge:
     def decide(self, records: Sequence[Record], labeling: str, *, fresh: bool) -> str | None:
         prompt, meaning = self._prompt(records, labeling)
         model = self._model.uncached() if fresh else self._model
-        if not meaning:
-            return uncut(lambda: model.generate(prompt, max_tokens=ANSWER_TOKENS)).strip()
-        return meaning.get(choose_uncut(model, prompt, list(meaning)) or "")
+        if meaning:
+            return meaning.get(model.choose(prompt, list(meaning)) or "")
+        answer, is_cut = generate(model, prompt, max_tokens=ANSWER_TOKENS)
+        room = (
+            min(model.context_size - self.prompt_tokens(records), _LONG_ANSWER_TOKENS)
+            if is_cut
+            else 0
+        )
+        # Otherwise a record would be blamed for nothing but making the model wordy.
+        if room > ANSWER_TOKENS:
+            answer = model.generate(prompt, max_tokens=room)
+        return answer.strip()
 
-    def prompt_tokens(self, records: Sequence[Record | Entry]) -> int:
+    def prompt_tokens(self, records: Sequence[Record]) -> int:
         # The start is enough to refuse a huge memory, which would take long to tokenize.
         start = self._prompt(records, PLAIN)[0][: 20 * self._model.context_size]
         return self._model.count_tokens(start)
 
-    def fits(self, records: Sequence[Record | Entry]) -> bool:
+    def fits(self, records: Sequence[Record]) -> bool:
         reply = 0 if self._choices else ANSWER_TOKENS
         return self.prompt_tokens(records) + reply < self._model.context_size
 
-    def check_fit(self, records: Sequence[Record | Entry]) -> None:
+    def check_fit(self, records: Sequence[Record]) -> None:
         if not self.fits(records):
             context = self._model.context_size
             raise UsageError(
@@ -118,9 +117,7 @@ class ModelJudge:
                 return choice
         raise unknown("choice for --expect:", typed, self._choices)
 
-    def _prompt(
-        self, records: Sequence[Record | Entry], labeling: str
-    ) -> tuple[str, dict[str, str]]:
+    def _prompt(self, records: Sequence[Record], labeling: str) -> tuple[str, dict[str, str]]:
         """The prompt, and the choice that each of its labels stands for."""
         choices = self._choices[::-1] if labeling.endswith("reversed") else self._choices
         lettered = labeling.startswith("letters")
@@ -142,7 +139,7 @@ class AgentJudge:
     exact_tokens = False
 
     def __init__(self, function: Callable[..., Any], question: str) -> None:
-        asks = _question_parameter(function, 1)
+        asks = question_parameter(function, 1)
         if asks and asks.default is asks.empty and not question:
             raise UsageError("Your function takes a question. Give it with --question.")
         self._function = function
@@ -153,69 +150,23 @@ class AgentJudge:
             f"decide(records) or decide(records, question), here with {len(records)} records, "
             "each with .id, .text and .original. It must decide on any subset, also an empty one"
         )
-        return _as_text(call(self._function, usage, tuple(records), **self._arguments))
+        return as_text(call(self._function, usage, tuple(records), **self._arguments))
 
     def fits(self, records: Sequence[Record]) -> bool:
         return True
 
-    def check_fit(self, records: Sequence[Record | Entry]) -> None:
+    def check_fit(self, records: Sequence[Record]) -> None:
         """The agent builds its own prompt."""
 
     def measure(self, text: str) -> int:
         return len(text)
 
     def as_decision(self, typed: Any) -> str:
-        return _as_text(typed)
-
-
-def named_function(given: str | Callable[..., Any], flag: str) -> Callable[..., Any]:
-    function = load_object(given.removeprefix("py:")) if isinstance(given, str) else given
-    if not callable(function):
-        raise UsageError(f"{flag} is {function!r:.80}. Name a function, as module:function.")
-    return function
-
-
-def call(function: Callable[..., Any], usage: str, /, *arguments: Any, **named: Any) -> Any:
-    """Call a user's function, plain or async. `usage` says how, for when it fails."""
-    try:
-        result = function(*arguments, **named)
-        return _awaited(result) if inspect.iscoroutine(result) else result
-    except JcEnvsError:
-        raise
-    # An exit with the function's own code could pass for the audit's verdict.
-    except (Exception, SystemExit) as error:
-        _, *frames = traceback.extract_tb(error.__traceback__)
-        where = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
-        threads = " If it cannot run in threads, add --workers 1." * ("thread" in str(error))
-        raise UsageError(
-            f"Your function raised {type(error).__name__}: {error}{where}. "
-            f"It is called as {usage}.{threads}"
-        ) from error
-
-
-def _awaited(coroutine: Awaitable[Any]) -> Any:
-    """All calls share one loop, since an async client or lock serves only the first that it met."""
-
-    async def guarded() -> Any:
-        try:
-            return await coroutine
-        except SystemExit as error:  # It would end the loop.
-            raise RuntimeError(repr(error)) from error
-
-    with _starting_loop:
-        loop = _loop()
-    return asyncio.run_coroutine_threadsafe(guarded(), loop).result()
-
-
-@functools.cache
-def _loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
+        return as_text(typed)
 
 
 def is_model(grader: object) -> bool:
-    named = isinstance(grader, str) and grader.startswith(MODEL_PREFIXES)
+    named = isinstance(grader, str) and grader.partition(":")[0] in parts("model")
     return named or isinstance(grader, LanguageModel)
 
 
@@ -233,74 +184,7 @@ def load_models(
     return loaded.get(given[0], given[0]), loaded.get(given[1], given[1])
 
 
-def make_grader(
-    given: Any,
-    model: LanguageModel | None,
-    prompts: str | Path | None,
-    load: Callable[[Any, str], Callable[..., Any]] = named_function,
-) -> Grader | None:
-    """The grader that was `given`: `model` if `load_models` found one, or else a function."""
-    if model:
-        return _model_grader(model, prompts)
-    return None if given is None else _function_grader(load(given, "--grader"))
-
-
-def _model_grader(model: LanguageModel, prompts: str | Path | None) -> Grader:
-    template = Template("answer_judge", ("question", "answers", "answer"), prompts)
-
-    def grade(answer: str, reference: str, question: str) -> bool:
-        prompt = template.fill(question=question, answers=reference, answer=answer)
-        return choose_uncut(model, prompt, ("no", "yes")) == "yes"
-
-    return grade
-
-
-def _function_grader(function: Callable[..., Any]) -> Grader:
-    asks = _question_parameter(function, 2)
-
-    def grade(answer: str, reference: str, question: str) -> bool:
-        usage = "grade(answer, reference) or grade(answer, reference, question), all of them text"
-        verdict = call(function, usage, answer, reference, **{asks.name: question} if asks else {})
-        # Any text would count as true, also "no".
-        if verdict not in (True, False):
-            raise UsageError(f"Your grader returned {verdict!r:.80}. Return True or False.")
-        return bool(verdict)
-
-    return grade
-
-
-def _question_parameter(function: Callable[..., Any], place: int) -> inspect.Parameter | None:
-    """The one called ``question``, or else one at this place that must be given."""
-    parameters = inspect.signature(function).parameters
-    for each in list(parameters.values())[place : place + 1]:
-        if each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD:
-            return parameters.get("question", each)
-    return parameters.get("question")
-
-
-def _bullet(record: Record | Entry) -> str:
+def _bullet(record: Record) -> str:
     label = getattr(record, "label", "")
     # Indenting keeps a record of several lines from passing for several records.
     return "- " + (f"{label}: {record.text}" if label else record.text).replace("\n", "\n  ")
-
-
-def _as_text(decision: Any) -> str:
-    """One spelling for a decision, so that equal tool calls are equal whatever their key order."""
-    try:
-        data = to_jsonable_python(decision)
-    except (PydanticSerializationError, ValueError):
-        raise UsageError(
-            f"Your function returned {decision!r:.80}, which cannot be compared with another "
-            "decision. Return a string or JSON data, such as a tool's name and arguments."
-        ) from None
-    if isinstance(decision, (set, frozenset)):
-        data = sorted(data, key=repr)
-    if isinstance(data, str):
-        try:
-            parsed = json.loads(data)
-        except ValueError:
-            return data
-        if not isinstance(parsed, (dict, list)):
-            return data
-        data = parsed
-    return json.dumps(data, sort_keys=True, ensure_ascii=False)

@@ -1,0 +1,151 @@
+"""From cases to edits: search each case, propose edits, and test them on all cases."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+
+from ..store import Edit, Store
+from .accepting import Acceptance
+from .cases import Case
+from .diagnosis import Diagnosis, Investigation
+from .examiner import Examiner
+from .findings import Harm, Outcome
+from .trials import Trials
+from .vetoes import Veto, vet
+from .wording import listed
+
+SPOT_CHECKS = 40
+"""The calls that the cases share to find a needed record outside their cores."""
+_CLEARLY_NEWER = timedelta(days=1)
+
+Outcomes = dict[Case, Outcome]
+
+
+@dataclass(frozen=True)
+class Search:
+    """All that the search found.
+
+    Attributes:
+        edits: One for each record that harms a case or gives its wrong answer.
+        vetoes: Why each of those records that is not removed or rewritten stays.
+        unvetoed: The held-out cases on the cleaning as it was before they had a say in it.
+        after: Every case on the store without the removed records.
+        rewritten: Every case once the rewrites are made too.
+    """
+
+    diagnoses: dict[Case, Diagnosis]
+    edits: list[Edit]
+    vetoes: dict[str, Veto]
+    before: Outcomes
+    unvetoed: Outcomes
+    after: Outcomes
+    rewritten: Outcomes
+
+
+def spot_checks(cases: int) -> int:
+    return min(math.ceil(SPOT_CHECKS / cases), 8)
+
+
+def search(examiner: Examiner, acceptance: Acceptance) -> Search:
+    before = examiner.judge(examiner.memory, examiner.cases)
+    searched = {case: outcome for case, outcome in before.items() if not case.held_out}
+    diagnoses = examiner.each(
+        "Searching", lambda case: _diagnose(examiner, case, before[case]), list(searched)
+    )
+    harms = defaultdict[str, dict[Case, Harm]](dict)
+    for case, found in diagnoses.items():
+        for harm in found.harms:
+            harms[harm.record][case] = harm
+    vetoes = _doubts(examiner.store, diagnoses, harms)
+    removals = [
+        _removal(examiner.store, harms[record.id], vetoes.get(record.id))
+        for record in examiner.store.records
+        if record.id in harms
+    ]
+    rewrites = [edit for edit in _rewrites(examiner.store, diagnoses) if edit.id not in harms]
+    for edit in acceptance.among(removals + rewrites):
+        vetoes[edit.id] = Veto("You have accepted it.")
+    removals, rewrites = acceptance.without(removals), acceptance.without(rewrites)
+
+    # Held-out cases are measured before they may veto anything, or their figure would flatter.
+    first = vet(examiner, removals, searched, harmed=harms)
+    unvetoed = examiner.judge(first.memory, [case for case in before if case.held_out])
+    cleaned = vet(examiner, first.edits, before, harmed=harms) if unvetoed else first
+    mended = cleaned
+    if rewrites:
+        settled = [edit for edit in cleaned.edits if edit.do == "remove"]
+        mended = vet(examiner, rewrites, cleaned.outcomes, settled)
+    return Search(
+        diagnoses=diagnoses,
+        edits=cleaned.edits + mended.edits if rewrites else cleaned.edits,
+        vetoes=vetoes | first.vetoes | cleaned.vetoes | mended.vetoes,
+        before=before,
+        unvetoed=unvetoed,
+        after=cleaned.outcomes,
+        rewritten=mended.outcomes,
+    )
+
+
+def _diagnose(examiner: Examiner, case: Case, before: Outcome) -> Diagnosis:
+    checks = spot_checks(len(examiner.cases))
+    found = Investigation(Trials(case, examiner), checks).run(before.passed)
+    if examiner.noisy and before.steady and (found.suspects or found.cause == "unsure"):
+        # A step was probably misled, so each gets more votes.
+        careful = Trials(case, examiner, examiner.settings.votes)
+        return Investigation(careful, checks).run(before.passed)
+    return found
+
+
+def _doubts(
+    store: Store, diagnoses: Mapping[Case, Diagnosis], harms: Mapping[str, Mapping[Case, Harm]]
+) -> dict[str, Veto]:
+    """The records that harm a case, and that the search itself gives a reason to keep."""
+    doubts = {}
+    for id, by_case in harms.items():
+        written = store.by_id[id].time
+        helpers = [helper for case in by_case for helper in diagnoses[case].needed]
+        times = [store.by_id[helper].time for helper in helpers]
+        if written and times and all(time and written - time > _CLEARLY_NEWER for time in times):
+            doubts[id] = Veto(
+                f"It is newer than {listed(dict.fromkeys(helpers))}, which gives the expected "
+                "answer, so it may be the case that is out of date."
+            )
+    for case, found in diagnoses.items():
+        for id in (*found.needed, *found.redundant):
+            if id in harms:
+                doubts[id] = Veto(f"It helps case {case.id}.")
+    return doubts
+
+
+def _removal(store: Store, harms: Mapping[Case, Harm], veto: Veto | None) -> Edit:
+    case, harm = next(iter(harms.items()))
+    why = (
+        f"Asked {case.question!r} (case {case.id}), the agent answers {_short(harm.answer_with)} "
+        f"with it, and {_short(harm.answer_without)} without it."
+    )
+    others = [store.by_id[id] for id in harm.together_with]
+    edit = Edit.about(store.by_id[harm.record], "harmful", "remove", why, others)
+    return edit.for_review(veto.reason) if veto else edit
+
+
+def _rewrites(store: Store, diagnoses: Mapping[Case, Diagnosis]) -> list[Edit]:
+    edits: dict[str, Edit] = {}
+    for case, found in diagnoses.items():
+        if not (mend := found.mend):
+            continue
+        why = (
+            f"Asked {case.question!r} (case {case.id}), the agent takes {_short(mend.answer)} from "
+            f"it. The case expects {_short(case.expect.text)}, which no record gives."
+        )
+        action = "rewrite" if mend.is_certain else "review"
+        edit = Edit.about(store.by_id[mend.record], "harmful", action, why, text=mend.text)
+        earlier = edits.setdefault(edit.id, edit)
+        if earlier.text != edit.text and earlier.do != "review":
+            edits[edit.id] = earlier.for_review(f"Case {case.id} needs other words in it.")
+    return list(edits.values())
+
+
+def _short(answer: str) -> str:
+    return repr(answer) if len(answer) <= 200 else "at length"

@@ -1,1 +1,0 @@
-"""One reader and writer for each shape of memory file."""
