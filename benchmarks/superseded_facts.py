@@ -61,16 +61,23 @@ def main() -> None:
         audit = audit_memory(path, cases, decide=decide, top_k=given.top_k, hold_out=0.5, votes=1)
     if given.json:
         given.json.write_text(audit.to_json(), encoding="utf-8")
-    print(audit.verdict, *audit.conditions, f"Cases that got worse: {audit.got_worse}", sep="\n")
+    print(f"{audit.verdict} It took {audit.calls:,} calls.")
+    # The records that only a held-out case saved count too, or the held-out figure would flatter.
+    held_out = {case.id for case in audit.cases if case.held_out}
+    proposed = set(audit.harmful) | {
+        id
+        for id, record in audit.records.items()
+        if record.harms and record.needed_by and held_out.issuperset(record.needed_by)
+    }
 
     old = superseded(facts)
     failing = [case.question for case in audit.cases if case.cause]
     near = {fact.id for question in failing for fact in retrieve(question, facts)[: given.top_k]}
     cleanings = {
         "nothing": set(),
-        "the audit's harmful records": set(audit.harmful),
+        "what the search proposed": proposed,
         "as many of those retrieved for failing cases, at random": set(
-            random.Random(0).sample(sorted(near), len(audit.harmful))
+            random.Random(0).sample(sorted(near), len(proposed))
         ),
         "every superseded fact (ground truth)": old,
     }
