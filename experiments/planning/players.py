@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from jc_envs import Actor, Model, UsageError
+from jc_envs.agents.bridge import AgentLoop
 from jc_envs.agents.language.actor import ActorSettings
 from jc_envs.agents.language.answer_judge import AnswerJudge
 from jc_envs.agents.models import LanguageModel, load_model
 from jc_envs.evidence import EvidenceEnv
-from jc_envs.registry import load_plug_in, make, name_of, parts
+from jc_envs.registry import is_plug_in, load_plug_in, make, name_of, parts
 from jc_envs.task_env import hook
 from jc_envs.wrappers.memory_observation import rough_tokens
 
@@ -58,13 +59,15 @@ class Cast:
     name: str
     actors: dict[bool, Actor]
     training_actors: dict[bool, Actor]
-    agent: Callable[..., Any] | None
+    agent: AgentLoop | None
     plug_in: Any
     judge: Judge | None
     budget: int | None
     count_tokens: Callable[[str], int]
 
     def player_for(self, policy: Policy) -> Player:
+        if self.agent and policy.pruner is not None:
+            self.agent.check_pruner(policy.pruner)
         thinks = policy.abilities.thoughts
         return Player(
             actor=self.actors[thinks],
@@ -88,7 +91,7 @@ def open_model(spec: RunSpec) -> LanguageModel | None:
     if not isinstance(model, LanguageModel):
         raise UsageError(
             f"model is {model!r:.80}. Give 'hf:NAME', 'openai:NAME' or what load_model returns. "
-            "An agent of your own goes in actor=."
+            "An agent of your own goes in agent= or actor=."
         )
     for key in _LIMITS:
         if getattr(spec.model, key) not in (None, getattr(model.settings, key)):
@@ -104,16 +107,19 @@ def choose_cast(spec: RunSpec, env: Env, training_env: Env, model: LanguageModel
     users_actor = None
     if spec.actor_spec is not None and not built_in:
         users_actor = _load_actor(spec, model)
+    agent = None if spec.agent is None else _load_agent(spec, model)
+    users_player = users_actor or agent
 
     def actors_in(place: Env) -> dict[bool, Actor]:
         return {
-            thinks: users_actor or built_in_actor(place, model, spec.actor, thinks, built_in)
+            thinks: users_player or built_in_actor(place, model, spec.actor, thinks, built_in)
             for thinks in (False, True)
         }
 
     name = "language model" if model else "model-free"
-    if users_actor:
-        name = f"py:{name_of(users_actor)}"
+    plug_in = agent.agent if agent else users_actor
+    if plug_in:
+        name = f"py:{name_of(plug_in)}"
     elif built_in and built_in != hook(env, "default_actor"):
         name += f" {built_in}"
     budget = spec.memory_budget
@@ -123,8 +129,8 @@ def choose_cast(spec: RunSpec, env: Env, training_env: Env, model: LanguageModel
         name=name,
         actors=actors_in(env),
         training_actors=actors_in(training_env) if spec.train_env else {},
-        agent=None,
-        plug_in=users_actor,
+        agent=agent,
+        plug_in=plug_in,
         judge=_judge(spec, env, model),
         budget=budget,
         count_tokens=TokenCounter(model) if model else rough_tokens,
@@ -173,6 +179,25 @@ def _wants_our_model(actor: Any) -> bool:
         return False
     parameter = inspect.signature(actor).parameters.get("model")
     return parameter is not None and parameter.default in (parameter.empty, None)
+
+
+def _load_agent(spec: RunSpec, model: LanguageModel | None) -> AgentLoop:
+    if spec.actor_spec is not None:
+        raise UsageError(
+            "Give --agent, which plays whole episodes, or --actor, which takes one step at a "
+            "time, but not both."
+        )
+    if not is_plug_in(spec.agent):
+        raise UsageError(f"Write the agent {spec.agent!r} as py:MODULE.FUNCTION.")
+    agent = make("agent", spec.agent)
+    try:
+        inspect.signature(agent).bind("attempt")
+    except TypeError:
+        raise UsageError(
+            f"The agent {spec.agent!r} is no function of one argument, the attempt. A function "
+            "of (observation, history, seed) goes in --actor."
+        ) from None
+    return AgentLoop(agent, model)
 
 
 def _judge(spec: RunSpec, env: Env, model: LanguageModel | None) -> Judge | None:

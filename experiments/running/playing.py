@@ -6,7 +6,9 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
-from jc_envs import Actor, Memory, Observation, Recall, Task
+from jc_envs import Actor, JcEnvsError, Memory, Observation, Recall, Task
+from jc_envs.agents.bridge import AgentLoop
+from jc_envs.model import PromptError
 from jc_envs.task_env import hook
 from jc_envs.usage import count_event, metered
 from jc_envs.wrappers import JointCorePruning, MemoryObservation, Played, play_episode
@@ -14,7 +16,7 @@ from jc_envs.wrappers.episode import OpenEpisode
 
 from ..planning.jobs import Job, Player
 from ..planning.tasks import Env
-from .crashes import ActorError, Blamed, FailedRecall, Failure, PolicyError
+from .crashes import ActorError, Blamed, FailedRecall, Failure, PolicyError, failure_of
 from .transcript import Transcript
 
 
@@ -35,6 +37,8 @@ class Table:
     ) -> None:
         self._view, self._brought = _View(env), _Brought()
         self._actor: Actor = Blamed(player.actor, ActorError, check)
+        self._agent = player.actor if isinstance(player.actor, AgentLoop) else None
+        self._check = check
         asked = self._brought if memory is None else _BlamedMemory(memory)
         self._remembering = MemoryObservation(
             self._view, asked, False, player.budget, player.count_tokens
@@ -67,12 +71,26 @@ class Table:
         ) as meter:
             try:
                 episode.reset()
-                episode.play(self._actor)
+                if self._agent:
+                    failure = self._let_agent_play(self._agent, episode)
+                else:
+                    episode.play(self._actor)
             except PolicyError as error:
                 failure = error.failure
                 count_event("policy_errors")
                 episode.forfeit(*self._view.last_shown)
         return episode.result(meter, job.id, job.round), failure
+
+    def _let_agent_play(self, agent: AgentLoop, episode: OpenEpisode) -> Failure | None:
+        """An agent that raises after the last step has an outcome, which must not go missing."""
+        try:
+            agent.play(episode, self._check)
+        except Exception as error:
+            stops_the_run = isinstance(error, JcEnvsError) and not isinstance(error, PromptError)
+            if stops_the_run or not episode.done:
+                raise
+            return failure_of(error)
+        return None
 
 
 def demonstrate(env: Env, job: Job) -> Transcript | None:

@@ -139,7 +139,7 @@ class Worker:
         with metered("acting", policy=policy, run=self._run_id):
             played, policy_error = tables[policy].play_or_forfeit(job)
             episode, figures = played.episode, played.figures
-            if player.judge and job.split != "train" and not policy_error:
+            if player.judge and job.split != "train" and "policy_errors" not in figures:
                 figures |= player.judge(env.unwrapped, episode.steps[-1].action)
         figures |= take_unassigned()
         return Finished(

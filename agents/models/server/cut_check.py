@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from jc_envs.chat.tool_text import described
 
+from jc_envs.errors import CallLimitError, ModelUnavailableError
 from ..backend import PromptCutError, PromptTooLongError, Reply, Request
 
 ALWAYS_READ = 512
@@ -43,7 +44,7 @@ class CutCheck:
     def __init__(self, context_size: Callable[[], int]) -> None:
         self._context_size = context_size
         self._reads: float = 0
-        self._cuts = False
+        self._may_cut = False
 
     def reply_if_read_whole(
         self, request: Request, estimate: int, ask: Callable[[], Reply], measure: Measure
@@ -61,10 +62,10 @@ class CutCheck:
         return reply
 
     def _test_up_to(self, length: float, measure: Measure) -> None:
-        if length <= self._reads or self._cuts:
+        if length <= self._reads or self._may_cut:
             return
         with _testing:
-            if length <= self._reads or self._cuts:
+            if length <= self._reads or self._may_cut:
                 return
             longest = self._context_size() - _ROOM_FOR_TEMPLATE
             # A power of two, so that growing prompts need few tests.
@@ -75,8 +76,12 @@ class CutCheck:
             except PromptTooLongError:  # A server that refuses a long prompt does not cut it.
                 self._reads = math.inf
                 return
-            self._cuts = read < words
-            self._reads = math.inf if words == longest and not self._cuts else read
+            except CallLimitError:
+                raise
+            except ModelUnavailableError:  # It may yet read real prompts, which are shorter.
+                read = 0
+            self._may_cut = read < words
+            self._reads = math.inf if words == longest and not self._may_cut else read
 
 
 def _tokens_in(request: Request, measure: Measure) -> int:

@@ -98,3 +98,9 @@ def test_a_server_that_refuses_long_prompts_still_answers_those_that_fit(server,
     assert model.generate(SENTENCE * 200) == "fine"
     with pytest.raises(PromptTooLongError, match="--context-size"):
         model.generate(SENTENCE * 400)
+
+
+def test_a_server_that_fails_on_the_long_test_prompt_is_still_used(server, connect):
+    sound = keeping(10**6)
+    server.serve = lambda body: 500 if len(str(body)) > 6000 else sound(body)
+    assert connect(max_retries=0).generate(SENTENCE * 200) == "whole"
