@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from jc_envs import Decision, Observation, Record, UsageError
 from jc_envs.pruning import prune
 from jc_envs.pruning.catalog import Chain
-from jc_envs.usage import count_event
+from jc_envs.usage import count_call, count_event, metered
 from jc_envs.wrappers.episode import OpenEpisode
 
 from ..models import LanguageModel
@@ -35,7 +35,11 @@ class AgentLoop:
             return episode.observation, episode.done
 
         seed = episode.info.get("actor_seed", 0)
-        run_agent(self.agent, episode.observation, take_step, self.model, seed)
+        with metered("acting") as meter:
+            run_agent(self.agent, episode.observation, take_step, self.model, seed)
+        if not meter.counts["acting_calls"]:  # As for an actor: a step is a call of unknown size.
+            for _ in episode.steps:
+                count_call()
         if not episode.done:
             count_event("unfinished_attempts")
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, JsonValue
 
 from jc_envs import ModelUnavailableError, UsageError
 from jc_envs._util.interruption import Interruptible
-from jc_envs.chat.tool_text import Tool, ToolCall, Turn
+from jc_envs.chat.tool_text import Tool, Turn, WrittenCall
 from jc_envs.model import PromptError
 
 PROMPT_CUT_BY_SERVER = "prompts_cut_by_server"
@@ -81,7 +81,7 @@ class Reply(BaseModel):
     cache_write_tokens: int = 0
     thinking_tokens: int = 0
     log_probability: float | None = None
-    tool_calls: tuple[ToolCall, ...] = ()
+    tool_calls: tuple[WrittenCall, ...] = ()
 
     def stored(self) -> str:
         """Its JSON. Fields that most replies do not use are left out."""

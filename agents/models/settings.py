@@ -41,41 +41,48 @@ class ModelSettings(Settings):
     """How a model is reached, asked and cached.
 
     Attributes:
-        revision: A Hub branch, tag or commit. For a server, any label for its weights: runs with
-            the same label share their replies.
-        context_size: The most tokens in a prompt and its reply. By default a local model's own,
-            or what a server states. If nobody states it, prompts are sent whole.
-        temperature: 0 takes the likeliest token. Labels are always chosen at 0.
+        revision: A local model's Hub branch, tag or commit. For your own server, any label for its
+            weights: runs with the same label share their replies.
+        context_size: The most tokens in a prompt and its reply. By default this is what the
+            model or its server states. If nobody states it, prompts are sent whole.
+        temperature: How freely the model samples. At 0 it takes the likeliest token, as it always
+            does when it chooses among labels.
         thinking_tokens: Room kept for thinking in every reply. With 0, a server's model that
             turns out to think gets what its context leaves, up to 8192.
         cache: Whether replies are kept on disk.
-        cache_dir: Where. By default ``replies`` in the package's cache.
-        trust_cache: Whether you vouch that all replies stored under this model's name came from
-            the weights that it has now.
-        max_calls: The most calls that may reach the model, over all workers.
-        max_usd: The dollars after which no further call is made, over all workers.
-        price: Your own price, in the place of the list price.
-        synthesis_model: The model that memories write and learn with, if it is another.
-        synthesis_base_url: Its server, if that is another.
-        synthesis_api_key_env: The environment variable whose key goes to that server.
-        synthesis: Its further settings.
-        embedding_model: The model behind `embed`. By default all-MiniLM-L6-v2, run locally.
-        embedding: Its settings.
-        device: Local: ``auto``, ``cpu``, ``mps``, ``cuda`` or ``cuda:N``.
-        dtype: Local: ``auto`` is float32 on a CPU, and the checkpoint's own type elsewhere.
-        label_score: Local: how the log-probabilities of a label's tokens add up. The JointCore
-            paper takes the mean, which favours labels of several tokens.
-        prefix_tokens: Local: the most tokens of earlier prompts whose keys and values are kept.
-            The latest prompt's always are, unless this is 0.
-        base_url: Server: its address. By default ``OPENAI_BASE_URL``, and then OpenAI's API.
-        api_key_env: Server: the environment variable whose key goes to it. Without this,
+        cache_dir: The folder in which replies are kept. By default it is in the package's cache.
+        trust_cache: Use all replies that are stored under this model's name. You vouch that they
+            came from the weights that it has now.
+        max_calls: Stop after this many calls have reached the model. Cached replies are free.
+        max_usd: Stop after this many dollars. Cached replies are free.
+        price: Your own price in dollars per million prompt and reply tokens, in the place of the
+            list price.
+        synthesis_model: Another model for memories to write and learn with.
+        synthesis_base_url: The address of the synthesis model's server, if that is another.
+        synthesis_api_key_env: The environment variable whose key goes to the synthesis server.
+        synthesis: Further settings of the synthesis model, with the keys of this table.
+        embedding_model: The model for memories that embed, as sentence-transformers:NAME or
+            openai:NAME. By default all-MiniLM-L6-v2 is run locally.
+        embedding: Further settings of the embedding model, with the keys of this table.
+        device: Where a local model runs: ``auto``, ``cpu``, ``mps``, ``cuda`` or ``cuda:N``.
+        dtype: A local model's number type: float32, bfloat16 or float16. By default it is float32
+            on a CPU, and the checkpoint's own type elsewhere.
+        label_score: Whether a local model scores a label by the ``sum`` or the ``mean`` of its
+            tokens' log-probabilities. The JointCore paper takes the mean, which favours labels of
+            several tokens.
+        prefix_tokens: How many tokens of earlier prompts a local model keeps, so that it need not
+            read them again. It always keeps the latest prompt, unless this is 0.
+        base_url: The server's address, such as http://localhost:8000/v1. By default it is
+            ``OPENAI_BASE_URL``, or else OpenAI's API.
+        api_key_env: The environment variable whose key goes to the server. Without this,
             ``OPENAI_API_KEY`` goes only to OpenAI, or to the address in ``OPENAI_BASE_URL``.
-        timeout: Server: seconds for the whole of one try.
-        max_retries: Server: further tries after a time-out, a 429 or a 5xx.
-        max_tokens_field: Server: the name under which the reply's limit is sent.
-        omit_fields: Server: fields that are never sent, such as ``response_format``.
-        extra_body: Server: further fields for every request.
-        tokenizer: Server: a Hub name or folder whose tokenizer gives exact token counts.
+        timeout: The seconds that a server may take for the whole of one try.
+        max_retries: How often a request is sent again after a time-out, a 429 or a 5xx.
+        max_tokens_field: The name under which a reply's limit is sent to the server.
+        omit_fields: Fields that are never sent to the server, such as ``response_format``.
+            With ``tools`` here, tools are described in the prompt.
+        extra_body: Further fields for every request to the server.
+        tokenizer: A Hub name or folder whose tokenizer counts a served model's tokens exactly.
     """
 
     FREE_TO_CHANGE: ClassVar[frozenset[str]] = frozenset(

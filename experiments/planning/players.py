@@ -189,6 +189,8 @@ def _load_agent(spec: RunSpec, model: LanguageModel | None) -> AgentLoop:
         )
     if not is_plug_in(spec.agent):
         raise UsageError(f"Write the agent {spec.agent!r} as py:MODULE.FUNCTION.")
+    if model is None:
+        _refuse_limits(spec, "without a --model your agent's calls do not pass through us")
     agent = make("agent", spec.agent)
     try:
         inspect.signature(agent).bind("attempt")

@@ -27,7 +27,7 @@ _XML_CALL = re.compile(r"<function=([^>\s]+)>(.*?)</function>", re.DOTALL)
 _XML_ARGUMENT = re.compile(r"<parameter=([^>\s]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 
 
-class ToolCall(BaseModel):
+class WrittenCall(BaseModel):
     """A call of a tool. `arguments` is JSON text, as the model wrote it.
 
     `extra` holds what a server wants back in the next request, such as Gemini's signature.
@@ -60,13 +60,13 @@ def described(messages: Sequence[Turn], tools: Sequence[Tool]) -> list[Message]:
     return [Message(role="system", content=instructions), *chat]
 
 
-def calls_in_turn(turn: Turn) -> list[ToolCall]:
+def calls_in_turn(turn: Turn) -> list[WrittenCall]:
     """The calls that an earlier message of the assistant holds."""
     functions = (call["function"] for call in turn.get("tool_calls", ()))
-    return [ToolCall(name=each["name"], arguments=each["arguments"]) for each in functions]
+    return [WrittenCall(name=each["name"], arguments=each["arguments"]) for each in functions]
 
 
-def parsed_arguments(call: ToolCall) -> Any:
+def parsed_arguments(call: WrittenCall) -> Any:
     """The call's arguments as values, or as the text itself if that is not JSON."""
     try:
         return json.loads(call.arguments or "{}")
@@ -74,12 +74,12 @@ def parsed_arguments(call: ToolCall) -> Any:
         return call.arguments
 
 
-def call_text(call: ToolCall) -> str:
+def call_text(call: WrittenCall) -> str:
     """A call as an env gets it."""
     return json.dumps({"name": call.name, "arguments": parsed_arguments(call)}, ensure_ascii=False)
 
 
-def split_calls(text: str, tools: Sequence[Tool]) -> tuple[str, tuple[ToolCall, ...]]:
+def split_calls(text: str, tools: Sequence[Tool]) -> tuple[str, tuple[WrittenCall, ...]]:
     """The words before the calls in a reply, and the calls. A reply without any stays whole."""
     if found := _XML_CALL.search(text):
         calls = tuple(_xml_call(name, body, tools) for name, body in _XML_CALL.findall(text))
@@ -100,15 +100,15 @@ def _json_values(text: str, position: int) -> list[Any]:
     return values
 
 
-def _as_call(value: Any) -> ToolCall | None:
+def _as_call(value: Any) -> WrittenCall | None:
     match value:
         case {"name": str(name), "arguments": given} | {"name": str(name), "parameters": given}:
             arguments = given if isinstance(given, str) else json.dumps(given)
-            return ToolCall(name=name, arguments=arguments)
+            return WrittenCall(name=name, arguments=arguments)
     return None
 
 
-def _xml_call(name: str, body: str, tools: Sequence[Tool]) -> ToolCall:
+def _xml_call(name: str, body: str, tools: Sequence[Tool]) -> WrittenCall:
     """XML has only text, so the tool's schema says which arguments are JSON values."""
     schemas = {tool["function"]["name"]: tool["function"].get("parameters") for tool in tools}
     declared = (schemas.get(name) or {}).get("properties", {})
@@ -118,4 +118,4 @@ def _xml_call(name: str, body: str, tools: Sequence[Tool]) -> ToolCall:
         if declared.get(key, {}).get("type", "string") != "string":
             with suppress(ValueError, RecursionError):
                 arguments[key] = json.loads(text)
-    return ToolCall(name=name, arguments=json.dumps(arguments))
+    return WrittenCall(name=name, arguments=json.dumps(arguments))

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, JsonValue
 
-from jc_envs.chat.tool_text import ToolCall
+from jc_envs.chat.tool_text import WrittenCall
 from jc_envs.chat.wording import without_thinking
 
 from .quirks import AT_LIMIT
@@ -127,12 +127,12 @@ class Completion(BaseModel):
         return "".join(part.text for part in content if part.type == "text")
 
     @property
-    def tool_calls(self) -> tuple[ToolCall, ...]:
+    def tool_calls(self) -> tuple[WrittenCall, ...]:
         calls = []
         for call in self.message.tool_calls or ():
             given = call.function.arguments
             calls.append(
-                ToolCall(
+                WrittenCall(
                     name=call.function.name,
                     arguments=given if isinstance(given, str) else json.dumps(given or {}),
                     id=call.id or "",

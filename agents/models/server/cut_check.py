@@ -9,8 +9,8 @@ import threading
 from collections.abc import Callable
 
 from jc_envs.chat.tool_text import described
-
 from jc_envs.errors import CallLimitError, ModelUnavailableError
+
 from ..backend import PromptCutError, PromptTooLongError, Reply, Request
 
 ALWAYS_READ = 512

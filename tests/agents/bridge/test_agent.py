@@ -80,7 +80,12 @@ def play(server, tmp_path, monkeypatch):
     monkeypatch.setenv("SERVER_KEY", KEY)
 
     def play(agent, policies=("none",), out="run", limits=None, **settings):
-        model = {"base_url": server.url, "api_key_env": "SERVER_KEY", "max_retries": 0, **(limits or {})}
+        model = {
+            "base_url": server.url,
+            "api_key_env": "SERVER_KEY",
+            "max_retries": 0,
+            **(limits or {}),
+        }
         model |= {"cache_dir": str(tmp_path / "cache"), "price": {"input": 1, "output": 10}}
         sizes = {"seeds": 1, "eval_tasks": 8, "rounds": 0, "demos": 12}
         with suppress(SystemExit):
