@@ -34,6 +34,8 @@ _EVENTS = {
     "policy_errors": "episodes lost because the policy raised an error",
     "calls_without_usage": "calls whose tokens the server did not state",
     "calls_of_unknown_episode": "calls from a plug-in's threads, counted for the policy as a whole",
+    "unfinished_attempts": "episodes that the agent left before their end",
+    "unused_tool_calls": "tool calls that came after the first of a reply, and were not made",
 }
 _SAID_ELSEWHERE = ("answers", "enforced_actions", "unenforced_actions")
 
