@@ -9,6 +9,7 @@ from .env import (
     MuSiQueEnv,
     TwoWikiEnv,
 )
+from .generated import JointCoreStreamEnv
 from .own_file import QuestionsEnv
 from .scoring import answer_f1, normalise_answer, score_answer
 
@@ -16,6 +17,7 @@ __all__ = [
     "EvidenceEnv",
     "FactConsolidationEnv",
     "HotpotQAEnv",
+    "JointCoreStreamEnv",
     "LoCoMoEnv",
     "LongMemEvalEnv",
     "MuSiQueEnv",

@@ -57,6 +57,8 @@ class EvidenceEnv(TaskEnv):
     headline = "score"
     answer_limit: int | None = None
     """The most tokens that the benchmark's official settings allow a reply, if they set that."""
+    usual_capacity = 0.25
+    """The share of a stream's tokens at which a keeper is trained, unless another is given."""
     summary = "Answer a question from records, of which a few hold the evidence."
     cost_unit = "tokens"
     default_policies = ("empty", "full", "bm25:2", "bm25:5")
@@ -292,6 +294,7 @@ class LongMemEvalEnv(EvidenceEnv):
     """
 
     benchmark = "longmemeval"
+    usual_capacity = 0.02
     # Said with every question, since saying it with some would give their category away.
     action_syntax = f'{EvidenceEnv.action_syntax} If the chats do not tell, answer "{REFUSALS[0]}".'
 
