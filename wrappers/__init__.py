@@ -3,6 +3,9 @@
 from .chat import Chat
 from .episode import Played, play_episode
 from .jointcore_pruning import JointCorePruning
+from .keep_env import KeepEnv
+from .keeping import Keeping
+from .manage_env import ManageEnv
 from .memory_observation import MemoryObservation
 from .mode_selection import ModeSelection
 from .record_selection import RecordSelection
@@ -10,6 +13,9 @@ from .record_selection import RecordSelection
 __all__ = [
     "Chat",
     "JointCorePruning",
+    "KeepEnv",
+    "Keeping",
+    "ManageEnv",
     "MemoryObservation",
     "ModeSelection",
     "Played",

@@ -53,7 +53,8 @@ class KeepEnv(gym.Env[Features, NDArray[np.float32]]):
         capacity: A share of each stream's tokens if it is under 1, and otherwise a number of
             tokens. By default 0.02 for LongMemEval, 0.15 for JointCore and 0.25 for the others.
         cost_weight: λ.
-        render_mode: ``"ansi"`` returns the store and the arriving record as text.
+        render_mode: ``"ansi"`` returns the store and the arriving record as text. ``"rgb_array"``
+            draws the stream as a strip, with the stored records in blue.
         **arguments: Those of the question env, such as ``split``, ``data_dir`` or ``path``.
 
     Attributes:
@@ -61,7 +62,7 @@ class KeepEnv(gym.Env[Features, NDArray[np.float32]]):
         met_tasks: The digests of the questions of the streams that were played.
     """
 
-    metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 1}  # noqa: RUF012
     feature_names = FEATURES
 
     def __init__(
@@ -111,8 +112,15 @@ class KeepEnv(gym.Env[Features, NDArray[np.float32]]):
         return self._view.features(self._arrivals[self._place], store), reward, False, False, {}
 
     def render(self) -> Any:
-        if self.render_mode != "ansi" or not self._arrivals:
+        if not (self.render_mode and self._arrivals):
             return None
+        if self.render_mode == "rgb_array":
+            strip = np.full((40, 1000, 3), 255, np.uint8)
+            places = np.arange(1000) * len(self._arrivals) // 1000
+            stored = np.array([record.id in self.store for record in self.stream.records])
+            strip[:, places < self._place] = (210, 210, 210)
+            strip[:, stored[places]] = (0, 114, 178)
+            return strip
         lines = [f"Store: {self.store.used:g} of {self.store.capacity:g} tokens"]
         lines += [f"  {self.store.priority(r.id):+.2f} {r.text}" for r in self.store.records]
         if self._place < len(self._arrivals):

@@ -56,7 +56,9 @@ class ManageEnv(TaskEnv):
     ) -> None:
         self._reader = load_plug_in(reader)
         if not (reader is None or callable(self._reader)):
-            raise UsageError(f"The reader {reader!r:.80} is no function of (observation, history, seed).")
+            raise UsageError(
+                f"The reader {reader!r:.80} is no function of (observation, history, seed)."
+            )
         if isinstance(questions, str):
             arguments["split"] = split
         self.source = StreamSource(questions, capacity, cost_weight, arguments, reader is None)
@@ -72,9 +74,12 @@ class ManageEnv(TaskEnv):
         return self.source.env.data_identity()
 
     def sample_actions(self) -> Sequence[str]:
-        edits = ['{"op": "add"}', '{"op": "noop"}']
-        if self.scene and len(self.store):
-            edits += ['{"op": "delete", "id": 1}', '{"op": "update", "id": 1}']
+        edits = ['{"op": "noop"}']
+        if self.scene and not self.scene.done:
+            if self.store.used + self.stream.records[self._place].cost <= self.store.capacity:
+                edits.append('{"op": "add"}')
+            elif len(self.store):
+                edits.append('{"op": "delete", "id": 1}')
         return edits
 
     def start(self, task_id: str) -> tuple[str, Scene]:

@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 
 from jc_envs import UsageError
+from jc_envs.keeping import trained
+from jc_envs.keeping.features import FEATURES as KEEPER_FEATURES
 from jc_envs.pruning import learned_selector
 from jc_envs.pruning.policy_file import Policy
 
@@ -28,6 +31,7 @@ _KINDS = (
     _Kind(
         "learned", learned_selector.KIND, learned_selector.RANK_FEATURES, learned_selector.ACTIONS
     ),
+    _Kind("keep", trained.KIND, KEEPER_FEATURES, trained.ACTIONS),
 )
 _PROBES = 64
 
@@ -41,7 +45,8 @@ def save_policy(model: Any, path: str | Path) -> str:
 
     Args:
         model: PPO, MaskablePPO, A2C or DQN with an ``MlpPolicy`` of tanh or ReLU layers, trained on
-            `ModeSelection` with the anti-persistence memory, or on `RecordSelection`.
+            `ModeSelection` with the anti-persistence memory, on `RecordSelection`, or on a
+            ``-Keep-v0`` env.
         path: The file to write, such as ``mine.zip``. It must not exist.
     """
     out = Path(path).expanduser()
@@ -66,15 +71,21 @@ def save_policy(model: Any, path: str | Path) -> str:
 
 def _kind_of(model: Any) -> _Kind:
     """Two kinds have the same spaces, so the env's names for its features decide between them."""
-    spaces = model.observation_space.shape, getattr(model.action_space, "n", None)
+    outputs = 1 if _gives_a_priority(model) else getattr(model.action_space, "n", None)
+    spaces = model.observation_space.shape, outputs
     names = {tuple(each) for each in env_attribute(model, "feature_names")}
     for kind in _KINDS:
         if spaces == ((len(kind.features),), len(kind.actions)) and names <= {kind.features}:
             return kind
     raise UsageError(
         f"The model sees {model.observation_space} and acts in {model.action_space}. Train it on "
-        "ModeSelection or RecordSelection, with no wrapper that changes those spaces."
+        "ModeSelection, RecordSelection or a -Keep-v0 env, with no wrapper that changes those "
+        "spaces."
     )
+
+
+def _gives_a_priority(model: Any) -> bool:
+    return bool(model.action_space == gym.spaces.Box(-1.0, 1.0, (1,)))
 
 
 def _modules(model: Any) -> list[Any]:
@@ -113,7 +124,12 @@ def _check_same_actions(model: Any, policy: Policy) -> None:
     chosen, _ = model.predict(seen, deterministic=True)
     fits = policy.layers[0][0].shape[1] == len(policy.features)
     scores = (policy.scores(each) for each in seen)
-    if not (fits and all(s[a] >= s.max() - 1e-4 for s, a in zip(scores, chosen, strict=True))):
+    pairs = zip(scores, chosen, strict=True)
+    if _gives_a_priority(model):
+        agrees = (np.allclose(score.clip(-1, 1), action, atol=1e-3) for score, action in pairs)
+    else:
+        agrees = (score[action] >= score.max() - 1e-4 for score, action in pairs)
+    if not (fits and all(agrees)):
         raise UsageError(
             "The model's layers alone do not give its actions. Train it with the default features "
             "extractor, and check that its weights are finite."

@@ -12,6 +12,8 @@ PARTS = [
         "LongMemEval-v0",
         "questions on long histories of chats; needs `jc-envs data download longmemeval`",
         "jc_envs.evidence:LongMemEvalEnv",
+        caveat="The score is an F1, which is not LongMemEval's official score. That is a model's "
+        "verdict, which --judge adds.",
     ),
     EnvPart(
         "HotpotQA-v0",

@@ -68,7 +68,9 @@ class JointCoreStreamEnv(EvidenceEnv):
         render_mode: str | None = None,
     ) -> None:
         if not (isinstance(length, int) and 20 <= length <= MOST_RECORDS):
-            raise UsageError(f"length is {length!r}. Give a whole number from 20 to {MOST_RECORDS}.")
+            raise UsageError(
+                f"length is {length!r}. Give a whole number from 20 to {MOST_RECORDS}."
+            )
         self._length = length
         super().__init__(None, categories, split, render_mode)
 
@@ -124,7 +126,10 @@ def _case(family: str, chance: random.Random) -> tuple[list[str], list[_Asking]]
         text = chance.choice(_OPENINGS) + statement
         return f"{text[0].upper()}{text[1:]}."
 
-    fact, question = note(f"the {subject} of {client} is {first}"), f"What is the {subject} of {client}?"
+    fact, question = (
+        note(f"the {subject} of {client} is {first}"),
+        f"What is the {subject} of {client}?",
+    )
     if family == "singleton":
         return [fact], [_Asking(question, first, ((0,),), asked)]
     if family == "or":

@@ -190,6 +190,12 @@ class StoreView:
         for record in given_up:
             self._count(self._stored.pop(record.id), -1)
 
+    def follow(self, store: "BoundedStore") -> None:
+        """Catch up with records that the store's owner has removed."""
+        if len(self._stored) != len(store):
+            for id in [id for id in self._stored if id not in store]:
+                self._count(self._stored.pop(id), -1)
+
     def _count(self, arrival: Arrival, change: int) -> None:
         self._records_with.put(arrival.slots, self._records_with.take(arrival.slots) + change)
         self._bodies[arrival.body] += change

@@ -31,6 +31,18 @@ class Gold:
         """The share of the questions whose gold is all kept."""
         return sum(all_kept(evidence, kept) for evidence in self.questions) / len(self.questions)
 
+    def worth(self, id: str, kept: Container[str]) -> float:
+        """The questions that an arriving record serves, each divided among its pieces.
+
+        A piece of which a copy is already kept is worth nothing.
+        """
+        return sum(
+            1 / len(self.questions[number])
+            for number in self.needed_by.get(id, ())
+            for piece in self.questions[number]
+            if id in piece and not any(copy in kept for copy in piece)
+        )
+
     def earnings(self, kept: Container[str], unfinished: float = 0.0) -> dict[str, float]:
         """`share_kept`, divided among the records that brought it about.
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
 from ..records import Record
@@ -17,10 +17,8 @@ class Keeper:
     """Decides what one store keeps. It sees each record as it arrives, and never a question.
 
     Most keepers only write `priority`. Each store gets a keeper of its own, so it may have state.
+    Its constructor is given ``seed`` and ``model`` if it names them.
     """
-
-    draws: ClassVar[bool] = False
-    """Whether its decisions depend on the seed."""
 
     def priority(self, record: Record, store: "BoundedStore") -> float:
         """How much an arriving record is worth keeping. The lowest goes first, then the oldest."""

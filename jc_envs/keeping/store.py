@@ -141,7 +141,9 @@ class BoundedStore:
 
 def check_capacity(capacity: Any) -> float:
     """Refuse what is neither a share nor a number of tokens."""
-    if isinstance(capacity, bool) or not (isinstance(capacity, Real) and 0 < float(capacity) < math.inf):
+    if isinstance(capacity, bool) or not (
+        isinstance(capacity, Real) and 0 < float(capacity) < math.inf
+    ):
         raise UsageError(
             f"The capacity is {capacity!r}. Give a share of the stream's tokens, such as 0.25, or "
             "a number of tokens, such as 2000."

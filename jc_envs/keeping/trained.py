@@ -23,6 +23,7 @@ class TrainedKeeper(Keeper):
         self._reader, self._view = StreamReader(), StoreView()
 
     def decide(self, record: Record, store: "BoundedStore") -> list[Record]:
+        self._view.follow(store)
         arrival = self._reader.read(record)
         priority = float(self._policy.scores(self._view.features(arrival, store))[0])
         given_up = act(store, record, priority)

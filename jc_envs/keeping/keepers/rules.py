@@ -1,5 +1,6 @@
 """The fixed rules that a trained keeper has to beat."""
 
+import math
 import random
 
 from ...records import Record
@@ -19,7 +20,6 @@ class Fifo(Keeper):
 class Random(Keeper):
     name = "random"
     summary = "keeps records by chance, old and new alike"
-    draws = True
 
     def __init__(self, seed: int) -> None:
         self._chance = random.Random(seed)
@@ -55,7 +55,7 @@ class Novel(Keeper):
 
 class FirstPerson(Keeper):
     name = "first-person"
-    summary = "keeps the turns, other than an assistant's, that say I, me and my most for their size"
+    summary = "keeps the user's turns that say I, me and my most for their size"
 
     def priority(self, record: Record, store: BoundedStore) -> float:
         wording = read_wording(record.text)
@@ -72,9 +72,16 @@ class Lru(Fifo):
         store.set_priority(record.id, 0.0)
 
 
-class Lfu(Fifo):
+class Lfu(Keeper):
     name = "lfu"
     summary = "keeps the records that were used most often, and then the newest"
+
+    def decide(self, record: Record, store: BoundedStore) -> list[Record]:
+        # A new record always gets in, or a store of used records would never change again.
+        given_up = store.put(record, math.inf)
+        if record.id in store:
+            store.set_priority(record.id, 0.0)
+        return given_up
 
     def on_use(self, record: Record, store: BoundedStore) -> None:
         store.set_priority(record.id, store.priority(record.id) + 1)
