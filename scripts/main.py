@@ -37,7 +37,7 @@ SUBCOMMANDS = {
         "serve",
         "list",
     ),
-    "train": ("selector", "mode", "scorer"),
+    "train": ("keeper", "selector", "mode", "scorer"),
     "reproduce": (
         "exact",
         "model",
