@@ -77,12 +77,14 @@ class EnvPart(Part):
         step_limit: Gymnasium's ``max_episode_steps``.
         defaults: The env's arguments under this id.
         for_training: Whether it is only for training, so that `compare` cannot play it.
+        compared_as: For such an env, the id on which a policy trained there is compared.
         file_endings: A file with such an ending may be named in the place of this id.
     """
 
     step_limit: int | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)
     for_training: bool = False
+    compared_as: str | None = None
     file_endings: tuple[str, ...] = ()
 
 

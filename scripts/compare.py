@@ -16,7 +16,7 @@ from .options import DryRun, parse_sweeps
 if TYPE_CHECKING:
     from jc_envs.experiments.results.model import Summary
 
-FLAGS = flags.POLICY + flags.PROTOCOL + flags.STUDY + flags.AGENT + flags.JUDGE
+FLAGS = flags.POLICY + flags.PROTOCOL + flags.STUDY + flags.AGENT + flags.CAPACITY + flags.JUDGE
 FIRST_LOOK = ("JointCore-v0", "HiddenRule-v0")
 """What is played when no env is named. Neither needs a download."""
 

@@ -60,6 +60,7 @@ ENV_ARGS: Flags = (
 )
 ACTOR: Flags = (Flag("actor_spec", "py:MODULE.ATTR", names=("--actor",)),)
 AGENT: Flags = (Flag("agent", "py:MODULE.FUNCTION"),)
+CAPACITY: Flags = (Flag("capacity", "SIZE", "Size"),)
 RESUME: Flags = (Flag("resume"),)
 MODEL: Flags = (
     Flag("model_spec", "SPEC", "Model", names=("--model",)),

@@ -11,6 +11,13 @@ _KINDS: dict[Kind, tuple[str, dict[str, str]]] = {
         "Memories and baselines",
         {"saved:PATH": "a memory that a run saved", _PLUG_IN: "your own class or factory"},
     ),
+    "keeper": (
+        "Keepers, written keep:NAME",
+        {
+            "PATH": "a keeper from `jc-envs train keeper`",
+            _PLUG_IN: "your own function(record, store)",
+        },
+    ),
     "pruner": ("Pruners", {_PLUG_IN: "your own function, method(records, sufficient)"}),
     "actor": ("Actors", {_PLUG_IN: "your own function, actor(observation, history, seed)"}),
     "protocol": ("Protocols", {}),
@@ -22,4 +29,4 @@ def command() -> None:
     for kind, (title, plug_ins) in _KINDS.items():
         built_in = {part.usage: part.summary for part in parts(kind).values()}
         print_table(title, [], (built_in | plug_ins).items(), left=2)
-    echo("A policy is a memory, a chain of pruners, or both: -p trajectory+bm25:20+jointcore")
+    echo("A policy joins a memory, a keeper and pruners, or some of them: -p trajectory+bm25:20")

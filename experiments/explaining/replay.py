@@ -93,13 +93,25 @@ def rebuild(
         pruner = tuple(part.source for part in read_parts(stored.spec) if part.role == "pruner")
         if stored.memory in (None, "none"):
             values["policies"] = {label: {"settings": table.get("settings", {})}}
-    plan = make_plan(load_spec(values, policy={label: pruner or stored.pruner or "none"}))
+    stages = pruner if isinstance(pruner, tuple) else (pruner,)
+    if pruner is None:
+        stages = tuple(part.source for part in read_parts(stored.pruner or "none"))
+    values["capacity"] = None
+    if stored.keeps_env_records:
+        if not stored.spec:
+            raise UsageError(
+                f"The keeper of {label!r} was given as an object, so it cannot be loaded again. "
+                "Run the comparison with keep:py:MODULE.FUNCTION."
+            )
+        stages += tuple(part for part in read_parts(stored.spec) if part.role == "keeper")
+        values["capacity"] = stored.capacity
+    plan = make_plan(load_spec(values, policy={label: stages}))
     replayed = plan.description
     before, now = run.settings(), replayed.settings()
     # The rest decided only what the memory learned, or has a default that the run predates.
     same = (before.keys() & now.keys()) - {"demos"}
     old, new = (
-        binding({key: settings[key] for key in same} | {"pruner": policy.pruner}, run.named)
+        binding({key: settings[key] for key in same} | _replayed_parts(policy), run.named)
         for settings, policy in ((before, stored), (now, replayed.policies[label]))
     )
     if changed := differences(old, new):
@@ -108,6 +120,10 @@ def rebuild(
             "had, with --env-arg, --model, --actor or --pruner."
         )
     return plan
+
+
+def _replayed_parts(policy: PolicyDescription) -> dict[str, str | None]:
+    return {"pruner": policy.pruner, "keeper": policy.keeper if policy.keeps_env_records else None}
 
 
 class Replayer:

@@ -131,6 +131,7 @@ class PolicyDescription(_Stored):
         summary: What it does, in one line.
         bound: Whether it reads the ground truth.
         reconstructed: Its parts that we rebuilt from a paper's description.
+        keeps_env_records: Whether its keeper chooses among the env's records, not its memory's.
         one_build: Whether every seed starts from the same memory, which was built before the run.
         learned_held_out: How many held-out tasks it is known to have met before the run.
         doubt: What it depends on that could change unseen, such as ``"your memory py:Notes"``.
@@ -155,6 +156,7 @@ class PolicyDescription(_Stored):
     summary: str = ""
     bound: bool = False
     reconstructed: list[str] = []
+    keeps_env_records: bool = False
     one_build: bool = False
     learned_held_out: int = 0
     doubt: str | None = None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from jc_envs import UsageError
+from jc_envs.registry import envs
 
 from .protocols import find_protocol
 from .spec import RunSpec
@@ -23,6 +24,8 @@ def with_implied_settings(spec: RunSpec) -> RunSpec:
     """Refuse settings that contradict each other, and set those that follow from others."""
     if "split" in spec.env or "split" in spec.train_env_args:
         raise UsageError("A comparison chooses the splits itself. To tune, use --eval-split dev.")
+    if (env := envs().get(spec.env_id or "")) and env.compared_as:
+        spec = spec.changed(env_id=env.compared_as)
     protocol = find_protocol(spec.protocol)
     if spec.train_env_args and not spec.train_env:
         spec = spec.changed(train_env=spec.env_id)

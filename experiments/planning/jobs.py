@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jc_envs import Actor, Episode, Recall
+from jc_envs.wrappers.keeping import KeeperStage
 from jc_envs.wrappers.memory_observation import rough_tokens
 
 from .spec import PruningSettings
@@ -53,6 +54,7 @@ class Player:
     Attributes:
         training_actor: The actor for the training split, where that is another env's.
         judge: Takes the env and the last action of a held-out episode, and gives further figures.
+        keeper: Chooses which of the env's own records are there at all.
     """
 
     actor: Actor
@@ -62,6 +64,7 @@ class Player:
     count_tokens: Callable[[str], int] = rough_tokens
     training_actor: Actor | None = None
     judge: Callable[[Any, str], Mapping[str, float]] | None = None
+    keeper: KeeperStage | None = None
 
     def in_split(self, split: str) -> "Player":
         elsewhere = self.training_actor if split == "train" else None

@@ -77,6 +77,7 @@ class Cast:
             count_tokens=self.count_tokens,
             training_actor=self.training_actors.get(thinks),
             judge=self.judge,
+            keeper=policy.keeper,
         )
 
 

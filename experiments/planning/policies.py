@@ -1,44 +1,48 @@
 """The policies of a run, each checked and described before any work."""
 
-import copy
 import functools
-import inspect
-import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from jc_envs import JcEnvsError, Memory, Model, UsageError
+from jc_envs import UsageError
 from jc_envs.abilities import Abilities
-from jc_envs.agents.memories import StoredMemory, make_memory
+from jc_envs.agents.memories import StoredMemory
 from jc_envs.agents.models import LanguageModel
-from jc_envs.agents.retrieval import make_embedder
 from jc_envs.errors import unknown
+from jc_envs.evidence import EvidenceEnv
 from jc_envs.pruning import met_tasks, resolve_method, training_cost
 from jc_envs.pruning.learned_selector import LearnedSelector
-from jc_envs.registry import call_with, check_settings
+from jc_envs.registry import check_settings
 from jc_envs.task_env import declares, hook
+from jc_envs.wrappers.keeping import KeeperStage
 
 from .description import PolicyDescription
 from .identity import portable
-from .policy_text import FACTORY_ARGUMENTS, PolicyPart, labelled, read_parts
+from .memories import NewMemory, forgetting, memory_factory, try_out
+from .policy_text import PolicyPart, labelled, read_parts
 from .protocols import find_protocol
 from .spec import PolicySettings, PruningSettings, RunSpec
 from .tasks import Env
 
-NewMemory = Callable[[Model | None, int, Path], Memory]
 DEFAULT_MEMORIES = ("none", "trajectory", "abstraction", "joint", "anti-persistence")
 """What is compared in an env that declares no policies of its own."""
+DEFAULT_KEEPERS = tuple(
+    f"keep:{name}" for name in ("fifo", "random", "longest", "novel", "first-person")
+)
+"""What is compared on questions when a capacity is given."""
 
 
 @dataclass(frozen=True)
 class Policy:
-    """A memory, pruners, or both.
+    """A memory, a keeper and pruners, or some of them.
 
     Attributes:
         new_memory: Makes an empty memory from a model, a seed and a folder. None for no memory.
         abilities: What that memory can do.
+        keeper: Its keeper, if that chooses among the env's records. One that makes its memory
+            forget is part of `new_memory`.
         pruner: A `method` of `prune`, or None.
         met_tasks: The digests of the tasks that its files met before the run.
         unread: The settings in its description that its memory does not read.
@@ -49,6 +53,7 @@ class Policy:
     pruning: PruningSettings
     new_memory: NewMemory | None = None
     abilities: Abilities = Abilities(trains=False)  # noqa: RUF009 (it is frozen)
+    keeper: KeeperStage | None = None
     pruner: Any = None
     met_tasks: frozenset[str] = frozenset()
     unread: frozenset[str] = frozenset()
@@ -63,12 +68,18 @@ def choose_policies(spec: RunSpec, env: Env, model: LanguageModel | None) -> lis
     """The policies that the spec names, or else those that suit the env."""
     protocol = find_protocol(spec.protocol)
     if not spec.policy and not any(table.spec for table in spec.policies.values()):
-        suited = hook(env, "default_policies") if protocol.has_rounds else ()
-        spec = spec.changed(policy=suited or DEFAULT_MEMORIES)
-    policies = read_policies(spec, model)
-    has_baseline = any(p.label == "none" or not (p.new_memory or p.pruner) for p in policies)
-    if protocol.needs_baseline and not has_baseline:
-        policies.insert(0, _read_policy("none", "none", spec, None))
+        spec = spec.changed(policy=_default_policies(spec, env))
+    policies = [
+        _read_policy(label, written, spec, env, model) for label, written in _labelled(spec)
+    ]
+    if protocol.needs_baseline and not any(map(_is_baseline, policies)):
+        policies.insert(0, _read_policy("none", "none", spec, env, model))
+    if spec.capacity and not any(policy.description.keeper for policy in policies):
+        raise UsageError(
+            "--capacity is the size of a keeper's store, and no policy has a keeper. Add one, as "
+            "in -p keep:fifo or -p trajectory+keep:lru. To limit what is shown, use "
+            "--memory-budget."
+        )
     for policy in policies:
         stages = policy.pruner if isinstance(policy.pruner, tuple) else (policy.pruner,)
         if "oracle" in stages and not declares(env, "oracle_records"):
@@ -84,7 +95,19 @@ def choose_policies(spec: RunSpec, env: Env, model: LanguageModel | None) -> lis
     return policies
 
 
-def read_policies(spec: RunSpec, model: LanguageModel | None) -> list[Policy]:
+def _default_policies(spec: RunSpec, env: Env) -> Sequence[str]:
+    if spec.capacity and isinstance(env.unwrapped, EvidenceEnv):
+        has_gold = any(question.evidence for question in env.unwrapped.questions.values())
+        return (*DEFAULT_KEEPERS, "keep:oracle") if has_gold else DEFAULT_KEEPERS
+    declared: Sequence[str] = hook(env, "default_policies")
+    return declared if declared and find_protocol(spec.protocol).has_rounds else DEFAULT_MEMORIES
+
+
+def _is_baseline(policy: Policy) -> bool:
+    return policy.label == "none" or not (policy.new_memory or policy.keeper or policy.pruner)
+
+
+def _labelled(spec: RunSpec) -> list[tuple[str, Any]]:
     """The policies in the spec's `policy`, and those that its ``[policies]`` tables define."""
     asked = labelled(spec.policy)
     asked += [(label, table.spec) for label, table in spec.policies.items() if table.spec]
@@ -96,22 +119,32 @@ def read_policies(spec: RunSpec, model: LanguageModel | None) -> list[Policy]:
             raise UsageError(f"Two policies are labelled {label!r}. Name one: LABEL={label}.")
     if strays := spec.policies.keys() - set(labels):
         raise unknown("label in [policies]", strays.pop(), labels)
-    return [_read_policy(label, written, spec, model) for label, written in asked]
+    return asked
 
 
-def _read_policy(label: str, written: Any, spec: RunSpec, model: LanguageModel | None) -> Policy:
+def _read_policy(
+    label: str, written: Any, spec: RunSpec, env: Env, model: LanguageModel | None
+) -> Policy:
     table = spec.policies.get(label, PolicySettings())
     parts = read_parts(written)
     memories = [part for part in parts if part.role == "memory"]
     pruners = [part for part in parts if part.role == "pruner"]
-    if len(memories) > 1:
-        raise UsageError(f"{label!r} has more than one memory. Join one memory and any pruners.")
+    keepers = [part for part in parts if part.role == "keeper"]
+    if len(memories) > 1 or len(keepers) > 1:
+        raise UsageError(
+            f"{label!r} has more than one {'memory' if len(memories) > 1 else 'keeper'}. "
+            "Join at most one memory, one keeper and any pruners."
+        )
     pruning = PruningSettings.parse(
         spec.pruning.given() | table.pruning, f"[policies.{label}.pruning]"
     )
     policy = Policy(label, _describe(written, parts), pruning)
     if memories:
         policy = _with_memory(policy, memories[0], spec, table, model)
+    if keepers:
+        policy = _with_keeper(policy, keepers[0], table.capacity or spec.capacity, env, model)
+    elif table.capacity:
+        raise UsageError(f"{label!r} has a capacity, but no keeper. Add one, such as +keep:lru.")
     if table.settings and not policy.new_memory and not (pruners and pruners[0].is_plug_in):
         raise UsageError(
             f"{label!r} has no memory or pruner of your own to take settings. "
@@ -152,10 +185,9 @@ def _with_memory(
     description = policy.description.changed(memory=part.identity)
     if part.source == "none":
         return replace(policy, description=description)
-    factory = _memory_factory(policy.label, part, spec, table)
-    new_memory = functools.partial(_counted_for, policy.label, factory)
+    new_memory = memory_factory(policy.label, part, spec, table)
     for_memory = model.synthesis if model else None
-    memory, abilities = _try_out(policy.label, new_memory, for_memory, spec.first_seed)
+    memory, abilities = try_out(policy.label, new_memory, for_memory, spec.first_seed)
     settings = table.settings
     if isinstance(memory, StoredMemory):
         starts_filled = next(memory.provenance(), None) is not None
@@ -177,6 +209,36 @@ def _with_memory(
         recalls_every_step=abilities.recalls_every_step,
     )
     return replace(policy, description=description, new_memory=new_memory, abilities=abilities)
+
+
+def _with_keeper(
+    policy: Policy, part: PolicyPart, capacity: float | None, env: Env, model: LanguageModel | None
+) -> Policy:
+    """On questions it chooses among the env's records, and elsewhere among its memory's."""
+    if capacity is None:
+        raise UsageError(
+            f"The keeper of {policy.label!r} needs to know the size of its store. Add --capacity: "
+            "a share of the stream's tokens such as 0.1, or a number of tokens such as 20000."
+        )
+    for_keeper = model.synthesis.for_policy(policy.label) if model else None
+    stage = KeeperStage(part.for_workers, capacity, for_keeper)
+    on_questions = isinstance(env.unwrapped, EvidenceEnv)
+    description = policy.description.changed(
+        keeper=part.identity, capacity=capacity, keeps_env_records=on_questions
+    )
+    met = policy.met_tasks | (stage.met_tasks or frozenset())
+    policy = replace(policy, description=description, met_tasks=met)
+    if on_questions:
+        stage.around_env(env)  # This refuses a capacity that no record fits.
+        return replace(policy, keeper=stage)
+    if policy.new_memory is None:
+        raise UsageError(
+            f"In this env a keeper chooses among what a memory stores, and {policy.label!r} has no "
+            "memory. Join the two, as in -p trajectory+keep:lru."
+        )
+    new_memory = functools.partial(forgetting, policy.new_memory, stage)
+    _, abilities = try_out(policy.label, new_memory, for_keeper, seed=0)
+    return replace(policy, new_memory=new_memory, abilities=abilities)
 
 
 def _with_pruners(policy: Policy, parts: list[PolicyPart], settings: Mapping[str, Any]) -> Policy:
@@ -201,83 +263,3 @@ def _with_pruners(policy: Policy, parts: list[PolicyPart], settings: Mapping[str
             description = description.changed(training_cost=cost)
     pruner = tuple(stages) if len(stages) > 1 else stages[0]
     return replace(policy, description=description, pruner=pruner, met_tasks=met)
-
-
-def _memory_factory(
-    label: str, part: PolicyPart, spec: RunSpec, table: PolicySettings
-) -> NewMemory:
-    if not part.is_plug_in:
-        settings = spec.memory.given() | table.memory | table.settings
-        return functools.partial(_built_in_memory, part.for_workers, settings)
-    if table.memory:
-        raise UsageError(
-            f"[policies.{label}.memory] is for built-in memories, and {label!r} would ignore it. "
-            "Give your factory's arguments as settings = { ... }."
-        )
-    if hasattr(part.source, "recall") and not inspect.isclass(part.source):
-        if table.settings:
-            raise UsageError(
-                f"{label!r} is already made. Give its class, so that it gets settings."
-            )
-        return functools.partial(_copied_memory, part.source)
-    check_settings(part.source, table.settings, FACTORY_ARGUMENTS)
-    return functools.partial(_users_memory, part.source, table.settings, spec.memory.retrieval)
-
-
-def _try_out(
-    label: str, new_memory: NewMemory, model: Model | None, seed: int
-) -> tuple[Memory, Abilities]:
-    """Make one memory before any work, to see that it can be made and what it can do."""
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            memory = new_memory(model, seed, Path(folder))
-        except JcEnvsError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise UsageError(f"Cannot make the memory of {label!r}: {error!r}.") from error
-        abilities = Abilities.of(memory)
-        if abilities.close:
-            abilities.close()
-    return memory, abilities
-
-
-def _counted_for(
-    label: str, factory: NewMemory, model: Model | None, seed: int, folder: Path
-) -> Memory:
-    """Calls from a thread of the memory's own are then still counted for its policy."""
-    if isinstance(model, LanguageModel):
-        model = model.for_policy(label)
-    return factory(model, seed, folder)
-
-
-def _built_in_memory(
-    name: str, settings: Mapping[str, Any], model: Model | None, seed: int, folder: Path
-) -> Memory:
-    return make_memory(name, model=model, settings=settings, seed=seed)
-
-
-def _copied_memory(memory: Memory, model: Model | None, seed: int, folder: Path) -> Memory:
-    try:
-        return copy.deepcopy(memory)
-    except Exception as error:
-        raise UsageError(
-            f"Each seed needs a memory of its own, and this {type(memory).__name__} cannot be "
-            f"copied ({error}). Give its class, or a function of `folder` that makes one."
-        ) from error
-
-
-def _users_memory(
-    factory: Callable[..., Memory],
-    settings: Mapping[str, Any],
-    retrieval: str,
-    model: Model | None,
-    seed: int,
-    folder: Path,
-) -> Memory:
-    named = inspect.signature(factory).parameters
-    if "folder" in named:
-        folder.mkdir(parents=True, exist_ok=True)
-    embedder = make_embedder(retrieval, model) if "embedder" in named else None
-    supplies = {"model": model, "seed": seed, "folder": folder, "embedder": embedder}
-    memory: Memory = call_with(factory, settings, supplies)
-    return memory

@@ -10,12 +10,15 @@ from typing import Any, Literal
 from jc_envs import UsageError
 from jc_envs.agents.memories import MEMORIES, is_memory
 from jc_envs.errors import unknown
+from jc_envs.keeping import Keeper
+from jc_envs.keeping.naming import PREFIX as KEEP
+from jc_envs.keeping.naming import names_a_file
 from jc_envs.registry import PLUG_IN, Part, load_plug_in, name_of, parts, required_arguments
 
 from .identity import fingerprint, portable
 
 Policies = Mapping[str, Any] | Iterable[str] | str
-Role = Literal["memory", "pruner"]
+Role = Literal["memory", "keeper", "pruner"]
 FACTORY_ARGUMENTS = ("model", "seed", "folder", "embedder")
 """What a user's memory factory is given, if it names them."""
 
@@ -28,7 +31,8 @@ class PolicyPart:
     """One part of a policy.
 
     Attributes:
-        source: ``NAME[:ARGUMENT]`` for a built-in part, and otherwise the user's object.
+        source: ``NAME[:ARGUMENT]`` for a built-in part, such as ``keep:lru``, and otherwise
+            the user's object.
     """
 
     role: Role
@@ -40,7 +44,9 @@ class PolicyPart:
 
     @property
     def registered(self) -> Part | None:
-        return None if self.is_plug_in else parts(self.role).get(self.source.partition(":")[0])
+        if self.is_plug_in:
+            return None
+        return parts(self.role).get(self.source.removeprefix(KEEP).partition(":")[0])
 
     @property
     def name(self) -> str:
@@ -50,7 +56,9 @@ class PolicyPart:
     def summary(self) -> str:
         if self.registered:
             return self.registered.summary
-        return f"your own {self.role}" if self.is_plug_in else "a memory that an earlier run saved"
+        if self.is_plug_in:
+            return f"your own {self.role}"
+        return "a trained keeper" if self.role == "keeper" else "a memory that an earlier run saved"
 
     @property
     def identity(self) -> str:
@@ -73,6 +81,8 @@ class PolicyPart:
         name, _, argument = self.name.partition(":")
         if self.is_plug_in or not argument:
             return False
+        if self.role == "keeper":
+            return names_a_file(argument)
         if self.registered and self.registered.argument:
             return self.registered.argument == "PATH"
         return name == "saved" or "." in argument or "/" in argument
@@ -112,6 +122,11 @@ def _split(text: str) -> list[str]:
 
 
 def _read_part(part: Any) -> PolicyPart:
+    if isinstance(part, PolicyPart):
+        return part
+    if isinstance(part, str) and part.startswith(KEEP):
+        keeper = part.removeprefix(KEEP)
+        return PolicyPart("keeper", load_plug_in(keeper) if keeper.startswith(PLUG_IN) else part)
     if isinstance(part, str) and part.startswith(PLUG_IN):
         part = load_plug_in(part)
     if isinstance(part, str):
@@ -120,7 +135,11 @@ def _read_part(part: Any) -> PolicyPart:
         if part.partition(":")[0] in parts("pruner"):
             return PolicyPart("pruner", part)
         pruners = (pruner.usage for pruner in parts("pruner").values())
-        raise unknown("policy", part, [*MEMORIES, "saved:PATH", *pruners, "py:module.attr"])
+        keepers = (KEEP + name for name in (*parts("keeper"), "PATH"))
+        known = [*MEMORIES, "saved:PATH", *keepers, *pruners, "py:module.attr"]
+        raise unknown("policy", part, known)
+    if inspect.isclass(part) and issubclass(part, Keeper):
+        return PolicyPart("keeper", part)
     if hasattr(part, "recall") or inspect.isclass(part):
         return PolicyPart("memory", part)
     if not callable(part):
@@ -128,5 +147,7 @@ def _read_part(part: Any) -> PolicyPart:
             f"{part!r:.80} is no policy. Give a name, a memory's class or factory, or a function "
             "method(records, sufficient)."
         )
-    takes_two = len(set(required_arguments(part)) - set(FACTORY_ARGUMENTS)) == 2
-    return PolicyPart("pruner" if takes_two else "memory", part)
+    arguments = [name for name in required_arguments(part) if name not in FACTORY_ARGUMENTS]
+    if arguments == ["record", "store"]:
+        return PolicyPart("keeper", part)
+    return PolicyPart("pruner" if len(arguments) == 2 else "memory", part)

@@ -20,6 +20,7 @@ PARTS = [
             "jc_envs.wrappers.keep_env:KeepEnv",
             defaults={"questions": questions},
             for_training=True,
+            compared_as=questions,
         )
         for name, questions in _QUESTION_ENVS.items()
     ),
@@ -30,6 +31,7 @@ PARTS = [
             "jc_envs.wrappers.manage_env:ManageEnv",
             defaults={"questions": questions},
             for_training=True,
+            compared_as=questions,
         )
         for name, questions in _QUESTION_ENVS.items()
     ),

@@ -1,0 +1,61 @@
+import functools
+import json
+
+import pytest
+
+from jc_envs import UsageError
+from jc_envs.experiments import compare, explain
+
+run = functools.partial(compare, eval_tasks=20, seeds=1, progress=False)
+STREAM = "JointCore-Stream-v0"
+
+
+def test_a_capacity_alone_compares_the_fixed_rules_on_the_questions_of_a_flat_env():
+    rows = {row["policy"]: row for row in run("JointCore-Keep-v0", capacity=0.15)}
+    assert {"keep:fifo", "keep:novel", "keep:oracle"} <= rows.keys()
+    assert rows["keep:oracle"]["evidence_kept"] > rows["keep:fifo"]["evidence_kept"]
+
+
+def test_a_policy_may_have_a_capacity_of_its_own_and_a_pruner_after_its_keeper():
+    config = {"policies": {"roomy": {"spec": "keep:fifo", "capacity": 0.9}}}
+    small, pruned, roomy = run(
+        STREAM, ["keep:fifo", "keep:fifo+bm25:2"], capacity=0.2, config=config
+    )
+    assert pruned["memory_cost"] < small["memory_cost"] < roomy["memory_cost"]
+    assert pruned["evidence_kept"] == small["evidence_kept"] < roomy["evidence_kept"]
+
+
+def test_another_capacity_is_another_policy(tmp_path):
+    run(STREAM, ["keep:fifo"], capacity=0.2, eval_tasks=2, out=tmp_path)
+    with pytest.raises(UsageError, match=r"capacity was 0\.2 and is now 0\.3"):
+        run(STREAM, ["keep:fifo"], capacity=0.3, eval_tasks=2, out=tmp_path)
+
+
+def test_a_failed_episode_is_replayed_with_its_keeper(tmp_path):
+    run(STREAM, ["keep:fifo", "empty"], capacity=0.1, eval_tasks=4, out=tmp_path)
+    assert json.loads((tmp_path / "summary.json").read_text())["about"]["capacity"] == 0.1
+    for label in ("keep:fifo", "empty"):
+        for place in range(4):
+            found = explain(tmp_path, f"{label}/0/test-{place}", max_replays=2, progress=False)
+            assert found.task_id
+
+
+@pytest.mark.parametrize(
+    ("env_id", "policy", "capacity", "message"),
+    [
+        (STREAM, "keep:fifo", None, "Add --capacity"),
+        (STREAM, "full", 0.1, "no policy has a keeper"),
+        (STREAM, "keep:fifo+keep:lru", 0.1, "more than one keeper"),
+        (STREAM, "keep:fiffo", 0.1, "Did you mean 'fifo'"),
+        (STREAM, "keep:missing.zip", 0.1, "missing.zip"),
+        (STREAM, "keep:fifo", 1, "fits"),
+        (STREAM, "keep:fifo", -1, "capacity"),
+        ("HiddenRule-v0", "keep:lru", 100, r"trajectory\+keep:lru"),
+    ],
+)
+def test_a_keeper_that_cannot_work_is_refused_before_any_work(
+    tmp_path, env_id, policy, capacity, message
+):
+    with pytest.raises(UsageError, match=message):
+        run(env_id, [policy], capacity=capacity, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
