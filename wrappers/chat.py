@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from jc_envs import Decision, Message, Model, Observation, Step, UsageError
 from jc_envs.chat.actions import Parsed
-from jc_envs.chat.dialogue import Asking, PlayerDialogue, dialogue_for
+from jc_envs.chat.dialogue import Asking, PlayerDialogue, ReaderDialogue, dialogue_for
 from jc_envs.chat.settings import ActorSettings
 from jc_envs.spaces import Dicts
 
@@ -51,7 +51,7 @@ class Chat(gym.Wrapper[list[Message], str, Observation, str], gym.utils.RecordCo
         gym.utils.RecordConstructorArgs.__init__(
             self, settings=settings, model=model, **changes, _disable_deepcopy=True
         )
-        super().__init__(env)
+        super().__init__(env)  # type: ignore[arg-type]
         space = env.observation_space
         if not (isinstance(space, spaces.Dict) and "task" in space.spaces):
             raise UsageError(
@@ -62,19 +62,19 @@ class Chat(gym.Wrapper[list[Message], str, Observation, str], gym.utils.RecordCo
         memory = env.get_wrapper_attr("memory") if env.has_wrapper_attr("memory") else None
         if getattr(memory, "thoughts", False):
             values["thoughts"] = True
-        self.settings = ActorSettings.parse(values, "Chat's settings")
+        self.settings: ActorSettings = ActorSettings.parse(values, "Chat's settings")
         self.observation_space = Dicts()
-        self._dialogue = dialogue_for(env, self.settings, model)
+        self._task_env = env
+        self._dialogue: PlayerDialogue | ReaderDialogue = dialogue_for(env, self.settings, model)
         self._asking: Asking | None = None
         self._history: list[Step] = []
         self._followed_up: Parsed | None = None
-        self._seen: Observation
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[list[Message], dict[str, Any]]:
         self._asking, self._followed_up, self._history = None, None, []
-        self._seen, self._info = self.env.reset(seed=seed, options=options)
+        self._seen, self._info = self._task_env.reset(seed=seed, options=options)
         return self._send(self._dialogue.ask(self._seen, self._history), self._info)
 
     def step(self, action: str) -> tuple[list[Message], SupportsFloat, bool, bool, dict[str, Any]]:
@@ -92,7 +92,7 @@ class Chat(gym.Wrapper[list[Message], str, Observation, str], gym.utils.RecordCo
             return messages, 0.0, False, False, info
         chosen = Reasoned.of(Decision(parsed.action, parsed.thought if thinks else ""))
         before = self._seen
-        self._seen, reward, terminated, truncated, self._info = self.env.step(chosen)
+        self._seen, reward, terminated, truncated, self._info = self._task_env.step(chosen)
         self._history.append(step_taken(before, chosen, self._info))
         info = {**self._info, "action": parsed.action}
         if terminated or truncated:

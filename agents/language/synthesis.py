@@ -8,7 +8,7 @@ from pydantic import field_validator
 from jc_envs import Episode, Model, Task, UsageError
 from jc_envs._util.shortening import without_middle
 from jc_envs.chat.lists import finished_sentences, list_items, says_nothing, worth_keeping
-from jc_envs.chat.structured import Shape, Structure, ask, generate, with_form
+from jc_envs.chat.structured import Shape, Structure, ask, generate, takes_schema, with_form
 from jc_envs.chat.wording import refuses, spoken_part
 from jc_envs.prompts import Template
 from jc_envs.usage import count_event, current_meter
@@ -45,6 +45,7 @@ class LanguageSynthesizer:
         max_tokens: The longest reply.
         prompts: A folder whose files replace the built-in prompts.
         length: That of a trajectory in a prompt, as for `trajectory_text`.
+        as_json: Whether lists and verdicts are held to a JSON schema, where the model takes one.
     """
 
     def __init__(
@@ -53,7 +54,9 @@ class LanguageSynthesizer:
         max_tokens: int = 256,
         prompts: str | None = None,
         length: int | None = COMPACT_LENGTH,
+        as_json: bool = True,
     ) -> None:
+        self.as_json = as_json and takes_schema(model)
         self.length = length
         self.model = model
         self.max_tokens = max_tokens
@@ -82,7 +85,14 @@ class LanguageSynthesizer:
         """The structure in the reply to the prompt `name`. None is counted as `event`."""
         prompt = self._prompt(name, shape, successes, failures, fields)
         return unless_refused(
-            lambda: ask(self.model, prompt, shape, max_tokens=self.max_tokens, event=event)
+            lambda: ask(
+                self.model,
+                prompt,
+                shape,
+                max_tokens=self.max_tokens,
+                event=event,
+                as_json=self.as_json,
+            )
         )
 
     def write(
@@ -132,7 +142,7 @@ class LanguageSynthesizer:
             return template.fill(**{key: "\n\n".join(cut[key]) or "(none)" for key in cut})
 
         whole = prompt = fill()
-        while self.model.count_tokens(with_form(self.model, prompt, shape)) > room:
+        while self.model.count_tokens(with_form(prompt, shape) if self.as_json else prompt) > room:
             most = max(parts["failures"], parts["successes"], key=len)
             if len(most) > 1:
                 most.pop()

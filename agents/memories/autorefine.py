@@ -111,10 +111,8 @@ class AutoRefine(StoredMemory):
                 a.retrieved + b.retrieved, a.used + b.used, a.succeeded + b.succeeded
             )
 
-    def _apply_quarantine(self) -> None:
-        super()._apply_quarantine()
-        retired = self._abstractions.tasks.keys() - self._tallies.keys()
-        self._abstractions.hide(self._hidden | retired)
+    def _retired(self) -> set[str]:
+        return self._abstractions.tasks.keys() - self._tallies.keys()
 
     def _state(self) -> dict[str, Any]:
         return {

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from pydantic import TypeAdapter
 
-from jc_envs import Episode, Model, Origin, Recall, Task, UsageError
+from jc_envs import Episode, Model, Origin, Recall, Record, Task, UsageError
 from jc_envs._util.files import replacing
 from jc_envs.migrate.memories import FORMAT
 from jc_envs.task_digest import task_digest
@@ -21,7 +21,7 @@ from .lineage import Hold, Lineage
 from .settings import MemorySettings
 from .shelves import Abstractions, Shelf, Trajectories, unpack
 
-_READ_BY_ALL = ("retrieval", "trajectory_length", "synthesis_tokens", "prompts")
+_READ_BY_ALL = ("retrieval", "trajectory_length", "synthesis_tokens", "json_replies", "prompts")
 _ORIGINS = TypeAdapter(list[Origin])
 _HOLDS = TypeAdapter(dict[str, Hold])
 
@@ -128,6 +128,26 @@ class StoredMemory(ABC):
         self._apply_quarantine()
         return self._lineage.in_order(ids)
 
+    def stored(self) -> list[Record]:
+        """The items that it can still recall, oldest first, each with its whole text."""
+        gone = self._hidden | self._retired()
+        records = []
+        for id, origin in self._lineage.origins.items():
+            if id in gone:
+                continue
+            position = self._trajectories.positions.get(id)
+            if position is not None:
+                records.append(Record(id, self._trajectories.text(position)))
+            elif origin.text:
+                records.append(Record(id, origin.text))
+        return records
+
+    def forget(self, ids: Iterable[str]) -> None:
+        """Take these items out of use, as a keeper does. What was made from them stays."""
+        for id in ids:
+            self._lineage.quarantine(id, descendants=False)
+        self._apply_quarantine()
+
     def save(self, path: str | Path) -> None:
         """Write one JSON file, which `load_memory` reads."""
         with replacing(Path(path)) as scratch, scratch.open("wb") as file:
@@ -162,8 +182,14 @@ class StoredMemory(ABC):
     @property
     def _writer(self) -> LanguageSynthesizer:
         assert self.model is not None, "make_memory checks needs_model"
-        tokens, prompts = self.settings.synthesis_tokens, self.settings.prompts
-        return LanguageSynthesizer(self.model, tokens, prompts, self._length)
+        settings = self.settings
+        return LanguageSynthesizer(
+            self.model,
+            settings.synthesis_tokens,
+            settings.prompts,
+            self._length,
+            settings.json_replies,
+        )
 
     def _state(self) -> dict[str, Any]:
         return {
@@ -198,6 +224,11 @@ class StoredMemory(ABC):
         self._hidden = self._lineage.hidden()
         for shelf in self._shelves:
             shelf.hide(self._hidden)
+        self._abstractions.hide(self._hidden | self._retired())
+
+    def _retired(self) -> set[str]:
+        """The items that the memory has itself deleted or rewritten. Provenance keeps them."""
+        return set()
 
     def _usable(self, episodes: Iterable[Episode]) -> list[Episode]:
         """The episodes that no quarantine will take on arrival."""

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, field_validator
 from jc_envs import Episode, Model, Recall, Record, Task
 from jc_envs.chat.lists import plain, worth_keeping
 from jc_envs.chat.structured import Structure
+from jc_envs.prompts import read_prompt
 
 from .baselines import React
 from .settings import MemorySettings
@@ -103,12 +104,15 @@ class Expel(React):
             self._enter_episode(episode, keep=episode.success)
         for successes, failures in self._comparisons(usable):
             rules = self._rules()
+            numbered = [f"{number}. {self._text(id)}" for number, id in enumerate(rules, 1)]
+            if len(rules) >= self.settings.expel_rules:
+                numbered += ["", read_prompt("expel_full", self.settings.prompts)]
             found = self._writer.ask(
                 "expel",
                 Changes,
                 successes,
                 failures,
-                rules="\n".join(f"{n}. {self._text(id)}" for n, id in enumerate(rules, 1)),
+                rules="\n".join(numbered),
                 room=str(max(self.settings.expel_rules - len(rules), 0)),
                 changes=str(self.settings.expel_changes),
             )
@@ -160,6 +164,10 @@ class Expel(React):
                 self._votes[id] -= _LOST_WHEN_CROWDED if crowded else 1
                 if self._votes[id] <= 0:
                     del self._votes[id]
+
+    def _retired(self) -> set[str]:
+        rules = {id for id, origin in self._lineage.origins.items() if origin.kind == "rule"}
+        return rules - self._votes.keys()
 
     def _state(self) -> dict[str, Any]:
         return {**super()._state(), "votes": self._votes}

@@ -162,9 +162,8 @@ class PublishedMemory(StoredMemory):
         """Every item. The order matters only where a budget leaves some out."""
         return tuple(self._abstractions.nearest(task, len(self._abstractions.tasks)))
 
-    def _apply_quarantine(self) -> None:
-        super()._apply_quarantine()
-        self._abstractions.hide(self._hidden.union(self.state.retired))
+    def _retired(self) -> set[str]:
+        return set(self.state.retired)
 
     def _state(self) -> dict[str, Any]:
         return {**super()._state(), "own": self.state.model_dump()}

@@ -38,6 +38,8 @@ class MemorySettings(Settings):
         warmup: The log entries before which the bandit takes a random mode in training.
         untrained_mode: The bandit's mode in evaluation while the log is empty.
         synthesis_tokens: The longest reply to a synthesis prompt.
+        json_replies: Whether a server is held to a JSON schema for the lists and verdicts that a
+            memory asks for. If false, the model writes them as plain text, as a local one does.
         prompts: A folder whose NAME.txt files replace the built-in prompts.
         examples: Worked examples shown by react, retry, reflexion and expel.
         attempts: Tries at a test task for retry and reflexion, the first included.
@@ -68,6 +70,7 @@ class MemorySettings(Settings):
     warmup: int = Field(default=20, ge=0)
     untrained_mode: Mode = "imitation"
     synthesis_tokens: int = Field(default=256, ge=1)
+    json_replies: bool = True
     prompts: str | None = None
     examples: int = Field(default=2, ge=0)
     attempts: int = Field(default=3, ge=1)

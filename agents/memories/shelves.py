@@ -109,6 +109,9 @@ class Trajectories(Shelf):
     def episode(self, position: int) -> Episode:
         return unpack(self.packed[position])
 
+    def text(self, position: int) -> str:
+        return _text(self.packed[position], None)
+
     def nearest(self, task: str, successes: int, failures: int) -> tuple[list[Match], list[Match]]:
         """The most similar successes and failures, most similar first."""
         found = self.similarities(task)

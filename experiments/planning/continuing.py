@@ -9,7 +9,7 @@ from typing import Any
 from jc_envs._util.resuming import refuse_changes
 
 from .description import RunDescription, comparable
-from .plan import Plan
+from .plan import Plan, make_plan
 
 _TABLES = ("settings", "pruning", "model_settings", "actor_settings")
 _OF_A_USERS_CODE = ("env_source", "env_defaults", "actor_source", "thoughts", "judges_itself")
@@ -19,7 +19,7 @@ def continue_run(plan: Plan, stored: RunDescription | None, folder: Path) -> Pla
     """The plan as it goes on in the folder. It is refused if the run has other settings."""
     if stored is None:
         return plan
-    plan = _with_stored_budget(plan, stored)
+    plan = _with_stored_budget(_with_stored_wording(plan, stored), stored)
     asked = plan.description
     named = {*stored.named, *asked.named}
     old, new = (binding(side, named) for side in comparable(stored.settings(), asked.settings()))
@@ -68,6 +68,17 @@ def binding(settings: Mapping[str, Any], named: Collection[str]) -> dict[str, An
         elif key not in _OF_A_USERS_CODE:
             kept[key] = value
     return kept
+
+
+def _with_stored_wording(plan: Plan, stored: RunDescription) -> Plan:
+    """The settings that choose a prompt's form stay as they were, so that none are mixed."""
+    kept = {
+        table: {key: False}
+        for table, key in (("actor", "closing_question"), ("memory", "json_replies"))
+        if stored.given.get(table, {}).get(key) is False and key not in stored.named
+    }
+    spec = plan.spec.changed(**kept) if kept else plan.spec
+    return make_plan(spec, plan.model) if spec != plan.spec else plan
 
 
 def _with_stored_budget(plan: Plan, stored: RunDescription) -> Plan:

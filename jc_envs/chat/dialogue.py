@@ -83,13 +83,10 @@ class PlayerDialogue:
             "always": math.inf,
             "never": 0,
         }[settings.list_actions]
-        prompt = partial(
-            StepPrompt, folder=settings.prompts, thoughts=settings.thoughts, most_listed=most_listed
-        )
-        self._prompt = prompt(action_syntax)
-        # The default syntax speaks of listed actions, which would mislead where there are none.
-        is_default = action_syntax == TaskEnv.action_syntax
-        self._unlisted_prompt = prompt("") if is_default else self._prompt
+        self._prompt = self._unlisted_prompt = StepPrompt(action_syntax, settings, most_listed)
+        if action_syntax == TaskEnv.action_syntax:
+            # The default syntax speaks of listed actions, which misleads where there are none.
+            self._unlisted_prompt = StepPrompt("", settings, most_listed)
         follow_up = read_prompt("actor_follow_up", settings.prompts)
         self._follow_up = Message(role="user", content=follow_up)
 

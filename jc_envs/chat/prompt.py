@@ -17,6 +17,7 @@ from ..prompts import Template, read_prompt
 from ..records import Record
 from ..tools import ToolCall
 from ..usage import count_event
+from .settings import ActorSettings
 
 OPENING_SHARE = 0.75
 SHORTENED_LENGTH = 80
@@ -84,14 +85,13 @@ class StepPrompt:
 
     Args:
         action_syntax: The env's description of its actions.
-        folder: The user's own prompt files, if any.
-        thoughts: Whether replies hold a thought.
+        settings: How to ask.
         most_listed: A longer list of actions is not printed.
     """
 
-    def __init__(
-        self, action_syntax: str, folder: str | None, *, thoughts: bool, most_listed: float
-    ) -> None:
+    def __init__(self, action_syntax: str, settings: ActorSettings, most_listed: float) -> None:
+        folder, thoughts = settings.prompts, settings.thoughts
+        self._asks = settings.closing_question
         self._action_syntax = action_syntax
         self._thoughts = thoughts
         self._most_listed = most_listed
@@ -169,12 +169,11 @@ class StepPrompt:
         )
 
     def _last_turn(self, seen: str, actions: Sequence[str], observation: Observation) -> str:
-        """Without a closing question, a small model hardly uses the advice in its memory."""
         if not actions:
             return seen
         if len(actions) <= self._most_listed:
             seen += "\n" + self._actions.fill(actions="\n".join(actions))
-        if observation.get("tools"):
+        if observation.get("tools") or not self._asks:
             return seen
         task = observation["task"]
         question = self._question

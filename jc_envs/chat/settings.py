@@ -16,6 +16,8 @@ class ActorSettings(Settings):
         translate_actions: Whether a placement in ALFWorld's other grammar is translated.
         list_actions: Whether the prompt lists the actions. ``auto`` leaves out a list of more
             than 8 that is enforced anyway, since it would be most of each step's new tokens.
+        closing_question: Whether a turn with listed actions ends by repeating a short task and
+            asking for the action. Without it, a small model hardly uses advice from its memory.
         native_tools: Whether an env's tools are sent beside the messages, for the server or chat
             template to present. If false, the system message describes them.
         action_tokens: The room for a listed action or a one-line command.
@@ -29,6 +31,7 @@ class ActorSettings(Settings):
     enforce_actions: bool = True
     translate_actions: bool = True
     list_actions: Literal["auto", "always", "never"] = "auto"
+    closing_question: bool = True
     native_tools: bool = True
     action_tokens: int = Field(default=64, ge=1)
     answer_tokens: int | None = Field(default=None, ge=1)

@@ -83,13 +83,16 @@ def ask(
     *,
     max_tokens: int = 256,
     event: str = "unread_replies",
+    as_json: bool = True,
 ) -> Shape | None:
-    """Ask for a structure, held to its schema where the model takes one.
+    """Ask for a structure, held to its schema if `as_json` and the model takes one.
 
     A reply that cannot be read gives None, and is counted as `event`.
     """
-    options = {"schema": strict_schema(shape)} if takes_schema(model) else {}
-    reply, cut = generate(model, with_form(model, prompt, shape), max_tokens=max_tokens, **options)
+    options = {}
+    if as_json and takes_schema(model):
+        prompt, options["schema"] = with_form(prompt, shape), strict_schema(shape)
+    reply, cut = generate(model, prompt, max_tokens=max_tokens, **options)
     found = read_reply(reply, shape, cut=cut)
     if found is None:
         count_event(event)
@@ -107,11 +110,11 @@ def takes_schema(model: Model) -> bool:
     return bool(getattr(model, "takes_schema", False))
 
 
-def with_form(model: Model, prompt: Prompt, shape: type[Structure]) -> Prompt:
-    """The prompt as it is sent. A server may enforce a schema without showing it to the model."""
-    if not (takes_schema(model) and shape.example):
+def with_form(prompt: Prompt, shape: type[Structure]) -> Prompt:
+    """The prompt with an example, since a server may enforce a schema without showing it."""
+    if not shape.example:
         return prompt
-    form = f"\n\nGive your reply as one JSON object like this: {shape.example}"
+    form = f"\n\nPut all of your reply in one JSON object, like this: {shape.example}"
     if isinstance(prompt, str):
         return prompt + form
     *earlier, last = prompt

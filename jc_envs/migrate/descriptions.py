@@ -27,6 +27,10 @@ def with_description(entries: dict[str, Any]) -> dict[str, Any]:
     about, request = _about(entries["about"]), entries["request"]
     given = request["config"] | {"env_id": request["env_id"]}
     given |= {f"{key}_spec": request[key] for key in ("model", "actor") if request[key]}
+    if about.get("model"):
+        # Those runs asked in other words, and their stored replies are found by their prompts.
+        given["actor"] = given.get("actor", {}) | {"closing_question": False}
+        given["memory"] = given.get("memory", {}) | {"json_replies": False}
     setup = _setup(entries["settings"], users_env=":" in request["env_id"])
     description = {
         "about": about,

@@ -80,7 +80,7 @@ def test_five_rules_over_expels_limit_one_opposition_removes_a_rule(limit, rules
     memory = make_memory("expel", model=model, settings={"expel_rules": limit})
     for id in "xyz":
         memory.learn([episode(id)])
-    assert len(texts(memory, "rule")) == rules and "room for 0 more" in model.prompts[-1]
+    assert len(texts(memory, "rule")) == rules and "The list is full." in model.prompts[-1]
 
 
 def test_autorefine_drops_the_worst_fifth_and_merges_near_duplicates():

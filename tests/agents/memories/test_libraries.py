@@ -56,6 +56,10 @@ def connect(server, context_size=32_000):
     return model
 
 
+def extractions_of(server):
+    return [prompt for prompt in server.prompts if "## New Messages" in prompt]
+
+
 def first_line(memory, task):
     return [record.text.splitlines()[0] for record in memory.recall(Task(task)).records][:1]
 
@@ -83,7 +87,7 @@ def test_a_conversation_is_taken_in_once(name, server):
     memory = make_memory(name, model=connect(server))
     memory.ingest(TURNS)
     assert first_line(memory, "Who moved to Oslo?") == [TURNS[1].text]
-    assert len(server.requests) == (name == "mem0")
+    assert len(extractions_of(server)) == (name == "mem0")
 
 
 @pytest.mark.parametrize(("name", "extractions"), [("mem0", 2), ("langgraph", 0)])
@@ -108,7 +112,9 @@ def test_a_run_on_locomo_counts_what_the_store_asks_and_a_resume_adds_nothing(
     asked = {"env_args": {"data_dir": str(tmp_path)}, "eval_split": "all", "out": tmp_path / "run"}
     for seeds in (1, 1, 2):
         players = {"model": connect(server), "actor": counting_cats}
-        [row] = compare("LoCoMo-v0", name, seeds=seeds, progress=False, **players, **asked)
+        [row] = compare(
+            "LoCoMo-v0", name, seeds=seeds, resume=True, progress=False, **players, **asked
+        )
         assert (row["episodes"], row["success"], row["synthesis_calls"]) == (2 * seeds, 1, 1)
         assert row["learning_calls_per_seed"] > extractions
         assert sum("## New Messages" in prompt for prompt in server.prompts) == extractions * seeds
@@ -121,16 +127,23 @@ def test_mem0_is_rebuilt_from_stored_replies_on_any_day(server):
         with metered("learning", replies=replies, offline=offline):
             memory.learn([episode("a", MUG), episode("b", EGG), episode("c", EGG)])
         recalled.append(memory.recall(Task(EGG)))
-    assert recalled[0] == recalled[1] and len(server.requests) == 3
-    assert datetime.now(UTC).date().isoformat() not in server.prompts[0].rpartition("## Summary")[2]
+    assert recalled[0] == recalled[1] and len(extractions_of(server)) == 3
+    assert (
+        datetime.now(UTC).date().isoformat()
+        not in extractions_of(server)[0].rpartition("## Summary")[2]
+    )
     assert [origin.kind for origin in memory.provenance()].count("fact") == 2
 
 
 def test_mem0_hides_neither_an_outage_nor_an_unreadable_reply_nor_a_small_context(server):
     memory = make_memory("mem0", model=connect(server))
-    server.faults.extend(["No JSON.", '{"memory": ["bare"]}', 503])
+    replies = iter(
+        ["No JSON.", '{"memory": [{"fact": 1}]}', 'In {a}: {"why": 1, "memory": ["Bare."]}', 503]
+    )
+    server.reply = lambda prompt: next(replies) if "## New Messages" in prompt else "OK"
     with metered("learning") as meter, pytest.raises(ModelUnavailableError):
-        memory.learn([episode(id) for id in "abc"])
+        memory.learn([episode(id) for id in "abcd"])
     assert meter.counts["unusable_synthesis_replies"] == 2
+    assert [record.text for record in memory.stored()] == ["Bare."]
     with pytest.raises(UsageError, match="Raise --context-size"):
         make_memory("mem0", model=connect(server, 8192))

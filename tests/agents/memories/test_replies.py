@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from memory_samples import Cut, ScriptedModel, episode
+from mock_server import MockServer
 
 from jc_envs import Task, metered
-from jc_envs.agents import load_memory, make_memory
+from jc_envs.agents import load_memory, load_model, make_memory
 from jc_envs.chat.verdicts import ask_yes_no
 from jc_envs.task_digest import task_digest
 
@@ -197,6 +198,29 @@ PIECES = [
 def test_no_reply_breaks_a_memory_or_is_stored_empty(name, reply):
     texts, _ = learned(name, reply, reply)
     assert all(re.search(r"\w", text) for text in texts)
+
+
+@pytest.mark.parametrize("as_json", [True, False])
+def test_a_server_is_held_to_a_strict_schema_unless_that_is_switched_off(as_json):
+    with MockServer('{"bullets": [], "diagnosis": "Fine."}') as server:
+        model = load_model("openai:mock", base_url=server.url, cache=False)
+        make_memory("ace", model=model, settings={"json_replies": as_json}).learn([episode("a")])
+    assert ("JSON" in server.prompts[-1], "response_format" in server.requests[-1]) == (
+        as_json,
+    ) * 2
+    if as_json:
+        schema = json.dumps(server.requests[-1]["response_format"])
+        assert '"required": ["section", "text"]' in schema and '"default"' not in schema
+
+
+def test_what_is_stored_leaves_out_what_was_deleted_or_forgotten():
+    memory = make_memory("expel", model=ScriptedModel("ADD: Old.\nADD: Other.", "EDIT 2: New."))
+    memory.learn([episode("a")])
+    memory.learn([episode("b")])
+    memory.forget(["a"])
+    texts = [record.text.splitlines()[0] for record in memory.stored()]
+    assert texts == ["Other.", f"Task: {MUG.text}", "New."]
+    assert {record.id for record in memory.recall(MUG).records} == {r.id for r in memory.stored()}
 
 
 def test_a_saved_memory_knows_the_tasks_that_it_met_but_did_not_keep(tmp_path):

@@ -57,8 +57,10 @@ def test_a_tiny_run_on_a_real_model(spec, model):
     [row] = compare("MemoryDoors-v0", spec, model=model, config=config, progress=False, **sizes)
     assert (row["episodes"], row["errors"], row["success"]) == (2, 0, 0.5)
     assert row["prompt_tokens"] > 0
-    # Eight tokens from this model are no workflow and no sheet, and a placebo lacks other tasks.
-    if spec not in ("awm", "cheatsheet", "placebo"):
+    # What is broken off after eight tokens is counted and not stored. A placebo lacks other tasks.
+    if spec in ("abstraction", "autorefine", "ace", "memp", "awm", "reasoning-bank", "cheatsheet"):
+        assert row["memory_cost"] > 0 or row["training_events"]["unusable_synthesis_replies"] > 0
+    elif spec != "placebo":
         assert (row["memory_cost"] > 0) == (spec != "none")
     learns_by_calls = spec in ("abstraction", "joint", "expel", "autorefine", *LONG_REPLIES)
     learns_by_calls |= spec in ("ace", "memp", "memrl", "langgraph")
