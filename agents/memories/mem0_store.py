@@ -151,7 +151,14 @@ class Mem0(LibraryMemory):
         if not wants_facts:
             return unless_refused(lambda: model.generate(prompt, max_tokens=limit)) or ""
         found = unless_refused(
-            lambda: ask(model, prompt, ExtractedFacts, max_tokens=limit, event=UNUSABLE)
+            lambda: ask(
+                model,
+                prompt,
+                ExtractedFacts,
+                max_tokens=limit,
+                event=UNUSABLE,
+                as_json=writer.as_json,
+            )
         )
         # Mem0 gets clean JSON, since it would lose the facts in any other without a word.
         facts = [fact for fact in found.memory if worth_keeping([fact.text])] if found else []

@@ -27,10 +27,6 @@ def with_description(entries: dict[str, Any]) -> dict[str, Any]:
     about, request = _about(entries["about"]), entries["request"]
     given = request["config"] | {"env_id": request["env_id"]}
     given |= {f"{key}_spec": request[key] for key in ("model", "actor") if request[key]}
-    if about.get("model"):
-        # Those runs asked in other words, and their stored replies are found by their prompts.
-        given["actor"] = given.get("actor", {}) | {"closing_question": False}
-        given["memory"] = given.get("memory", {}) | {"json_replies": False}
     setup = _setup(entries["settings"], users_env=":" in request["env_id"])
     description = {
         "about": about,
@@ -46,7 +42,22 @@ def with_description(entries: dict[str, Any]) -> dict[str, Any]:
         "versions": entries["versions"],
         "sweep": entries.get("sweep"),
     }
+    if about.get("model"):
+        _keep_earlier_prompts(description)
     return others | {"description": description}
+
+
+def _keep_earlier_prompts(description: dict[str, Any]) -> None:
+    """Those runs asked in other words, and their stored replies are found by their prompts."""
+    actor, memory = {"closing_question": False}, {"json_replies": False}
+    given, setup = description["given"], description["setup"]
+    given["actor"] = given.get("actor", {}) | actor
+    given["memory"] = given.get("memory", {}) | memory
+    if "actor_settings" in setup:
+        setup["actor_settings"] = setup["actor_settings"] | actor
+    for policy in description["policies"].values():
+        if "synthesis_tokens" in policy.get("settings", {}):  # Only a built-in memory has that.
+            policy["settings"] = policy["settings"] | memory
 
 
 def _about(stored: dict[str, Any]) -> dict[str, Any]:
