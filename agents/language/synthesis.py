@@ -10,7 +10,7 @@ from jc_envs._util.shortening import without_middle
 from jc_envs.chat.lists import finished_sentences, list_items, says_nothing, worth_keeping
 from jc_envs.chat.structured import Shape, Structure, ask, generate, takes_schema, with_form
 from jc_envs.chat.wording import refuses, spoken_part
-from jc_envs.prompts import Template
+from jc_envs.prompts import Template, read_prompt
 from jc_envs.usage import count_event, current_meter
 
 from ..models.backend import PromptRefusedError
@@ -19,10 +19,11 @@ from ..transcript import COMPACT_LENGTH, trajectory_text
 Result = TypeVar("Result")
 UNUSABLE = "unusable_synthesis_replies"
 _SHORTEST_CUT = 40
+_SHORTEST_COPY = 11
 
 
 class AdviceList(Structure):
-    example = '{"advice": ["one piece of advice", "another"]}'
+    example = '{"advice": ["...", "..."]}'
     list_field = "advice"
     advice: list[str]
 
@@ -84,16 +85,18 @@ class LanguageSynthesizer:
     ) -> Shape | None:
         """The structure in the reply to the prompt `name`. None is counted as `event`."""
         prompt = self._prompt(name, shape, successes, failures, fields)
-        return unless_refused(
-            lambda: ask(
-                self.model,
-                prompt,
-                shape,
-                max_tokens=self.max_tokens,
-                event=event,
-                as_json=self.as_json,
-            )
-        )
+        options: dict[str, Any] = {"max_tokens": self.max_tokens, "as_json": self.as_json}
+        found = unless_refused(lambda: ask(self.model, prompt, shape, event=event, **options))
+        if found is None or shape.list_field is None:
+            return found
+        # Small models copy the form that the prompt shows, such as "text of a new rule".
+        instructions = read_prompt(name, self.prompts) + shape.example
+        items = getattr(found, shape.list_field)
+        written = [item for item in items if not _is_copied(item, instructions)]
+        if items and not written:
+            count_event(event)
+            return None
+        return found.model_copy(update={shape.list_field: written})
 
     def write(
         self,
@@ -158,6 +161,12 @@ class LanguageSynthesizer:
         if prompt != whole:
             count_event("cut_synthesis_prompts")
         return prompt
+
+
+def _is_copied(item: str | Structure, instructions: str) -> bool:
+    values = [item] if isinstance(item, str) else item.model_dump().values()
+    texts = [value for value in values if isinstance(value, str)]
+    return any(len(text) >= _SHORTEST_COPY and text in instructions for text in texts)
 
 
 def unless_refused(call: Callable[[], Result]) -> Result | None:

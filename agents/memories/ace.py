@@ -51,7 +51,7 @@ class Playbook(State):
 class Review(Structure):
     """The reflector's reply: a diagnosis, and the numbers of the bullets that helped or harmed."""
 
-    example = '{"diagnosis": "a short paragraph", "helpful": [], "harmful": []}'
+    example = '{"diagnosis": "...", "helpful": [], "harmful": []}'
     diagnosis: str
     helpful: list[int] = Field(default_factory=list)
     harmful: list[int] = Field(default_factory=list)
@@ -103,7 +103,7 @@ class NewBullet(Structure):
 class NewBullets(Structure):
     """The curator's reply."""
 
-    example = '{"bullets": [{"section": "one of the sections", "text": "..."}]}'
+    example = '{"bullets": [{"section": "...", "text": "..."}]}'
     list_field = "bullets"
     bullets: list[NewBullet]
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from jc_envs import Episode, Recall, Task
 from jc_envs._util.seeding import stable_seed
-from jc_envs.chat.lists import titled_items
+from jc_envs.chat.lists import titled_items, worth_keeping
 from jc_envs.chat.structured import Structure
 
 from .published import PublishedMemory, PublishedSettings, State
@@ -38,6 +38,10 @@ class Successes(State):
 class Workflow(Structure):
     description: str
     steps: list[str]
+
+    @property
+    def is_usable(self) -> bool:
+        return len(self.steps) >= LEAST_STEPS and bool(worth_keeping([self.description]))
 
     def __str__(self) -> str:
         steps = (f"{number}. {step}" for number, step in enumerate(self.steps, 1))
@@ -105,4 +109,4 @@ class Awm(PublishedMemory):
         valid = list(map(_without_invalid_steps, examples))
         found = self._writing(self.settings.reply_tokens).ask("awm", Workflows, valid)
         workflows = found.workflows if found else []
-        return [str(workflow) for workflow in workflows if len(workflow.steps) >= LEAST_STEPS]
+        return [str(each) for each in workflows if each.is_usable]

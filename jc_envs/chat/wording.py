@@ -36,7 +36,9 @@ _VERDICT_LABEL = (
     r"\W*(?:an? (?=\w{2}))?"
 )
 _CONCLUDING_WORDS = r"(?:\b(?:so|therefore|thus|hence|overall)\b\W*|[.!?:]\s\W*|\n\W*)"
-_RESERVATION = re.compile(r"\W*(?:but|however|although|though|except|and (?:yes|no)\b)", re.I)
+_RESERVATION = re.compile(
+    r"\W*(?:but|however|although|though|except|(?:and|or) (?:yes|no)\b)|/", re.I
+)
 
 
 def without_thinking(text: str) -> str:

@@ -140,6 +140,18 @@ def test_json_gives_what_the_plain_form_gives(name, reply, text):
     assert learned(name, json.dumps(reply)) == ([text], 0)
 
 
+@pytest.mark.parametrize(
+    ("name", "reply"),
+    [
+        ("expel", "ADD: text of a new rule"),
+        ("awm", "Workflow: what it achieves, and when to use it\n1. why\n2. ..."),
+        ("reasoning-bank", "Title: a few words\nAdvice: one to three sentences"),
+    ],
+)
+def test_a_copy_of_the_prompts_own_form_is_not_stored(name, reply):
+    assert learned(name, reply) == ([], 1)
+
+
 def test_a_script_that_was_cut_keeps_its_finished_sentences():
     [text], _ = learned("memp", Cut("Find the mug. Never put it"))
     assert text.startswith("Script: Find the mug.\nTask:")
@@ -162,6 +174,8 @@ def test_a_script_that_was_cut_keeps_its_finished_sentences():
         ("Correct answer: Oslo", None),
         ("Partially correct.", None),
         ("Yes and no.", None),
+        ('{"verdict": "yes or no"}', None),
+        ("Yes/No", None),
         (Cut("The answer names the town, and there is no"), None),
         (Cut('{"verdict": "n'), None),
     ],
