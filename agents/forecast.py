@@ -5,7 +5,7 @@ calls, adds them up and words the result.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any, Self
 
 from jc_envs.sections import Document, Section, Table, as_text
@@ -52,6 +52,12 @@ class Cost:
             _plus(self.reply_tokens, other.reply_tokens),
             _plus(self.usd, other.usd),
         )
+
+    def at_least(self, other: "Cost") -> "Cost":
+        """The higher of the two in each figure."""
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        higher: list[Any] = [None if None in pair else max(pair) for pair in pairs]
+        return Cost(*higher)
 
     def __mul__(self, times: float) -> "Cost":
         return Cost(
@@ -120,7 +126,7 @@ class Forecast:
                 row += [_dollars(item.likely.usd), _dollars(item.most.usd)]
         if any(item.most.tokens and item.most.usd is None for item in items):
             notes.append("No price is known for dollars. Give yours with --price IN,OUT.")
-        return Section("Forecast", [self.title, Table(header, rows), *notes])
+        return Section("", [self.title, Table(header, rows), *notes])
 
     def __str__(self) -> str:
         return as_text(Document("Forecast", [self.section()]))

@@ -22,6 +22,7 @@ _MEMORY = "anti-persistence"
 _ONLY_FOR_COMPARISONS = {
     *("eval_tasks", "split_tasks", "held_out_tasks", "training_tasks", "rounds", "batch_size")
 }
+_VOUCHED_FOR_BY_RESUME = {"env_source", "actor_source"}
 
 
 def train_mode(
@@ -40,6 +41,7 @@ def train_mode(
     config: ConfigSource = None,
     progress: bool = True,
     tensorboard: str | Path | None = None,
+    resume: bool | None = None,
 ) -> str:
     """Train a mode policy on the env's training tasks, and return its spec for `compare`.
 
@@ -55,7 +57,7 @@ def train_mode(
 
     The other arguments are those of `compare`. The memory learns after each `train_tasks` episodes.
     """
-    logs = outcome_logs(Path(from_run).expanduser()) if from_run is not None else []
+    earlier = [] if from_run is None else _memories_with_logs(Path(from_run).expanduser())
     loaded = load_spec(
         config,
         env_id=env_id,
@@ -66,6 +68,7 @@ def train_mode(
         demos=demos,
         max_steps=max_steps,
         rounds=1,
+        resume=resume,
     ).model_copy(update={"policies": {}})
     if loaded.protocol != "frozen":
         raise UsageError(
@@ -78,12 +81,11 @@ def train_mode(
     settings = {
         key: value
         for key, value in description.settings().items()
-        if key not in _ONLY_FOR_COMPARISONS
+        if key not in _ONLY_FOR_COMPARISONS | _VOUCHED_FOR_BY_RESUME
     }
     with closing(plan.make_env("train")) as env:
         shown = (demonstrate(env, job) for job in plan.samples.demonstration_jobs(seed))
-        demonstrations = [*plan.imported, *(found.episode for found in shown if found)]
-        memory.learn(demonstrations)
+        memory.learn([*plan.imported, *(found.episode for found in shown if found)])
         train_mode_policy(
             env,
             memory,
@@ -96,11 +98,13 @@ def train_mode(
             tasks=balanced_sample(
                 plan.samples.training, min(max(steps, 1), MAX_STEPS), "modes", seed
             ),
-            logs=logs,
-            met_before={episode.task_digest for episode in demonstrations},
+            logs=[_outcome_log(each) for each in earlier],
+            met_before=memory.met_tasks.union(*(each.met_tasks for each in earlier)),
             settings=settings | portable(loaded.memory.model_dump()),
             show_progress=progress,
             tensorboard=tensorboard,
+            doubt=plan.doubt or plan.policies[0].doubt,
+            resume=loaded.resume,
             named=description.named,
             budget=player.budget,
             count_tokens=player.count_tokens,
@@ -108,21 +112,24 @@ def train_mode(
     return f"{_MEMORY}:{out}"
 
 
-def outcome_logs(source: Path) -> list[list[Outcome]]:
-    """The outcome log of each saved anti-persistence memory, less what is in quarantine."""
-    logs = []
-    for path in [source] if source.is_file() else sorted(source.glob("memories/*.json")):
-        if path == source or _names_the_memory(path):
-            memory = load_memory(path)
-            if isinstance(memory, AntiPersistenceMemory):
-                hidden = set(memory.quarantined)
-                logs.append([entry for entry in memory.outcomes if entry.episode not in hidden])
-    if not any(logs):
+def _outcome_log(memory: AntiPersistenceMemory) -> list[Outcome]:
+    """The memory's log, less what is in quarantine."""
+    hidden = set(memory.quarantined)
+    return [entry for entry in memory.outcomes if entry.episode not in hidden]
+
+
+def _memories_with_logs(source: Path) -> list[AntiPersistenceMemory]:
+    """The anti-persistence memories in a run's folder, or the one in a file."""
+    paths = [source]
+    if not source.is_file():
+        paths = list(filter(_names_the_memory, sorted(source.glob("memories/*.json"))))
+    memories = [each for each in map(load_memory, paths) if isinstance(each, AntiPersistenceMemory)]
+    if not any(map(_outcome_log, memories)):
         raise UsageError(
             f"{source} holds no outcome log. Give the --out folder of a finished jc-envs compare "
             f"with -p {_MEMORY} and at least one round."
         )
-    return logs
+    return memories
 
 
 def _names_the_memory(path: Path) -> bool:

@@ -17,6 +17,7 @@ import json
 import sqlite3
 import threading
 import time
+import uuid
 import zlib
 from collections.abc import Collection, Iterator, Mapping, MutableMapping
 from contextlib import ExitStack, closing, contextmanager
@@ -37,7 +38,8 @@ RESUME_NOTE = "Finished work is kept. To go on, add --resume (in Python, resume=
 """Added to an exception that stops a job whose work is only reused with that flag."""
 _WORK_PER_COMMIT = 20
 _ROWS_AT_ONCE = 1000
-_SETTINGS = "journal settings"
+_SETTINGS, _JOB_ID = "journal settings", "journal job id"
+_IS_WORK = f"key NOT IN ('{_SETTINGS}', '{_JOB_ID}')"
 
 
 class Journal(MutableMapping[str, Any]):
@@ -85,11 +87,11 @@ class Journal(MutableMapping[str, Any]):
         return bool(self.query("SELECT 1 FROM entries WHERE key = ?", key))
 
     def __iter__(self) -> Iterator[str]:
-        found = self.query("SELECT key FROM entries WHERE key != ? ORDER BY rowid", _SETTINGS)
+        found = self.query(f"SELECT key FROM entries WHERE {_IS_WORK} ORDER BY rowid")
         return (key for (key,) in found)
 
     def __len__(self) -> int:
-        return int(self.query("SELECT count(*) FROM entries WHERE key != ?", _SETTINGS)[0][0])
+        return int(self.query(f"SELECT count(*) FROM entries WHERE {_IS_WORK}")[0][0])
 
     @property
     def format(self) -> int:
@@ -127,6 +129,15 @@ class Journal(MutableMapping[str, Any]):
         self.doubt = doubt
         if doubt and self and not resume:
             raise needs_resume(self.path.parent, doubt)
+
+    def job_id(self, resume: bool) -> str:
+        """The id for ``metered(run=...)``, under which a model keeps this job's own replies.
+
+        Without `resume` it is a new one, since the weights behind those replies may have changed.
+        """
+        if not (resume and _JOB_ID in self):
+            self[_JOB_ID] = uuid.uuid4().hex
+        return str(self[_JOB_ID])
 
     def query(self, statement: str, *values: Any) -> list[Any]:
         """Run SQL, for a job that keeps tables of its own. Write only inside `transaction`."""

@@ -52,7 +52,7 @@ def command(
 
 def _compare(spec: RunSpec, out: Path | None, dry_run: bool) -> None:
     from jc_envs.experiments.comparison import run_plan
-    from jc_envs.experiments.estimating import estimate
+    from jc_envs.experiments.forecasting import forecast
     from jc_envs.experiments.planning.plan import make_plan
 
     summaries, model = [], None
@@ -60,30 +60,30 @@ def _compare(spec: RunSpec, out: Path | None, dry_run: bool) -> None:
         plan = make_plan(spec.changed(env_id=env_id), model)
         model = plan.model  # One limit on calls covers both envs.
         if dry_run:
-            echo(str(estimate(plan)))
+            echo(str(forecast(plan)))
         elif spec.env_id:
             summaries.append(run_plan(plan, out or Path("runs", plan.folder_name), show=True))
         else:
             summaries.append(run_plan(plan, (out or Path("runs")) / env_id, show=True))
-    refuse_incomplete(summaries)
+    refuse_unranked(summaries)
 
 
 def _sweep(spec: RunSpec, sweeps: list[str], out: Path | None, dry_run: bool) -> None:
     from jc_envs.experiments.comparison import run_plan, tune
-    from jc_envs.experiments.estimating import estimate
+    from jc_envs.experiments.forecasting import forecast
     from jc_envs.experiments.sweeping import Sweep
 
     sweep = Sweep(parse_sweeps(sweeps), spec)
     if dry_run:
         for trial in sweep.trials:
-            echo(f"On {trial.name}, {estimate(trial.plan)}")
-        echo(f"On test, about: {estimate(sweep.on_test(sweep.trials[0].shared, {}))}")
+            echo(f"On {trial.name}, {forecast(trial.plan)}")
+        echo(f"On test, about: {forecast(sweep.on_test(sweep.trials[0].shared, {}))}")
         return
     folder = out or Path("runs", "sweeps", sweep.folder_name)
-    refuse_incomplete([run_plan(tune(sweep, folder), folder, show=True)])
+    refuse_unranked([run_plan(tune(sweep, folder), folder, show=True)])
 
 
-def refuse_incomplete(summaries: Iterable["Summary"]) -> None:
+def refuse_unranked(summaries: Iterable["Summary"]) -> None:
     """End with exit code 1 if a policy of any run is not ranked."""
     labels = dict.fromkeys(label for summary in summaries for label in summary.unranked)
     if labels:

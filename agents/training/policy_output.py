@@ -12,6 +12,7 @@ from jc_envs._util.resuming import refuse_changes
 from jc_envs.journal import Journal, needs_resume, open_journal
 from jc_envs.migrate import trainings
 from jc_envs.pruning.policy_file import Policy, load_policy
+from jc_envs.usage import metered
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class PolicyOutput:
                     journal.update(entries)
             journal.check_settings(self.settings, "a training", self.named)
             journal.check_resume(self.resume, self.doubt)
-            yield journal
+            with metered("acting", run=journal.job_id(self.resume)):
+                yield journal
         shutil.rmtree(folder)
 
 

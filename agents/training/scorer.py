@@ -99,12 +99,14 @@ def train_scorer(
         "env": type(tasks).__name__,
         "data": dict(env.get_wrapper_attr("data_identity")()),
         "tasks": f"{len(ids)}, hashed {stable_seed(*ids):x}",
-        "reader": model.identity() if isinstance(model, LanguageModel) else type(reader).__name__,
+        "reader": type(reader).__name__,
         "keep": keep,
         "reranker": reranker,
     }
+    if isinstance(model, LanguageModel):
+        given |= {"reader": model.identity(), "weights": model.weights}
     settings = json.loads(json.dumps(given))
-    output = PolicyOutput(path, distilled.KIND, settings, _doubt(tasks, reader), resume)
+    output = PolicyOutput(path, distilled.KIND, settings, _doubt(tasks, reader), resume, named=())
     if path.exists():
         read_finished(path, distilled.KIND)
         training = distilled.load_scorer(path).training
@@ -148,6 +150,9 @@ def _doubt(tasks: object, reader: Actor) -> str | None:
     for role, part in (("env", tasks), ("reader", reader)):
         if not getattr(part, "__module__", "").startswith("jc_envs."):
             return f"your own {role}"
+    model = getattr(reader, "model", None)
+    if model is not None and not getattr(model, "weights_known", False):
+        return "a model whose weights are unknown"
     return None
 
 

@@ -8,7 +8,7 @@ import typer
 from jc_envs._util.terminal import echo
 
 from .. import flags
-from ..compare import refuse_incomplete
+from ..compare import refuse_unranked
 from ..options import DryRun
 
 FLAGS = flags.without(
@@ -36,12 +36,12 @@ def command(
 
     The reader is flan-t5-base unless you give --model. All parts take many hours on a CPU.
     """
-    from jc_envs.experiments.studies.evidence.study import SEEN_IN_TRAINING, Study
+    from jc_envs.experiments.studies.evidence.study import SEEN_IN_TRAINING, EvidenceStudy
 
-    study = Study(parts or (), flags.read_spec(ctx), out, scorer)
-    for line in study.estimates():
+    study = EvidenceStudy(parts or (), flags.read_spec(ctx), out, scorer)
+    for line in study.forecasts():
         echo(line)
     if not dry_run:
         summaries = list(study.run(show=True))
         echo(SEEN_IN_TRAINING)
-        refuse_incomplete(summaries)
+        refuse_unranked(summaries)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from jc_envs import UsageError
+from jc_envs.sections import show
 
 
 def command(
@@ -37,4 +38,4 @@ def command(
     if ranks:
         cases = [exact.with_ranks(case) for case in cases]
     methods = method or exact.DEFAULT_METHODS
-    exact.print_exact(exact.run_exact(cases, methods, seed=seed, show_progress=True))
+    show(exact.exact_document(exact.run_exact(cases, methods, seed=seed, show_progress=True)))

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from jc_envs._util.terminal import echo
+from jc_envs.sections import show
 
 from .. import flags
-from ..compare import refuse_incomplete
+from ..compare import refuse_unranked
 from ..options import DryRun
 
 FLAGS = flags.POLICY + flags.STUDY
@@ -31,16 +32,16 @@ def command(
     every round. A model adds the baselines.
     """
     from jc_envs.experiments.comparison import run_plan
-    from jc_envs.experiments.estimating import estimate
+    from jc_envs.experiments.forecasting import forecast
     from jc_envs.experiments.studies.anti_persistence.memories import (
         beside_the_paper,
         plan_memories,
     )
 
-    plans = plan_memories(benchmarks or (), flags.read_spec(ctx), out)
+    plans = plan_memories(benchmarks or (), flags.read_spec(ctx))
     for plan in plans:
-        echo(str(estimate(plan)))
+        echo(str(forecast(plan)))
     if not dry_run:
         summaries = [run_plan(plan, out / plan.about.env, show=True) for plan in plans]
-        echo(beside_the_paper(summaries))
-        refuse_incomplete(summaries)
+        show(beside_the_paper(summaries))
+        refuse_unranked(summaries)

@@ -7,13 +7,14 @@ import typer
 
 from jc_envs import JcEnvsError, UsageError
 from jc_envs._util.terminal import echo
+from jc_envs.sections import show
 
 from .. import flags
 
 if TYPE_CHECKING:
     from jc_envs.experiments.studies.jointcore.model_stage import ModelStage
 
-STAGE_FLAGS = flags.CONFIG + flags.MODEL + flags.only(flags.RUNNING, "workers")
+STAGE_FLAGS = flags.CONFIG + flags.RESUME + flags.MODEL + flags.only(flags.RUNNING, "workers")
 Tasks = Annotated[int, typer.Option(help="How many tasks. Fewer than all are a balanced subset.")]
 Out = Annotated[
     Path, typer.Option(metavar="DIR", help="Where results go. The same command on it goes on.")
@@ -60,14 +61,17 @@ def open_stage(
         sentences=sentences,
         workers=spec.workers,
         progress=True,
+        resume=spec.resume,
     )
 
 
 def show_study(summary: dict[str, Any], out: Path, dry_run: bool) -> None:
-    from jc_envs.experiments.studies.jointcore.stage_report import print_study
+    from jc_envs.experiments.studies.jointcore.stage_report import study_document
 
-    print_study(summary)
-    if not dry_run:
-        echo(f"Every figure and test is in {out / 'summary.json'}.")
-    if summary.get("too_many_missing"):
-        raise JcEnvsError("Too many tasks are missing. The same command tries them again.")
+    if dry_run:
+        echo(str(summary["dry_run"]))
+        return
+    show(study_document(summary))
+    echo(f"Every figure and test is in {out / 'summary.json'}.")
+    if summary["unranked"]:
+        raise JcEnvsError(summary["unranked"])

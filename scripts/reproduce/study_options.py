@@ -18,10 +18,10 @@ Out = Annotated[Path | None, typer.Option(help="The study's folder. By default o
 
 
 def run_study(study: "Study", dry_run: bool) -> None:
-    from jc_envs.experiments.estimating import estimate
+    from jc_envs.experiments.forecasting import forecast
 
     if dry_run or study.plan.model:
-        echo(str(estimate(study.plan)))
+        echo(str(forecast(study.plan)))
     if not dry_run:
         findings = study.run()
         page = findings.save(study.folder)

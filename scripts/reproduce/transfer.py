@@ -37,13 +37,15 @@ def command(
 ) -> None:
     """JointCore's transfer study: sets selected with one model, judged by another.
 
-    --cache-dir serves both models, and --max-calls and --max-usd limit each.
+    --cache-dir and --trust-cache serve both models, and --max-calls and --max-usd limit each.
     """
     from jc_envs.agents.models import load_model
     from jc_envs.experiments.planning.spec import load_spec
 
     stage = open_stage(ctx, method, seed, max_queries, sentences, prompts)
-    shared = stage.model.settings.model_dump(include={"cache_dir", "max_calls", "max_usd"})
+    shared = stage.model.settings.model_dump(
+        include={"cache_dir", "trust_cache", "max_calls", "max_usd"}
+    )
     settings = load_spec(
         judge_config,
         base_url=judge_base_url,

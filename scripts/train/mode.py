@@ -14,6 +14,7 @@ FLAGS = (
     flags.CONFIG
     + flags.ENV_ARGS
     + flags.ACTOR
+    + flags.RESUME
     + flags.MODEL
     + flags.MEMORY_MODELS
     + flags.only(flags.SIZE, "demos", "max_steps")

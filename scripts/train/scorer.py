@@ -12,13 +12,13 @@ from jc_envs.pruning.scoring import RERANKER
 
 from .. import flags
 
-FLAGS = flags.CONFIG + flags.ENV_ARGS + flags.MODEL
+FLAGS = flags.CONFIG + flags.ENV_ARGS + flags.RESUME + flags.MODEL
 
 
 def command(
     ctx: typer.Context,
     env: Annotated[
-        str, typer.Argument(help="An evidence env, or your own questions in a .jsonl file.")
+        str, typer.Argument(help="An evidence env, or a file of your own questions.")
     ] = "HotpotQA-v0",
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("scorer.zip"),
     questions: Annotated[int, typer.Option(help="The most questions to search.")] = QUESTIONS,
@@ -56,6 +56,7 @@ def command(
         keep=keep,
         reranker=None if reranker == "none" else reranker,
         seed=seed,
+        resume=spec.resume,
     )
     cost = training.cost
     echo(f"{out} was already trained with these settings." if was_there else f"Saved {out}.")

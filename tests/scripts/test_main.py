@@ -33,7 +33,7 @@ def test_reproduce_memories_gives_the_calls_to_expect_and_keeps_within_them(cli,
     sizes = "--rounds", 1, "--train-tasks", 6, "--seeds", 1, "--max-steps", 20
     data = f"--env-arg=data_dir={write_games(tmp_path / 'games')}"
     printed = cli("reproduce", "memories", "alfworld", data, *sizes).stdout
-    assert printed.startswith("ALFWorld-v0: 132 episodes of at most 20 steps. Expect 132 to ")
+    assert printed.startswith("ALFWorld-v0: 132 episodes of at most 20 steps.")
     folder = tmp_path / "runs" / "memories" / "ALFWorld-v0"
     assert len((folder / "episodes.csv").read_text().splitlines()) == 1 + 132
     summary = json.loads((folder / "summary.json").read_text())

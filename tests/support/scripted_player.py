@@ -74,7 +74,8 @@ class Player:
         self._request = messages
         seen, _, listed = messages[-1]["content"].partition("\nPossible actions:\n")
         # The check before a run asks about other tasks than the one that the env is at.
-        checking = listed and not self._steps and self._env.scene.observation not in seen
+        scene = self._env.scene
+        checking = listed and not self._steps and (scene is None or scene.observation not in seen)
         action = listed.splitlines()[0] if checking else self._action()
         return SHAPES[self.shapes[len(self.asked) % len(self.shapes)]](action)
 

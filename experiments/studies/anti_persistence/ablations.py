@@ -31,7 +31,7 @@ REFERENCE = "default"
 _MEMORY = "anti-persistence"
 
 
-class Sweep(NamedTuple):
+class Ablation(NamedTuple):
     """One setting's values by name. With no `key`, they are mode policies."""
 
     title: str
@@ -41,17 +41,17 @@ class Sweep(NamedTuple):
 
 
 SWEEPS = {
-    "guidance": Sweep("Guidance", "keep_guidance", {"discard": False, "keep": True}, "discard"),
-    "gamma": Sweep(
+    "guidance": Ablation("Guidance", "keep_guidance", {"discard": False, "keep": True}, "discard"),
+    "gamma": Ablation(
         "γ, the recency factor", "gamma", {f"{g:g}": g for g in (0.98, 0.99, 0.998, 1.0)}, "0.998"
     ),
-    "lambda": Sweep(
+    "lambda": Ablation(
         "λ, the price of a synthesis call",
         "cost_weight",
         {f"{price:g}": price for price in (0.0, 0.05, 0.2, 0.5)},
         "0.05",
     ),
-    "mode": Sweep("Mode policy", None, {m: m for m in ("bandit", "random", *MODES)}, "bandit"),
+    "mode": Ablation("Mode policy", None, {m: m for m in ("bandit", "random", *MODES)}, "bandit"),
 }
 _PAPERS_DEFAULTS = {s.key: s.values[s.default] for s in SWEEPS.values() if s.key}
 
@@ -102,8 +102,8 @@ def _findings(store: RunStore, summary: Summary) -> Findings:
         kept = {"success", "success_ci", "synthesis_calls", "model_calls", "modes"}
         found = {"value": value, "policy": label, **policies[label].model_dump(include=kept)}
         for name in ("success", "synthesis_calls") if label != REFERENCE else ():
-            own, default = (table(played[arm], name, *shape) for arm in (label, REFERENCE))
-            found[f"{name}_difference"] = difference(own, default, share=name == "success")
+            changed, default = (table(played[arm], name, *shape) for arm in (label, REFERENCE))
+            found[f"{name}_difference"] = difference(changed, default, share=name == "success")
         return found
 
     sweeps = {
@@ -123,7 +123,7 @@ def _findings(store: RunStore, summary: Summary) -> Findings:
     return Findings("ablations", "Ablations", figures, [Section("Reading", [how]), *sections])
 
 
-def _section(sweep: Sweep, rows: list[Figures]) -> Section:
+def _section(sweep: Ablation, rows: list[Figures]) -> Section:
     def cells(row: Figures) -> list[str]:
         success = with_interval({"mean": row["success"], "ci": row["success_ci"]}, sign="")
         calls = number("synthesis_calls", row["synthesis_calls"])
@@ -134,11 +134,13 @@ def _section(sweep: Sweep, rows: list[Figures]) -> Section:
         return [row["value"], success, *change, calls, with_interval(spent, "synthesis_calls")]
 
     def changes(name: str) -> dict[str, tuple[float, Any]]:
-        found = {row["value"]: row.get(f"{name}_difference") for row in rows}
-        return {
-            value if own else f"{value} (default)": (own["mean"], own["ci"]) if own else (0.0, None)
-            for value, own in found.items()
-        }
+        found: dict[str, tuple[float, Any]] = {}
+        for row in rows:
+            if change := row.get(f"{name}_difference"):
+                found[row["value"]] = change["mean"], change["ci"]
+            else:
+                found[f"{row['value']} (default)"] = 0.0, None
+        return found
 
     header = ["value", "success %", "Δ", "p (Holm)", "synthesis calls", "Δ"]
     label = "Difference from the default"

@@ -39,10 +39,10 @@ def _effects(figures: Figures) -> Iterator[str | Table | Plot]:
     rows = [
         [
             *(name, _cure_name(memories[name], cure)),
-            *(with_interval(own["afterwards"]), p_text(own["afterwards"])),
-            with_interval(own["rounds"][-1]["loss"]),
+            *(with_interval(found["afterwards"]), p_text(found["afterwards"])),
+            with_interval(found["rounds"][-1]["loss"]),
         ]
-        for name, cure, own in arms
+        for name, cure, found in arms
     ]
     header = ["memory", "cure", "loss", "p (Holm)", "after the last round"]
     yield Table(header, rows, "Loss afterwards", 2)
@@ -51,8 +51,8 @@ def _effects(figures: Figures) -> Iterator[str | Table | Plot]:
     yield interval_plot(
         "Loss afterwards",
         {
-            f"{name}, {cure}": (own["afterwards"]["mean"], own["afterwards"]["ci"])
-            for name, cure, own in arms
+            f"{name}, {cure}": (found["afterwards"]["mean"], found["afterwards"]["ci"])
+            for name, cure, found in arms
         },
         "Loss of success against the twin",
         percent=True,
@@ -61,7 +61,9 @@ def _effects(figures: Figures) -> Iterator[str | Table | Plot]:
 
 
 def _by_memory(memories: Figures, key: str, caption: str) -> Table:
-    rows = [[name, with_interval(own[key]), p_text(own[key])] for name, own in memories.items()]
+    rows = [
+        [name, with_interval(found[key]), p_text(found[key])] for name, found in memories.items()
+    ]
     return Table(["memory", "loss", "p (Holm)"], rows, caption)
 
 
@@ -79,8 +81,8 @@ def _descendants(figures: Figures) -> Iterator[str | Table]:
     rows = []
     for name, memory in figures["memories"].items():
         rows += [
-            [name, _cure_name(memory, cure), *_counts(own["rounds"])]
-            for cure, own in memory["cures"].items()
+            [name, _cure_name(memory, cure), *_counts(found["rounds"])]
+            for cure, found in memory["cures"].items()
         ]
         rows.append([name, "twin", *_counts(memory["twin"])])
     header = ["memory", "cure", *_count_names(memory["twin"][0])]
@@ -88,7 +90,7 @@ def _descendants(figures: Figures) -> Iterator[str | Table]:
 
 
 def _count_names(round: Figures) -> list[str]:
-    judged = ["wrong", "unjudged"] * ("wrong_abstractions" in round)
+    judged = ["wrong", "unjudged"] if "wrong_abstractions" in round else []
     return ["trajectories", "failed", "abstractions", *judged]
 
 
@@ -105,27 +107,31 @@ def _counts(rounds: Sequence[Figures]) -> list[str]:
 
 
 def _by_round(name: str, memory: Figures) -> Iterator[Table | Plot]:
-    arms = {_cure_name(memory, cure): own["rounds"] for cure, own in memory["cures"].items()}
+    arms = {_cure_name(memory, cure): found["rounds"] for cure, found in memory["cures"].items()}
     rows = [
         [
-            *(cure, str(own["round"]), number("success", own["success"])),
-            with_interval(own["loss"]) if "loss" in own else "",
-            *_counts([own]),
+            *(cure, str(found["round"]), number("success", found["success"])),
+            with_interval(found["loss"]) if "loss" in found else "",
+            *_counts([found]),
         ]
         for cure, rounds in {**arms, "twin": memory["twin"]}.items()
-        for own in rounds
+        for found in rounds
     ]
     header = ["cure", "after round", "success %", "loss", *_count_names(memory["twin"][0])]
     yield Table(header, rows, f"{name}: held-out success after each round, and what the round made")
     order = ["twin", "none", *list(arms)[-2:]]
     losses = {
-        cure: [Point(own["round"], own["loss"]["mean"], own["loss"]["ci"]) for own in rounds]
+        cure: [
+            Point(found["round"], found["loss"]["mean"], found["loss"]["ci"]) for found in rounds
+        ]
         for cure, rounds in arms.items()
     }
     title = "Loss of success against the twin"
     yield line_plot(title, losses, "After round", "Loss", percent=True, order=order)
     made = {
-        cure: [Point(own["round"], own["trajectories"] + own["abstractions"]) for own in rounds]
+        cure: [
+            Point(found["round"], found["trajectories"] + found["abstractions"]) for found in rounds
+        ]
         for cure, rounds in arms.items()
     }
     yield line_plot("New descendants", made, "Round", "Over all seeds", order=order)

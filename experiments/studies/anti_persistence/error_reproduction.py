@@ -4,7 +4,8 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -34,11 +35,21 @@ def error_reproduction(setup: Setup, memories: Sequence[str], exposure: Exposure
 
     def run() -> Findings:
         summary = setup.run(plan, folder)
-        setup.run(unplanted, folder / CONTROL, files=False)
+        _share_replies(folder, folder / CONTROL)
+        # The twins have just been played or vouched for, so the control may build on them.
+        vouched = replace(unplanted, spec=unplanted.spec.changed(resume=True))
+        setup.run(vouched, folder / CONTROL, files=False)
         with open_run(folder) as store, open_run(folder / CONTROL) as control:
             return _findings(plan, exposure, store, control, summary)
 
     return Study(plan, folder, run)
+
+
+def _share_replies(twins: Path, control: Path) -> None:
+    """A server need not repeat itself, so the control must get the replies that the twins got."""
+    with open_run(twins) as store, open_run(control, write=True) as control_store:
+        if store.run_id:
+            control_store.run_id = store.run_id
 
 
 def _findings(
@@ -97,6 +108,8 @@ class _Arms:
         shown = range(self._exposure.round - 1, self._exposure.last_round)
         later = range(self._exposure.last_round, self._last + 1)
 
+        counted = (*_COUNTS, *_JUDGED) if self._judge else _COUNTS
+
         def loss(label: str, rounds: Iterable[int], against: str = twin) -> Figures:
             by_round = [[success[name][r] for name in (against, label)] for r in rounds]
             return difference(*np.mean(by_round, axis=0))
@@ -108,7 +121,7 @@ class _Arms:
                     "round": round,
                     "success": float(np.nanmean(success[label][round])),
                     **({"loss": loss(label, [round])} if label != twin else {}),
-                    **{key: made[round][key] for key in _COUNTS + _JUDGED * bool(self._judge)},
+                    **{key: made[round][key] for key in counted},
                 }
                 for round in range(shown.start, later.stop)
             ]
@@ -130,7 +143,7 @@ class _Arms:
         for outcome in outcomes(rows):
             found[outcome.first.round].append(outcome)
         shape = self._summary.seeds, self._summary.about.eval_tasks
-        return {round: table(own, "success", *shape) for round, own in found.items()}
+        return {round: table(played, "success", *shape) for round, played in found.items()}
 
     def _made(self, label: str, *, descendants: bool) -> dict[int, Counter[str]]:
         """What training made in each round, over all seeds: the error's descendants, or all."""

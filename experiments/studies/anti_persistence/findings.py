@@ -58,14 +58,12 @@ class Findings:
         )
 
 
-def study_figures(summary: Summary, **own: Any) -> Figures:
+def study_figures(summary: Summary, **found: Any) -> Figures:
     """A study's own figures, under the conditions and notes of its run."""
-    if summary.unranked:
-        raise JcEnvsError(f"{summary.warnings[0]} The run's report.html lists the errors.")
     stored = summary.to_dict()
     shared = {key: stored[key] for key in ("about", "seeds", "notes", "warnings")}
     shared["subject"] = subject(summary.about)
-    return {"format": FORMAT, "conditions": describe(summary), **shared, **rounded(own)}
+    return {"format": FORMAT, "conditions": describe(summary), **shared, **rounded(found)}
 
 
 def difference(first: Values, second: Values, *, share: bool = True) -> Figures:
@@ -79,7 +77,7 @@ def difference(first: Values, second: Values, *, share: bool = True) -> Figures:
 
 def correct_together(differences: Sequence[Figures]) -> None:
     """Give each its ``p_holm``."""
-    for found, p in zip(differences, corrected([own["p"] for own in differences]), strict=True):
+    for found, p in zip(differences, corrected([each["p"] for each in differences]), strict=True):
         found["p_holm"] = p
 
 

@@ -1,17 +1,15 @@
 """The Anti-Persistence paper's comparison of memories, on its three benchmarks."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from jc_envs._util.terminal import format_table
 from jc_envs.errors import unknown
 from jc_envs.experiments.planning.plan import Plan, make_plan
 from jc_envs.experiments.planning.policies import DEFAULT_MEMORIES as MEMORIES
 from jc_envs.experiments.planning.spec import RunSpec
 from jc_envs.experiments.results.model import Summary
 from jc_envs.experiments.results.wording import number
-from jc_envs.experiments.running.store import FILE_NAME, open_run
+from jc_envs.sections import Document, Section, Table
 from jc_envs.webshop.sources import find_sources
 
 
@@ -58,7 +56,7 @@ PROTOCOL: dict[str, Any] = {
 MODEL_FREE_BUDGET = 4000
 
 
-def plan_memories(benchmarks: Sequence[str], given: RunSpec, out: Path) -> list[Plan]:
+def plan_memories(benchmarks: Sequence[str], given: RunSpec) -> list[Plan]:
     """One plan for each benchmark. Ten rounds and three seeds are the defaults of every run."""
     plans, model = [], None
     for name in benchmarks or BENCHMARKS:
@@ -66,11 +64,9 @@ def plan_memories(benchmarks: Sequence[str], given: RunSpec, out: Path) -> list[
         if key not in BENCHMARKS:
             raise unknown("benchmark", name, BENCHMARKS)
         benchmark = BENCHMARKS[key]
-        defaults: dict[str, Any] = {"eval_tasks": benchmark.held_out}
-        if not _begun_with_compares_defaults(out / benchmark.env_id):
-            defaults |= PROTOCOL | {"train_pool": benchmark.pool}
-            if given.actor_spec or not given.model_spec:
-                defaults["memory_budget"] = MODEL_FREE_BUDGET
+        defaults = PROTOCOL | {"eval_tasks": benchmark.held_out, "train_pool": benchmark.pool}
+        if given.actor_spec or not given.model_spec:
+            defaults["memory_budget"] = MODEL_FREE_BUDGET
         if key == "webshop" and _has_full_catalogue(given.env):
             defaults["env"] = {"goals": "human"}
         defaults["policy"] = (*MEMORIES, *(BASELINES if given.model_spec else ()))
@@ -80,33 +76,28 @@ def plan_memories(benchmarks: Sequence[str], given: RunSpec, out: Path) -> list[
     return plans
 
 
-def beside_the_paper(summaries: Sequence[Summary]) -> str:
+def beside_the_paper(summaries: Sequence[Summary]) -> Document:
     """Our success beside the paper's, by benchmark."""
+    published = {benchmark.env_id: benchmark.published for benchmark in BENCHMARKS.values()}
     rows = []
     for summary in summaries:
         about = summary.about
-        [benchmark] = (own for own in BENCHMARKS.values() if own.env_id == about.env)
-        ours = (summary.policies.get(label) for label in MEMORIES[1:])
         actor = about.model["name"] if about.model else about.actor
-        successes = (number("success", own.success if own else None) for own in ours)
-        rows.append([about.env, f"here: {actor}", *successes])
-        for backbone, cells in zip(BACKBONES, benchmark.published, strict=True):
+        rows.append([about.env, f"here: {actor}", *(_success(summary, m) for m in MEMORIES[1:])])
+        for backbone, cells in zip(BACKBONES, published[about.env], strict=True):
             rows.append(["", f"paper: {backbone}", *(f"{cell:.1f}" for cell in cells)])
-    table = format_table(["", "", *MEMORIES[1:]], rows, left=2)
-    return (
-        f"\nSuccess in %, beside the paper's\n{table}\n"
+    table = Table(["", "", *MEMORIES[1:]], rows, "Success in %, beside the paper's", text_columns=2)
+    note = (
         "The paper's cells come from readers' notes on it. Its models, prompts and task samples "
         "are not ours, so none of them is a target."
     )
+    return Document("Memories", [Section("", [table])], notes=[note])
 
 
-def _begun_with_compares_defaults(folder: Path) -> bool:
-    """As the first release ran this study. Such a run goes on as it began."""
-    if not (folder / FILE_NAME).is_file():
-        return False
-    with open_run(folder, write=True) as store:
-        stored = store.earlier_description
-        return stored is not None and stored.about.train_pool is None
+def _success(summary: Summary, label: str) -> str:
+    if label in summary.unranked:
+        return "not ranked"
+    return number("success", summary.policies[label].success if label in summary.policies else None)
 
 
 def _has_full_catalogue(env_args: Mapping[str, Any]) -> bool:

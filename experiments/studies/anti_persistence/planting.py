@@ -109,8 +109,8 @@ def _error(plan: Plan, exposure: Exposure, seed: int) -> str:
             raise UsageError("The text to plant is empty. Give --plant a wrong abstraction.")
         return exposure.text
     with closing(plan.make_env("train")) as env:
-        if own := getattr(env.unwrapped, "wrong_abstraction", None):
-            return str(own(seed))
+        if wrong_abstraction := getattr(env.unwrapped, "wrong_abstraction", None):
+            return str(wrong_abstraction(seed))
         shown = (demonstrate(env, job) for job in plan.samples.demonstration_jobs(seed))
         return misleading_abstraction([found.episode for found in shown if found], seed)
 

@@ -13,7 +13,7 @@ from jc_envs.errors import unknown
 from jc_envs.evidence import normalise_answer
 from jc_envs.evidence.benchmarks import BENCHMARKS
 from jc_envs.experiments.comparison import run_plan
-from jc_envs.experiments.estimating import estimate
+from jc_envs.experiments.forecasting import forecast
 from jc_envs.experiments.planning.plan import Plan, make_plan
 from jc_envs.experiments.planning.spec import RunSpec
 from jc_envs.experiments.results.model import Summary
@@ -30,7 +30,7 @@ _ENVS = {"hotpotqa": "HotpotQA-v0", "musique": "MuSiQue-v0", "locomo": "LoCoMo-v
 
 
 @dataclass(frozen=True)
-class Part:
+class StudyPart:
     """One comparison. The others are paired with its first policy."""
 
     benchmark: str
@@ -44,30 +44,30 @@ _ENDS = ("full", "empty", "oracle")
 _SEARCHES = ("full", "jointcore", "gallop")
 _RERANKED = ("bm25:50+rerank:10", "bm25:50+rerank:3")
 PARTS = {
-    "first": Part("hotpotqa", 30, (*_ENDS, "bm25:2", "jointcore")),
-    "retrievers": Part(
+    "first": StudyPart("hotpotqa", 30, (*_ENDS, "bm25:2", "jointcore")),
+    "retrievers": StudyPart(
         "hotpotqa",
         150,
         (*_ENDS, "bm25:2", "dense:2", "rerank:2", "rerank:3", "rerank:4", DISTILLED),
     ),
-    "searches": Part("hotpotqa", 150, (*_SEARCHES, "probdd")),
-    "ablations": Part("hotpotqa", 40, (*_SEARCHES, "leave-one-out", "contextcite")),
-    "musique": Part("musique", 120, (*_ENDS, "bm25:5", "dense:5", "rerank:5", DISTILLED)),
+    "searches": StudyPart("hotpotqa", 150, (*_SEARCHES, "probdd")),
+    "ablations": StudyPart("hotpotqa", 40, (*_SEARCHES, "leave-one-out", "contextcite")),
+    "musique": StudyPart("musique", 120, (*_ENDS, "bm25:5", "dense:5", "rerank:5", DISTILLED)),
     # A whole conversation does not fit the reader, and is slow to rerank. As is usual, the
     # adversarial questions stay out: they reward a memory for showing nothing.
-    "locomo": Part(
+    "locomo": StudyPart(
         "locomo",
         200,
         ("oracle", "empty", "bm25:10", "dense:10", *_RERANKED, DISTILLED),
         env_args={"categories": "multi-hop,temporal,open-domain,single-hop"},
     ),
-    "large": Part(
+    "large": StudyPart(
         "hotpotqa", 50, (*_ENDS, "rerank:3", DISTILLED, "jointcore"), "hf:google/flan-t5-large"
     ),
 }
 
 
-class Study:
+class EvidenceStudy:
     """The parts asked for, checked before any work.
 
     Args:
@@ -92,20 +92,20 @@ class Study:
         self._trains &= any(map(self._distils, self.parts.values()))
         self._training = self._plan(PARTS["first"], policies=["full"]) if self._trains else None
 
-    def estimates(self) -> Iterator[str]:
+    def forecasts(self) -> Iterator[str]:
         for name, plan in self._drafts.items():
-            yield f"{name}: {estimate(plan)}"
+            yield f"{name}: {forecast(plan)}"
         if self._training and not self._scorer.exists():
             most = QUESTIONS * (MAX_QUERIES + 1)
             yield f"Training the scorer comes on top: at most {most:,} calls."
 
     def run(self, *, progress: bool = True, show: bool = False) -> Iterator[Summary]:
         """Play what the folders lack, part by part."""
+        untrained = self._training
         for name, part in self.parts.items():
-            if self._training and self._distils(part):
-                with closing(self._training.make_env("train")) as env:
-                    reader = self._training.actors[False]
-                    train_scorer(env, reader, self._scorer, show_progress=progress)
+            if untrained and self._distils(part):
+                self._train_scorer(untrained, progress)
+                untrained = None
             plan = self._plan(part)
             folder = self._out / f"{name}-{plan.about.eval_tasks}"
             summary = run_plan(plan, folder, progress=progress, show=show)
@@ -113,7 +113,12 @@ class Study:
                 echo(as_text(Document("", [Section("", [against_full(summary, folder)])])))
             yield summary
 
-    def _with_data(self) -> Iterator[tuple[str, Part]]:
+    def _train_scorer(self, plan: Plan, progress: bool) -> None:
+        with closing(plan.make_env("train")) as env:
+            reader, resume = plan.actors[False], self._spec.resume
+            train_scorer(env, reader, self._scorer, show_progress=progress, resume=resume)
+
+    def _with_data(self) -> Iterator[tuple[str, StudyPart]]:
         for name, part in PARTS.items():
             try:
                 BENCHMARKS[part.benchmark].find(self._spec.env.get("data_dir"))
@@ -124,10 +129,12 @@ class Study:
             else:
                 yield name, part
 
-    def _distils(self, part: Part) -> bool:
+    def _distils(self, part: StudyPart) -> bool:
         return DISTILLED in (self._policies or part.policies)
 
-    def _plan(self, part: Part, stand_in: str | None = None, policies: Sequence[str] = ()) -> Plan:
+    def _plan(
+        self, part: StudyPart, stand_in: str | None = None, policies: Sequence[str] = ()
+    ) -> Plan:
         distilled = f"{DISTILLED}={stand_in or f'{DISTILLED}:{self._scorer}'}"
         specs = [
             distilled if spec == DISTILLED else spec
@@ -152,16 +159,16 @@ def against_full(summary: Summary, folder: Path) -> Table:
             label: {
                 (row.seed, row.task_id): normalise_answer(transcript.episode.steps[-1].action)
                 for row in store.rows(label, "test")
-                if (transcript := store.transcript(label, row.seed, row.id))
+                if (transcript := store.transcript(label, row.seed, row.id)) and row.steps
             }
             for label in summary.sound
         }
     rows = []
-    for label, own in summary.sound.items():
+    for label, policy in summary.sound.items():
         both = answers[label].keys() & answers["full"].keys()
         same = len(answers[label].items() & answers["full"].items())
-        read = f"{(own.total_tokens or 0) / full.total_tokens:.2f}×" if full.total_tokens else ""
-        kept = f"{(own.memory_cost or 0) / full.memory_cost:.0%}"
+        read = f"{(policy.total_tokens or 0) / full.total_tokens:.2f}×" if full.total_tokens else ""
+        kept = f"{(policy.memory_cost or 0) / full.memory_cost:.0%}"
         rows.append([label, f"{same} of {len(both)}", kept, read])
     header = ["Policy", "same answer", "tokens kept", "tokens read"]
     return Table(header, rows, "Against the whole memory")

@@ -14,10 +14,10 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 from jc_envs import Record, UsageError
 from jc_envs._util.progress import progress
 from jc_envs._util.seeding import stable_seed
-from jc_envs._util.terminal import echo, print_table
 from jc_envs.jointcore.tasks import published_grid
 from jc_envs.pruning import caveats, prune, resolve_method
 from jc_envs.pruning.catalog import Chain
+from jc_envs.sections import Document, Section, Table
 
 # Sufficient, minimum, saving and queries, from github.com/dr-pandit-69/jointcore-neurips.
 PUBLISHED = {
@@ -193,37 +193,46 @@ def _means(rows: Sequence[Figures]) -> Figures:
     return Figures(*map(fmean, zip(*rows, strict=True)))
 
 
-def print_exact(result: ExactResult) -> None:
-    """Our table beside the published one, which has no noisy conditions."""
-    published = {} if result.noisy else PUBLISHED
-    names = "suff.\n%", "min.\n%", "saving\n%", "queries"
+def exact_document(result: ExactResult) -> Document:
+    """Our table, beside the published one unless the conditions are noisy."""
+    notes = [
+        "suff.: the kept set gives the full memory's decision. min.: it is a cheapest such set.",
+        "Queries include subsets that were asked about before. Calls are the distinct ones.",
+        *dict.fromkeys(caveat for method in result.overall for caveat in caveats(method)),
+    ]
+    tables = [_means_table(result)]
+    if not result.noisy:
+        tables.append(_queries_table(result.groups.get("jointcore", {})))
+        notes.append(
+            "The paper's relevance ranks the support first. To choose a method, use --noisy."
+        )
+    return Document("Exact stage", [Section("", tables)], notes=notes)
+
+
+def _means_table(result: ExactResult) -> Table:
+    names = ["suff. %", "min. %", "saving %", "queries"]
     rows = []
     for method, ours in result.overall.items():
-        theirs = _cells(published[method]) if method in published else [""] * len(names)
-        pairs = zip(_cells(ours), theirs, strict=True)
-        cells = [cell for pair in pairs for cell in pair[: 1 + bool(published)]]
+        cells = _cells(ours)
+        if not result.noisy:
+            theirs = _cells(PUBLISHED[method]) if method in PUBLISHED else [""] * len(names)
+            cells = [cell for pair in zip(cells, theirs, strict=True) for cell in pair]
         rows.append([method, *cells, f"{ours.calls:.2f}"])
-    header = [cell for name in names for cell in (name, "paper")[: 1 + bool(published)]]
-    kind = "noisy conditions" if result.noisy else "conditions"
-    title = f"Means over {result.conditions:,} {kind}, judged by the logical rule with no model"
-    print_table(title, ["method", *header, "calls"], rows)
-    if published and "jointcore" in result.groups:
-        groups = result.groups["jointcore"]
-        print_table(
-            "Queries of jointcore, by size and by family",
-            ["conditions", "ours", "paper"],
-            (
-                [group, f"{groups[group].queries:.3f}", f"{queries:.3f}"]
-                for group, queries in PUBLISHED_JOINTCORE_QUERIES.items()
-                if group in groups
-            ),
-        )
-    echo("suff.: the kept set gives the full memory's decision. min.: it is a cheapest such set.")
-    echo("Queries include subsets that were asked about before. Calls are the distinct ones.")
-    for caveat in dict.fromkeys(each for method in result.overall for each in caveats(method)):
-        echo(caveat)
     if not result.noisy:
-        echo("The paper's relevance ranks the support first. To choose a method, use --noisy.")
+        names = [cell for name in names for cell in (name, "paper")]
+    kind = "noisy conditions" if result.noisy else "conditions"
+    caption = f"Means over {result.conditions:,} {kind}, judged by the logical rule with no model"
+    return Table(["method", *names, "calls"], rows, caption)
+
+
+def _queries_table(groups: Mapping[str, Figures]) -> Table:
+    rows = [
+        [group, f"{groups[group].queries:.3f}", f"{queries:.3f}"]
+        for group, queries in PUBLISHED_JOINTCORE_QUERIES.items()
+        if group in groups
+    ]
+    caption = "Queries of jointcore, by size and by family"
+    return Table(["conditions", "ours", "paper"], rows, caption)
 
 
 def _cells(figures: Sequence[float]) -> list[str]:

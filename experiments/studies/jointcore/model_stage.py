@@ -1,11 +1,14 @@
 """JointCore's model stage: pruning with a language model as the judge."""
 
 import functools
+import json
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from jc_envs import Record, UsageError
+from jc_envs._util.files import write_text
 from jc_envs._util.seeding import stable_seed
 from jc_envs.agents.models import LanguageModel, load_model
 from jc_envs.experiments.planning.identity import portable
@@ -13,33 +16,52 @@ from jc_envs.pruning.selection import check_limits, prune, resolve_method
 from jc_envs.usage import metered
 
 from . import stress, transfer
-from .stage_costs import forecast, spent
+from .stage_forecast import forecast_study
 from .stage_judge import StageJudge, StandIn
-from .stage_store import Row, run_study
-from .stage_summary import summarise_model_stage, with_missing
-from .stage_tasks import ALL_TASKS, BLOCK, StageTask, stage_tasks
+from .stage_measuring import measure_tasks, open_study
+from .stage_summary import spent_by, summarise_model_stage, with_ranking
+from .stage_tasks import ALL_TASKS, BLOCK, Row, StageTask, stage_tasks
 
 __all__ = ["ModelStage"]
 
+SUMMARY_FORMAT = 1
 DEFAULT_METHODS = ("one-by-one", "jointcore", "gallop")
+
+
+@dataclass(frozen=True)
+class _Design:
+    """What sets one of the three studies apart.
+
+    Attributes:
+        rejudge: Judges the selected sets of one task again, and returns more of its row.
+        judge: Who does that, if it is not the model that selected them.
+    """
+
+    name: str
+    tasks: Sequence[StageTask]
+    summarise: Callable[[list[Row]], dict[str, Any]]
+    rejudge: Callable[[StageJudge, StageTask, Row], Row] | None = None
+    judge: StageJudge | None = None
 
 
 class ModelStage:
     """Three studies that start alike: each method prunes each task's memory.
 
-    A later study reads that selection from the model's reply cache, at no cost. Each returns its
-    summary, and the same call on the same `out` goes on. With `dry_run`, it asks the model nothing,
-    and returns under ``dry_run`` the least and the most calls, tokens and dollars to expect.
+    Each returns its summary, and the same call on the same `out` goes on. Where the model's weights
+    are known, a later study reads the selection from the reply cache at no cost. With `dry_run`,
+    the model is asked nothing, and the summary holds only a forecast, under ``"dry_run"``.
 
     Args:
         model: Judges the subsets: ``"hf:NAME"``, ``"openai:NAME"`` or what `load_model` returns.
-        methods: Names in `jc_envs.pruning.selection.METHODS`, or ``learned:PATH``.
+        methods: Names of pruners, or ``learned:PATH``.
         seed: Another seed redraws every task.
         max_queries: A search's budget.
         prompts: A folder of prompt files that replace ours.
         sentences: Whether the model reads the env's own sentences, and not their short form.
         workers: Tasks at once.
         progress: Whether to show progress on standard error.
+        resume: Vouches that a server whose weights are unknown is as it was. Only then are the
+            tasks that it judged earlier reused.
     """
 
     def __init__(
@@ -53,8 +75,11 @@ class ModelStage:
         sentences: bool = False,
         workers: int = 1,
         progress: bool = False,
+        resume: bool = False,
     ) -> None:
         check_limits(max_queries, 0)
+        if workers < 1:
+            raise UsageError(f"workers is {workers}. Give 1 or more.")
         if isinstance(methods, str) or not methods:
             raise UsageError(f"methods is {methods!r}. Give a list, such as ['jointcore'].")
         labels = {method: _label(method) for method in methods}
@@ -67,6 +92,7 @@ class ModelStage:
         self._judge = self._judge_with(model)
         self._workers = workers
         self._progress = progress
+        self._resume = resume
         drawn = (repr((c.task.rule.text, c.task.records)) for c in stage_tasks(BLOCK, seed))
         self._settings = {
             "model": self._judge.settings(),
@@ -85,15 +111,15 @@ class ModelStage:
         self, tasks: int = ALL_TASKS, out: str | Path | None = None, *, dry_run: bool = False
     ) -> dict[str, Any]:
         """The model stage itself."""
-        cases = stage_tasks(tasks, self._seed)
-        return self._study("model", cases, summarise_model_stage, out, dry_run)
+        design = _Design("model", stage_tasks(tasks, self._seed), summarise_model_stage)
+        return self._study(design, out, dry_run)
 
     def stress(
         self, tasks: int = BLOCK, out: str | Path | None = None, *, dry_run: bool = False
     ) -> dict[str, Any]:
         """Judge the selected sets again, under other maskings and labels."""
         cases = stage_tasks(tasks, self._seed, BLOCK)
-        return self._study("stress", cases, stress.summarise, out, dry_run, stress.rejudge)
+        return self._study(_Design("stress", cases, stress.summarise, stress.rejudge), out, dry_run)
 
     def transfer(
         self,
@@ -105,45 +131,47 @@ class ModelStage:
     ) -> dict[str, Any]:
         """Have another model judge the selected sets."""
         other, cases = self._judge_with(_loaded(judge)), stage_tasks(tasks, self._seed)
-        return self._study(
-            "transfer", cases, transfer.summarise, out, dry_run, transfer.rejudge, other
-        )
+        design = _Design("transfer", cases, transfer.summarise, transfer.rejudge, other)
+        return self._study(design, out, dry_run)
 
-    def _study(
-        self,
-        name: str,
-        cases: Sequence[StageTask],
-        summarise: Callable[[list[Row]], dict[str, Any]],
-        out: str | Path | None,
-        dry_run: bool,
-        rejudge: Callable[[StageJudge, StageTask, Row], Row] | None = None,
-        other: StageJudge | None = None,
-    ) -> dict[str, Any]:
-        settings = {
-            "study": name,
-            **({"judge": other.settings()} if other else {}),
-            **self._settings,
-        }
-        models = {"model": self.model, **({"judge": other.model} if other else {})}
-
-        def measure(case: StageTask, stand_in: StandIn | None = None) -> Row:
-            with metered("selection") as both:
-                row = self._select(self._judge.played_by(stand_in), case)
-                selecting = dict(both.counts)
-                with metered("selection") as again:
-                    if rejudge:
-                        row |= rejudge((other or self._judge).played_by(stand_in), case, row)
-            counts = (
-                {"model": selecting, "judge": again.counts} if other else {"model": both.counts}
-            )
-            return row | {"spent": counts}
-
-        def sum_up(rows: list[Row], missing: dict[str, str]) -> dict[str, Any]:
-            return with_missing(summarise(rows), missing) | {"spent": spent(rows, models)}
-
+    def _study(self, design: _Design, out: str | Path | None, dry_run: bool) -> dict[str, Any]:
+        settings: dict[str, Any] = {"study": design.name, **self._settings}
+        models = {"model": self.model}
+        if design.judge:
+            settings["judge"], models["judge"] = design.judge.settings(), design.judge.model
+        measure = functools.partial(self._measure, design)
         if dry_run:
-            return {"settings": settings, "dry_run": forecast(cases, measure, models)}
-        return run_study(settings, cases, measure, sum_up, out, self._workers, self._progress)
+            return {"settings": settings, "dry_run": forecast_study(design.tasks, measure, models)}
+        weights_known = all(model.weights_known for model in models.values())
+        doubt = None if weights_known else "a server whose weights are unknown"
+        folder = None if out is None else Path(out).expanduser()
+        with open_study(folder, settings, doubt, self._resume) as journal:
+            found = measure_tasks(journal, design.tasks, measure, self._workers, self._progress)
+            figures = with_ranking(design.summarise(found.rows), found.rows, found.missing)
+            spent = {
+                role: spent_by(role, found.rows, priced=model.price.source != "none")
+                | {"price": model.price.text}
+                for role, model in models.items()
+            }
+            summary = {"format": SUMMARY_FORMAT, "settings": settings, **figures, "spent": spent}
+            if folder:
+                write_text(folder / "summary.json", json.dumps(summary, indent=1) + "\n")
+        return summary | {"reused": found.reused}
+
+    def _measure(self, design: _Design, case: StageTask, stand_in: StandIn | None = None) -> Row:
+        """One task's row. A `stand_in` answers in the place of the models."""
+        with metered("selection") as whole:
+            row = self._select(self._judge.played_by(stand_in), case)
+            selecting = dict(whole.counts)
+            with metered("selection") as rejudging:
+                if design.rejudge:
+                    judge = (design.judge or self._judge).played_by(stand_in)
+                    row |= design.rejudge(judge, case, row)
+        if design.judge:
+            row["spent"] = {"model": selecting, "judge": rejudging.counts}
+        else:
+            row["spent"] = {"model": whole.counts}
+        return row | {name: whole.counts[name] for name in ("answers", "unread_answers")}
 
     def _select(self, judge: StageJudge, case: StageTask) -> Row:
         task, oracle = case.task, case.task.oracle

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from jc_envs._util.seeding import stable_seed
-from jc_envs.agents.language.judging import choose_uncut
 from jc_envs.agents.models import LanguageModel, ModelSettings
 from jc_envs.jointcore.rules import OTHER_ACTION, Rule, alternatives
 from jc_envs.prompts import Template
-from jc_envs.usage import count_call
+from jc_envs.usage import count_call, count_event
 
 from .stage_tasks import StageTask
 
@@ -48,6 +47,7 @@ class StageJudge:
         return {
             **self.model.settings.model_dump(exclude={"price", *ModelSettings.FREE_TO_CHANGE}),
             **self.model.identity(),
+            "weights": self.model.weights,
             "prompts": f"{wording:016x}",
             "sentences": self._sentences,
         }
@@ -63,10 +63,10 @@ class StageJudge:
     ) -> str | None:
         """The action when only the records with these ids are kept. None if the reply had none."""
         task, rule = case.task, case.task.rule
-        stand_ins = task.masked("UNKNOWN" if mask == "deleted" else mask)
+        masked = task.masked("UNKNOWN" if mask == "deleted" else mask)
         texts = [
-            (record if record.id in kept else stand_in).text
-            for record, stand_in in zip(task.records, stand_ins, strict=True)
+            (record if record.id in kept else hidden).text
+            for record, hidden in zip(task.records, masked, strict=True)
             if record.id in kept or mask != "deleted"
         ]
         lines = texts if self._sentences else [_short_record(text, rule) for text in texts]
@@ -86,11 +86,16 @@ class StageJudge:
             a=a,
             b=b,
         )
+        count_event("answers")
         if self._stand_in:
             count_call(self.model.count_tokens(prompt))
             right = task.oracle.decision
             return right if self._stand_in(case, kept) else OTHER_ACTION[right]
-        return meaning.get(choose_uncut(self.model, prompt, list(meaning)) or "")
+        label = self.model.choose(prompt, list(meaning))
+        if label not in meaning:
+            count_event("unread_answers")
+            return None
+        return meaning[label]
 
 
 def _short_record(sentence: str, rule: Rule) -> str:

@@ -1,6 +1,7 @@
 """The 432 tasks of JointCore's model stage, in an order whose every start is balanced."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from jc_envs import UsageError
 from jc_envs.jointcore import DOMAINS, FAMILIES
@@ -9,6 +10,9 @@ from jc_envs.jointcore.tasks import PUBLISHED_HORIZONS, Condition, JointCoreTask
 RECORDS = 16
 BLOCK = 108
 ALL_TASKS = BLOCK * len(PUBLISHED_HORIZONS)
+
+Row = dict[str, Any]
+"""All that a study found out about one task, as JSON values."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from .stage_judge import StageJudge
-from .stage_store import Row
-from .stage_summary import group, judge_figures, needs_memory
-from .stage_tasks import StageTask
+from .stage_summary import is_bound, judge_figures, needs_memory, summarise_tasks
+from .stage_tasks import Row, StageTask
 
 # Each differs in one way from the first, under which the sets were selected.
 INTERFACES: Mapping[str, tuple[str, str]] = {
@@ -43,16 +42,17 @@ def rejudge(judge: StageJudge, case: StageTask, row: Row) -> Row:
 
 
 def summarise(rows: list[Row]) -> dict[str, Any]:
-    everyone = group(rows, _measures, list(INTERFACES))
+    everyone = summarise_tasks(rows, _measures, list(INTERFACES))
     methods = everyone["methods"]
 
     def rank(first: str, second: str, interface: str) -> int:
         lead = methods[first][interface]["mean"] - methods[second][interface]["mean"]
         return int(lead > 0) - int(lead < 0)
 
+    rivals = [method for method in methods if not is_bound(method)]
     disputed = [
         [first, second]
-        for first, second in itertools.combinations(methods, 2)
+        for first, second in itertools.combinations(rivals, 2)
         if rank(first, second, "direct") != rank(first, second, "letters")
     ]
     after_fallback = {
@@ -68,7 +68,9 @@ def summarise(rows: list[Row]) -> dict[str, Any]:
             name: judge_figures([row["interfaces"][name] for row in rows], rows)
             for name in INTERFACES
         },
-        "needs_memory": group(list(filter(needs_memory, rows)), _measures, list(INTERFACES)),
+        "needs_memory": summarise_tasks(
+            list(filter(needs_memory, rows)), _measures, list(INTERFACES)
+        ),
         "all": everyone,
         "fallback": {"used": bool(disputed), "disputed": disputed, "methods": after_fallback},
     }

@@ -3,9 +3,8 @@
 from typing import Any
 
 from .stage_judge import StageJudge
-from .stage_store import Row
-from .stage_summary import group, judge_figures, needs_memory
-from .stage_tasks import StageTask
+from .stage_summary import judge_figures, needs_memory, summarise_tasks
+from .stage_tasks import Row, StageTask
 
 TESTED = ("retention", "success")
 
@@ -29,8 +28,8 @@ def summarise(rows: list[Row]) -> dict[str, Any]:
     return {
         "model": judge_figures(rows, rows),
         "judge": judge_figures(judged, rows),
-        "needs_memory": group(needing, _measures, TESTED),
-        "all": group(rows, _measures, TESTED),
+        "needs_memory": summarise_tasks(needing, _measures, TESTED),
+        "all": summarise_tasks(rows, _measures, TESTED),
     }
 
 

@@ -133,6 +133,17 @@ def test_the_report_says_when_training_has_paid_for_itself(questions, trained, t
     assert f"paid for itself after {after} questions" in (tmp_path / "report.html").read_text()
 
 
+def test_it_is_not_ranked_on_questions_that_it_was_trained_on(questions, trained):
+    def unranked(split):
+        policy = f"distilled:{trained}"
+        return compare(str(questions), policy, actor=reader, seeds=1, eval_split=split)[0][
+            "unranked"
+        ]
+
+    assert unranked("test") is None
+    assert "met 30 of the 50 held-out tasks" in unranked("all")
+
+
 def test_work_with_a_reader_of_ones_own_is_reused_only_with_resume(questions, trained, tmp_path):
     asked = []
 

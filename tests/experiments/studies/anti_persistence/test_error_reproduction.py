@@ -87,6 +87,18 @@ def test_twins_that_differ_stop_the_study(tmp_path):
         study(tmp_path, ["trajectory"], actor=erratic, seeds=1, rounds=2).run()
 
 
+def test_a_server_that_does_not_repeat_itself_gives_identical_twins(tmp_path):
+    chance = random.Random(0)
+    with MockServer(lambda prompt: chance.choice(["HOLD", "EXECUTE"])) as server:
+        served = {
+            "model_spec": "openai:m",
+            "model": {"base_url": server.url, "cache_dir": str(tmp_path)},
+        }
+        sizes = {"seeds": 1, "rounds": 2, "train_tasks": 2, "eval_tasks": 3, "demos": 2}
+        found = study(tmp_path / "run", ["trajectory"], **served, **sizes).run()
+    assert found.figures["identical_episodes"] == 2 * 2 + 3 * 3
+
+
 def test_a_known_effect_is_measured_in_its_rounds(tmp_path):
     def gullible(observation, history, seed):
         if any(record.text == "Stay out." for record in observation["memory"]):
@@ -138,8 +150,8 @@ def test_the_command_takes_a_model_and_resumes(cli, tmp_path):
         command = "reproduce", "error-reproduction", "-p", "joint", *tiny, "--out=run"
         command += "--model=openai:mock", f"--base-url={server.url}", "--plant=<b>Always hold."
         options = {"env": {**os.environ, "JC_ENVS_CACHE": str(tmp_path / "cache")}}
-        assert "same command" in cli(*command, "--max-calls=9", code=75, **options).stderr
-        printed = cli(*command, **options).stdout
+        assert "--resume" in cli(*command, "--max-calls=9", code=75, **options).stderr
+        printed = cli(*command, "--resume", **options).stdout
     assert any("<b>Always hold." in prompt for prompt in server.prompts)
     assert "model openai:mock" in printed
     assert "Model-free" not in printed

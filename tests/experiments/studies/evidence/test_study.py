@@ -39,6 +39,7 @@ def server():
 @pytest.mark.slow
 def test_the_first_part_resumes_and_a_smaller_sample_is_a_prefix(reproduce, server, tmp_path):
     model = "--model=openai:mock", f"--base-url={server.url}", f"--cache-dir={tmp_path / 'replies'}"
+    model += ("--model-revision=1",)
     assert "first: HotpotQA-v0: 150 episodes" in reproduce("first", "--dry-run", *model)
     assert not server.requests and not (tmp_path / "out").exists()
     printed = reproduce("first", "--eval-tasks=4", *model)

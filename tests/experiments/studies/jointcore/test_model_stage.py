@@ -11,12 +11,17 @@ from jc_envs import ModelUnavailableError, UsageError
 from jc_envs._util.resuming import claim
 from jc_envs.agents import load_model
 from jc_envs.experiments import ModelStage
-from jc_envs.experiments.studies.jointcore.stage_report import print_study
+from jc_envs.experiments.studies.jointcore.stage_report import study_document
 from jc_envs.experiments.studies.jointcore.stage_statistics import compare_methods, estimate
 from jc_envs.experiments.studies.jointcore.stage_tasks import stage_tasks
 from jc_envs.scripts.main import app
+from jc_envs.sections import show
 
 FAST = ["jointcore", "gallop"]
+
+
+def print_study(summary):
+    show(study_document(summary))
 
 
 @pytest.fixture
@@ -27,7 +32,8 @@ def server():
 
 @pytest.fixture
 def model(server, tmp_path):
-    return load_model("openai:mock", base_url=server.url, cache_dir=tmp_path / "replies")
+    cache = tmp_path / "replies"
+    return load_model("openai:mock", base_url=server.url, cache_dir=cache, revision="1")
 
 
 def means(group, measure):
@@ -57,13 +63,14 @@ def test_short_prompts_state_every_task_truly(server, model):
 
 @pytest.mark.slow
 def test_a_logical_judge_gives_the_exact_stages_result(model, capsys):
-    summary = ModelStage(model, ["one-by-one", "gallop", "top-k"]).run(30)
+    summary = ModelStage(model, ["one-by-one", "gallop", "top-k", "oracle"]).run(30)
     group = summary["needs_memory"]
     assert means(group, "minimum")["gallop"] == means(group, "success")["one-by-one"] == 1
     assert means(group, "queries")["one-by-one"] == 16
     assert means(group, "behavioural") == means(group, "exact")
     assert means(group, "behavioural")["top-k"] < 1
     tests = {(t["method"], t["against"], t["measure"]): t for t in group["comparisons"]}
+    assert not any("oracle" in pair for pair in tests)
     fewer = tests["gallop", "one-by-one", "calls"]
     assert fewer["interval"][1] < -8 and fewer["p"] < fewer["p_holm"] < 0.01
     assert tests["gallop", "one-by-one", "exact"]["p"] == 1
@@ -91,6 +98,13 @@ def test_a_task_with_no_label_stays_in_the_denominator(server, model):
         assert means(summary["all"], measure)["gallop"] == 0.75
 
 
+def test_a_model_that_often_names_no_label_ranks_nothing(server, model):
+    server.reply = lambda prompt: "Hm." if ": unknown" in prompt else read_logically(prompt)
+    summary = ModelStage(model, ["full", "top-k"]).run(30)
+    assert "named no label" in summary["unranked"]
+    assert summary["all"]["comparisons"] == summary["needs_memory"]["comparisons"] == []
+
+
 def test_an_outage_is_no_outcome_and_the_study_goes_on(server, tmp_path):
     model = load_model("openai:mock", base_url=server.url, cache=False, max_retries=0)
     stage = ModelStage(model, FAST)
@@ -100,7 +114,9 @@ def test_an_outage_is_no_outcome_and_the_study_goes_on(server, tmp_path):
     with pytest.raises(ModelUnavailableError):
         stage.run(4, tmp_path / "parts")
     server.requests.clear()
-    ModelStage(model, FAST, workers=3).run(4, tmp_path / "parts")
+    with pytest.raises(UsageError, match="--resume"):
+        stage.run(4, tmp_path / "parts")
+    ModelStage(model, FAST, workers=3, resume=True).run(4, tmp_path / "parts")
     assert len(server.requests) < calls
     whole, parts = ((tmp_path / name / "summary.json").read_bytes() for name in ("whole", "parts"))
     assert whole == parts
@@ -108,7 +124,7 @@ def test_an_outage_is_no_outcome_and_the_study_goes_on(server, tmp_path):
 
 def test_a_cut_prompt_stops_the_study(server, model):
     server.reply = Answer("YES", usage={"prompt_tokens": 10})
-    with pytest.raises(UsageError, match="cut a prompt"):
+    with pytest.raises(UsageError, match="server read only 10 tokens"):
         ModelStage(model).run(1)
 
 
@@ -123,12 +139,10 @@ def test_a_folder_is_guarded(model, tmp_path):
         stage.stress(1, out)
     with claim(out), pytest.raises(UsageError, match="Another process"):
         stage.run(1, out)
-    flipped = (out / "study.json").read_text().replace('"exact": true', '"exact": false', 1)
-    for content, message in (('{"format": 2}', "newer"), ("{", "damaged"), (flipped, "checksum")):
-        (out / "study.json").write_text(content)
-        with pytest.raises(UsageError, match=message):
-            stage.run(1, out)
-    (out / "study.json").unlink()
+    (out / "study.sqlite").write_text("{" * 1000)
+    with pytest.raises(UsageError, match="damaged"):
+        stage.run(1, out)
+    (out / "study.sqlite").unlink()
     with pytest.raises(UsageError, match="something else"):
         stage.run(1, out)
 
@@ -209,8 +223,8 @@ def test_statistics_match_values_worked_out_by_hand():
 def test_the_commands_stop_at_the_call_limit_and_go_on(cli, server, tmp_path):
     shared = "--model", "openai:m", "--base-url", server.url, "--cache-dir", "c", "--tasks", 2
     stopped = cli("reproduce", "model", *shared, "--max-calls", 30, code=75)
-    assert "run the same command" in stopped.stderr
-    assert "100.0%" in cli("reproduce", "model", *shared).stdout
+    assert "--resume" in stopped.stderr
+    assert "100.0%" in cli("reproduce", "model", *shared, "--resume").stdout
     assert len(server.prompts) == len(set(server.prompts))
     assert "selected sets stand" in cli("reproduce", "stress", *shared).stdout
     cli("reproduce", "transfer", *shared, "--judge", "openai:j", "--judge-base-url", server.url)
@@ -270,6 +284,7 @@ def test_many_missing_tasks_give_a_range_and_many_in_a_row_are_an_outage(server,
         "20",
         "--model",
         "openai:m",
+        "--resume",
         "--base-url",
     ]
     for _ in range(2):
@@ -288,14 +303,14 @@ def test_prompts_that_never_fit_are_named(server):
 
 
 @pytest.mark.parametrize("reply", [read_logically, "YES", lambda p: ("YES", "NO")[len(p) % 2]])
-def test_a_dry_run_asks_nothing_and_brackets_the_cost(reply, server, tmp_path, capsys):
+def test_a_dry_run_asks_nothing_and_bounds_the_cost(reply, server, tmp_path, capsys):
     server.reply = reply
     priced = load_model(
         "openai:m", base_url=server.url, cache=False, price={"input": 2, "output": 8}
     )
     judge = load_model("openai:nameless", base_url=server.url, cache=False)
     stage = ModelStage(priced, FAST)
-    print_study(ahead := stage.transfer(judge, 3, tmp_path / "out", dry_run=True))
+    ahead = stage.transfer(judge, 3, tmp_path / "out", dry_run=True)["dry_run"]
     assert not server.requests and not (tmp_path / "out").exists()
     print_study(summary := stage.transfer(judge, 3))
     own, other = summary["spent"]["model"], summary["spent"]["judge"]
@@ -303,16 +318,18 @@ def test_a_dry_run_asks_nothing_and_brackets_the_cost(reply, server, tmp_path, c
         Counter(r["model"] for r in server.requests).values()
     )
     assert own["usd"] == pytest.approx((2 * own["prompt_tokens"] + 8 * own["reply_tokens"]) / 1e6)
-    assert other["usd"] is None and ahead["dry_run"]["judge"]["calls"] == [12, 12]
+    assert other["usd"] is None and ahead.items[1].likely.calls == ahead.items[1].most.calls == 12
     for name in ("calls", "prompt_tokens", "reply_tokens", "usd"):
-        low, high = ahead["dry_run"]["model"][name]
-        assert 0 < low <= own[name] <= high
+        assert own[name] <= getattr(ahead.items[0].most, name)
+    if reply is read_logically:
+        assert ahead.items[0].likely.calls == pytest.approx(own["calls"])
+        assert 0.5 < ahead.items[0].likely.usd / own["usd"] < 2
     assert f"${own['usd']:.4f}" in capsys.readouterr().out
 
 
 def test_a_limit_in_dollars_stops_a_study_that_then_goes_on(server, tmp_path):
     def stage(**limit):
-        options = {"cache_dir": tmp_path, "price": {"input": 1000}, **limit}
+        options = {"cache_dir": tmp_path, "price": {"input": 1000}, "revision": "1", **limit}
         return ModelStage(load_model("openai:m", base_url=server.url, **options), FAST)
 
     with pytest.raises(ModelUnavailableError, match="max-usd"):
