@@ -28,11 +28,20 @@ class Failure:
     refusal: PromptError | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FailedRecall(Recall):
-    """What a job brings to its worker when the memory raised."""
+OTHER_TASK = Failure("The env gave another task than the one that the memory was asked about.", "")
 
-    failure: Failure
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BroughtRecall(Recall):
+    """What a job brings to its worker from the memory.
+
+    Attributes:
+        task: The text of the task that the memory was asked about.
+        failure: What the memory raised, if it did.
+    """
+
+    task: str
+    failure: Failure | None = None
 
 
 class _CarriedError(JcEnvsError):
@@ -43,8 +52,8 @@ class _CarriedError(JcEnvsError):
         self.failure = failure
 
 
-class ActorError(_CarriedError):
-    """The actor raised, perhaps while a pruner was asking it."""
+class CrashError(_CarriedError):
+    """The env or the actor raised, perhaps while a keeper or a pruner was calling it."""
 
 
 class PolicyError(_CarriedError):

@@ -41,12 +41,12 @@ class KeptMemory:
 
     Attributes:
         memory: None before `renew`, and for a policy that has no memory.
-        is_foreign: Whether the memory's code is a user's or a library's, and not ours.
+        is_foreign: Whether the memory's code is a user's.
     """
 
     def __init__(self, run: Run, policy: Policy, ledger: Ledger) -> None:
         self.memory: Memory | None = None
-        self.is_foreign = False
+        self.is_foreign = (policy.description.memory or "").startswith("py:")
         self._run, self._policy, self._ledger = run, policy, ledger
         self._place = policy.label, ledger.seed
         self._file = memory_file(run.store.folder, *self._place)
@@ -63,7 +63,6 @@ class KeptMemory:
         supplies = model and model.synthesis, self._ledger.seed, self._folder
         with self._ledger.metered("learning"):
             self.memory = self._required("memory", new_memory, *supplies)
-        self.is_foreign = not type(self.memory).__module__.startswith("jc_envs.")
         self._abilities = Abilities.of(self.memory)
 
     def update(self, method: str, given: Sequence[Any]) -> None:

@@ -6,7 +6,7 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
-from jc_envs import Actor, JcEnvsError, Memory, Observation, Recall, Task
+from jc_envs import Actor, JcEnvsError, Memory, Observation, Recall, Record, Task
 from jc_envs.agents.bridge import AgentLoop
 from jc_envs.model import PromptError
 from jc_envs.task_env import hook
@@ -16,7 +16,7 @@ from jc_envs.wrappers.episode import OpenEpisode
 
 from ..planning.jobs import Job, Player
 from ..planning.tasks import Env
-from .crashes import ActorError, Blamed, FailedRecall, Failure, PolicyError, failure_of
+from .crashes import OTHER_TASK, Blamed, BroughtRecall, CrashError, Failure, PolicyError, failure_of
 from .transcript import Transcript
 
 
@@ -35,8 +35,10 @@ class Table:
         check: Callable[[], None] = lambda: None,
         memory: Memory | None = None,
     ) -> None:
-        self._view, self._brought = _View(env), _Brought()
-        self._actor: Actor = Blamed(player.actor, ActorError, check)
+        self._watched = _Watched(env)
+        self._view = _View(_kept(self._watched, player))
+        self._brought = _Brought()
+        self._actor: Actor = Blamed(player.actor, CrashError, check)
         self._agent = player.actor if isinstance(player.actor, AgentLoop) else None
         self._check = check
         asked = self._brought if memory is None else _BlamedMemory(memory)
@@ -78,7 +80,7 @@ class Table:
             except PolicyError as error:
                 failure = error.failure
                 count_event("policy_errors")
-                episode.forfeit(*self._view.last_shown)
+                episode.forfeit(*self._watched.last_shown)
         return episode.result(meter, job.id, job.round), failure
 
     def _let_agent_play(self, agent: AgentLoop, episode: OpenEpisode) -> Failure | None:
@@ -111,21 +113,59 @@ def demonstrate(env: Env, job: Job) -> Transcript | None:
     return Transcript(replace(played.episode, demonstration=True), job.reset_seed)
 
 
+def corpus_for(env: Env, player: Player, name: str) -> tuple[Record, ...]:
+    """The records of one of the env's corpora that the player's memory is to take in."""
+    if player.keeper:
+        return tuple(player.keeper.around_env(env).corpus(name))
+    return tuple(hook(env, "corpus")(name))
+
+
+def _kept(env: "_Watched", player: Player) -> Env:
+    return _BlamedKeeper(player.keeper.around_env(env)) if player.keeper else env
+
+
+class _Watched(gym.Wrapper[Observation, str, Observation, str]):
+    """Lies directly around the env, so that its own crashes and its last scene are known."""
+
+    last_shown: tuple[Observation, dict[str, Any]]
+
+    def reset(self, **arguments: Any) -> tuple[Observation, dict[str, Any]]:
+        self.last_shown = Blamed(self.env.reset, CrashError)(**arguments)
+        return self.last_shown
+
+    def step(self, action: str) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]:
+        result = self.env.step(action)
+        self.last_shown = result[0], result[4]
+        return result
+
+
+class _BlamedKeeper(gym.Wrapper[Observation, str, Observation, str]):
+    """A keeper goes through its stream at the reset. If it raises there, no evidence is left."""
+
+    def reset(self, **arguments: Any) -> tuple[Observation, dict[str, Any]]:
+        try:
+            shown: tuple[Observation, dict[str, Any]]
+            shown = Blamed(self.env.reset, PolicyError)(**arguments)
+        except PolicyError:
+            if hook(self, "oracle_records")():
+                count_event("evidence_kept", 0)
+            raise
+        return shown
+
+
 class _View(gym.Wrapper[Observation, str, Observation, str]):
     """Hides the env's records that a job hides, and ends it at its own step limit."""
 
     job: Job
-    last_shown: tuple[Observation, dict[str, Any]]
 
     def reset(self, **arguments: Any) -> tuple[Observation, dict[str, Any]]:
         observation, info = self.env.reset(**arguments)
-        self._steps, self.last_shown = 0, (observation, info)
+        self._steps = 0
         return self._visible(observation), info
 
     def step(self, action: str) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._steps += 1
-        self.last_shown = observation, info
         if self.job.max_steps:
             truncated = self._steps >= self.job.max_steps
         return self._visible(observation), reward, terminated, truncated, info
@@ -145,8 +185,11 @@ class _Brought:
     def recall(self, task: Task) -> Recall:
         for name, amount in self.job.recall_counts.items():
             count_event(name, amount)
-        if isinstance(self.job.recalled, FailedRecall):
-            raise PolicyError(self.job.recalled.failure)
+        if isinstance(brought := self.job.recalled, BroughtRecall):
+            if brought.task != task.text:
+                raise CrashError(OTHER_TASK)
+            if brought.failure:
+                raise PolicyError(brought.failure)
         return self.job.recalled or Recall(())
 
     def learn(self, episodes: object) -> None:

@@ -11,7 +11,7 @@ from jc_envs.wrappers.memory_observation import first_task, recall
 from ..planning.jobs import Job
 from ..planning.policies import Policy
 from ..planning.protocols import groups
-from .crashes import FailedRecall, Failure, contained
+from .crashes import BroughtRecall, Failure, contained
 from .frozen import Question, changed_by_recall
 from .kept_memory import KeptMemory
 from .ledger import Ledger
@@ -111,7 +111,10 @@ class Recaller:
                 ) as meter,
             ):
                 found = contained(recall, memory, task)
-            brought = FailedRecall((), failure=found) if isinstance(found, Failure) else found
+            if isinstance(found, Failure):
+                brought = BroughtRecall((), task=task.text, failure=found)
+            else:
+                brought = BroughtRecall(found.records, found.mode, found.made, task=task.text)
             answered = replace(
                 job, recalled=brought, recall_counts=dict(meter.counts), replies=replies
             )
@@ -136,9 +139,13 @@ class Recaller:
         questions = []
         for job, task in tasks:
             answered = asked.get(job.id)
-            if answered and answered.recalled and not isinstance(answered.recalled, FailedRecall):
+            if (
+                answered
+                and isinstance(brought := answered.recalled, BroughtRecall)
+                and not brought.failure
+            ):
                 replies = answered.replies or {}
-                questions.append(Question(task, answered.recalled, job.repetition, replies))
+                questions.append(Question(task, brought, job.repetition, replies))
         with self._run.memory_lock, self._ledger.metered("synthesis"):
             if changed_by_recall(memory, questions):
                 self._kept.add_facts(changed_by_recall=True)

@@ -7,6 +7,7 @@ where it is there.
 """
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -19,18 +20,22 @@ from jc_envs._util.curves import curves
 from ..planning.jobs import Job
 from ..planning.policies import Policy
 from ..planning.protocols import Ingest, Learn, Play, Stage, groups
+from .crashes import OTHER_TASK, Failure
 from .kept_memory import KeptMemory, MemoryCrashedError, memory_file
 from .ledger import Ledger
 from .recalling import Recaller
 from .run import Run
-from .worker import Worker
+from .worker import Finished, Worker
 
 TASKS_AT_ONCE = 256
 SECONDS_PER_MESSAGE = 0.05
 JOBS_PER_MESSAGE = 32
+Results = list[Finished | Failure]
 
 
 class Stream:
+    """Plays one policy under one seed, from its first stage to its last."""
+
     def __init__(self, run: Run, policy: Policy, seed: int) -> None:
         self._run, self._policy, self._seed = run, policy, seed
         self._ledger = Ledger(run.store, run.tally, policy.label, seed)
@@ -114,26 +119,36 @@ class Stream:
                 missing.append(job)
         if missing:
             with self._recaller.recalled(missing) as ready:
-                self._send(stage, ready)
+                self._send(stage, ready, beside_memory=self._policy.abilities.recalls_every_step)
 
-    def _send(self, stage: Play, jobs: Sequence[Job]) -> None:
-        """Have the workers play the jobs, and store each episode as it comes back."""
+    def _send(self, stage: Play, jobs: Sequence[Job], *, beside_memory: bool) -> None:
+        """Have the jobs played, and store each episode as it comes back.
+
+        Args:
+            beside_memory: Whether to play in this process, where an episode can ask the memory.
+        """
         executor, label = self._run.executor, self._policy.label
+        mismatched: list[Job] = []
 
-        def start(group: Sequence[Job]) -> Any:
-            if self._policy.abilities.recalls_every_step:
-                return executor.nearby(play_beside_the_memory, group)
+        def start(group: Sequence[Job]) -> Future[Results]:
+            if beside_memory:
+                return executor.nearby(play_here, group)
             return executor.submit(Worker.play, label, group)
 
-        def play_beside_the_memory(group: Sequence[Job]) -> Any:
+        def play_here(group: Sequence[Job]) -> Results:
             with self._run.recall_lock:
                 return executor.worker.play(label, group, self._memory.memory)
 
-        def finish(group: Sequence[Job], results: Sequence[Any]) -> None:
+        def finish(group: Sequence[Job], results: Results) -> None:
             for job, result in zip(group, results, strict=True):
-                self._ledger.record(stage, job, result)
+                if result == OTHER_TASK:
+                    mismatched.append(job)
+                else:
+                    self._ledger.record(stage, job, result)
 
         executor.each(groups(jobs, self._jobs_per_message()), start, finish)
+        if mismatched:  # The env does not repeat itself, so the memory cannot be asked ahead.
+            self._send(stage, mismatched, beside_memory=True)
 
     def _jobs_per_message(self) -> int:
         """Sending a job to another process can take longer than playing it."""

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from jc_envs import Memory, Observation, Origin, Record
-from jc_envs.task_env import hook
 from jc_envs.usage import metered, take_unassigned
 
 from ..planning.jobs import Job, Player
 from ..planning.tasks import Env, EnvMaker
-from .crashes import Failure, contained
-from .playing import Table, demonstrate
+from .crashes import OTHER_TASK, Failure, contained
+from .playing import Table, corpus_for, demonstrate
 from .transcript import Transcript
 
 Result = TypeVar("Result")
@@ -91,7 +90,9 @@ class Worker:
 
     def corpus(self, policy: str, split: str, name: str) -> Sequence[Record] | Failure:
         """The records that a policy's memory is to take in."""
-        return self._contained(split, lambda: tuple(hook(self._env(split), "corpus")(name)))
+        player = self._players[policy]
+        with metered("learning", policy=policy, run=self._run_id):
+            return self._contained(split, lambda: corpus_for(self._env(split), player, name))
 
     def stop(self) -> None:
         """Make the episodes under way raise `Abandoned` before their next decision."""
@@ -108,7 +109,7 @@ class Worker:
 
     def _contained(self, split: str, work: Callable[..., Result], *given: Any) -> Result | Failure:
         result = contained(work, *given)
-        if isinstance(result, Failure):
+        if isinstance(result, Failure) and result != OTHER_TASK:
             # The crash may have left the env broken.
             contained(self._discard, (threading.get_ident(), split))
         return result

@@ -159,3 +159,18 @@ def test_the_command_that_a_stop_prints_has_the_flag(cli, tmp_path):
         cli(*command, "--resume", env=env)
     assert len(server.requests) == 12
     assert json.loads((tmp_path / "run/summary.json").read_bytes())["policies"]["none"]["episodes"]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_memory_is_asked_about_the_task_that_is_really_played(monkeypatch, workers):
+    def start(self, task_id):
+        self.door = random.SystemRandom().choice(lab.DOORS)
+        return f"Open {self.door}", Scene("", lab.DOORS)
+
+    class Echo(Empty):
+        def recall(self, task):
+            return [Record("echo", task.text.split()[-1])]
+
+    monkeypatch.setattr(lab.Doors, "start", start)
+    [row] = doors({"mine": Echo}, workers=workers, executor="threads")
+    assert (row["episodes"], row["success"], row["unranked"]) == (24, 1, None)
