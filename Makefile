@@ -4,7 +4,7 @@ PIP = .venv/bin/python -m pip install --quiet --disable-pip-version-check -c con
 # GEM pins old versions of packages that we use too. The games that we test run without them.
 GEM = gem-llm==0.1.0
 
-.PHONY: run quick test lowest lint docs benchmarks
+.PHONY: run quick test lowest lint docs reference benchmarks
 
 run: .venv/base.done
 	.venv/bin/jc-envs compare
@@ -31,6 +31,9 @@ lint: .venv/lint.done
 
 docs: .venv/docs.done
 	.venv/bin/mkdocs build --strict
+
+reference: .venv/base.done
+	.venv/bin/python docs/write_reference.py
 
 benchmarks: .venv/dev.done
 	.venv/bin/python -m benchmarks $(ARGS)

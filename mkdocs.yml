@@ -5,7 +5,7 @@ strict: true
 hooks: [docs/hooks.py]
 watch: [README.md]
 exclude_docs: |
-  hooks.py
+  *.py
   __pycache__/
 
 validation:
@@ -30,21 +30,6 @@ markdown_extensions:
 
 plugins:
   - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [.]
-          options:
-            docstring_options: {warn_missing_types: false}
-            docstring_section_style: list
-            heading_level: 2
-            members_order: source
-            merge_init_into_class: true
-            line_length: 80
-            separate_signature: true
-            show_root_heading: true
-            show_root_full_path: true
-            show_source: false
 
 nav:
   - Home: index.md

@@ -1,9 +1,9 @@
 """Every example in the README and the manual, and the site that is built from them."""
 
-import importlib
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -16,7 +16,6 @@ import typer
 from typer.testing import CliRunner
 
 from jc_envs.experiments.planning.spec import load_spec
-from jc_envs.registry import envs
 from jc_envs.scripts.main import app
 
 ROOT = Path(__file__).parent.parent
@@ -44,7 +43,12 @@ def text_of(page, language):
 def commands(text):
     lines = (line.removeprefix("$ ") for line in text.replace("\\\n", " ").splitlines())
     ours = (os.path.expandvars(line) for line in lines if line.startswith("jc-envs "))
-    return [shlex.split(line, comments=True)[1:] for line in ours]
+    return [(shlex.split(line, comments=True)[1:], exit_code(line)) for line in ours]
+
+
+def exit_code(line):
+    stated = re.search(r"# exits with (\d+)", line)
+    return int(stated[1]) if stated else 0
 
 
 def pages_with(*languages, but=()):
@@ -61,9 +65,9 @@ def follow(cli, tmp_path):
             if block.file:
                 (tmp_path / block.file).write_text(block.text, encoding="utf-8")
         printed = []
-        for words in commands(text_of(page, "bash")):
+        for words, code in commands(text_of(page, "bash")):
             arguments = (p for w in words for p in (sorted(tmp_path.glob(w)) if "*" in w else [w]))
-            printed.append(cli(*arguments, *flags).stdout)
+            printed.append(cli(*arguments, *flags, code=code).stdout)
         return " ".join(" ".join(printed).split())
 
     return run
@@ -78,7 +82,7 @@ def says_what_is_shown(page, printed):
 def test_examples_run(page, follow, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     printed = follow(page)
-    assert page.name != "explain.md" or says_what_is_shown(page, printed), printed
+    assert page.name not in ("explain.md", "lint.md") or says_what_is_shown(page, printed), printed
     command = [sys.executable, "-c", text_of(page, "python")]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -107,7 +111,7 @@ def test_the_tutorial_with_a_memory_ends_in_a_table(follow, tmp_path):
 
 @pages_with("console")
 def test_long_commands_have_real_flags(page):
-    for arguments in commands(text_of(page, "console")):
+    for arguments, _ in commands(text_of(page, "console")):
         command = typer.main.get_command(app)
         while hasattr(command, "get_command"):
             command = command.get_command(None, arguments.pop(0))
@@ -157,29 +161,30 @@ def site(tmp_path_factory):
     return {p.relative_to(folder).as_posix(): p.read_text("utf-8") for p in folder.rglob("*.html")}
 
 
-def find(dotted):
-    module, _, name = dotted.rpartition(".")
-    return getattr(importlib.import_module(module), name, None)
+@pytest.fixture(scope="module")
+def reference_writer():
+    return runpy.run_path(str(DOCS / "write_reference.py"))
 
 
-def public_names():
-    """Those of the packages that the manual names."""
-    top = [path.parent.name for path in ROOT.glob("jc_envs/[a-z]*/__init__.py")]
-    inner = ["agents.memories", "agents.models", "agents.model_free", "experiments.report"]
-    for package in ("jc_envs", *(f"jc_envs.{name}" for name in top + inner)):
-        yield from (f"{package}.{name}" for name in importlib.import_module(package).__all__)
+def test_the_reference_is_current(reference_writer):
+    committed = {page.name: page.read_text("utf-8") for page in (DOCS / "reference").iterdir()}
+    assert committed == reference_writer["pages"](), "Run `make reference`."
 
 
-@pytest.mark.slow
-def test_the_reference_has_every_public_name_and_env(site):
-    reference = "".join(page for path, page in site.items() if path.startswith("reference/"))
-    headings = re.findall(r'<h[23] id="(jc_envs\.[\w.]+)"', reference)
-    exported = {name for name in headings if name.split(".")[-2].islower()}
-    documented = {(name.rpartition(".")[2], id(find(name))) for name in exported}
-    names = set(public_names())
-    assert {"jc_envs.Record", "jc_envs.agents.audit_memory", "jc_envs.data.status"} <= names
-    assert {n for n in names if (n.rpartition(".")[2], id(find(n))) not in documented} == set()
-    assert [i for i in envs() if f"<code>{i}</code>" not in site["reference/ids.html"]] == []
+def test_the_reference_has_every_name_that_a_page_or_an_example_imports(reference_writer):
+    listed = {
+        (module, name)
+        for _, modules in reference_writer["PAGES"].values()
+        for module, names in modules.items()
+        for name in names.split()
+    }
+    imported = {
+        (module, name)
+        for path in (*PAGES, *(ROOT / "examples").glob("*.py"))
+        for module, names in re.findall(r"from (jc_envs\S*) import (.*)", path.read_text("utf-8"))
+        for name in names.split(", ")
+    }
+    assert ("jc_envs", "Record") in imported and imported - listed == set()
 
 
 @pytest.mark.slow
