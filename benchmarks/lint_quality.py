@@ -15,6 +15,7 @@ import gymnasium as gym
 
 from jc_envs._util.terminal import print_table
 from jc_envs.agents import apply_plan, lint_memory, load_model, similarities
+from jc_envs.agents.audit.cases import read_cases
 from jc_envs.agents.audit.expectation import Expectation
 from jc_envs.agents.language.reader import Reader
 from jc_envs.agents.lint.conflicts import CONTRADICTS
@@ -131,17 +132,21 @@ def answer_after_lint(model: str) -> None:
         "after lint and apply": [fact for fact in facts if fact.text in cleaned],
         "without every superseded fact": [fact for fact in facts if fact.id not in old],
     }
+    asked = {env.reset(options={"task_id": id})[0]["task"]: id for id in env.unwrapped.task_ids}
+    cases = read_cases([{"question": question, "expect": "?"} for question in asked], hold_out=0.5)
     rows = []
     for name, left in stores.items():
         passes = []
-        for id in env.unwrapped.task_ids:
-            seen, _ = env.reset(options={"task_id": id})
+        for case in cases:
+            seen, _ = env.reset(options={"task_id": asked[case.question]})
             scores = similarities(seen["task"], [fact.text for fact in left])
             best = [left[n] for n in sorted(range(len(left)), key=lambda n: -scores[n])[:3]]
             expected = Expectation.parse({"contains": env.unwrapped.question.answers[0]})
             passes.append(expected.met_by(reader(seen | {"memory": best}).action))
-        rows.append([name, str(len(left)), str(sum(passes)), "".join(str(int(p)) for p in passes)])
-    print_table(model, ("store", "facts", "of 100 questions pass", "each"), rows)
+        held_out = sum(ok for ok, case in zip(passes, cases, strict=True) if case.held_out)
+        rows.append([name, *map(str, (len(left), sum(passes), held_out))])
+    header = "store", "facts", f"of {len(cases)} questions pass", "of the audit's held-out half"
+    print_table(model, header, rows)
 
 
 def _share(part: int, whole: int) -> str:

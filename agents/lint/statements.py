@@ -18,7 +18,7 @@ _SECOND_CLAUSE = re.compile(
     r"\s+[a-z]"
 )
 _FIELD = re.compile(r"\W*(\w+(?: \w+){0,2})\W*:\W* (\S+(?: \S+){0,2})")
-_OCCASION = re.compile(r"\b(?:in|on|at|for|during|with|as)\b")
+_BEFORE_A_CONDITION = frozenset({"in", "on", "at", "for", "during", "with", "as"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,22 +143,20 @@ def shared_words(earlier: Statement, later: Statement) -> frozenset[str]:
 
 def _relate_values(earlier: Statement, later: Statement, frame: tuple[str, ...]) -> Relation:
     """Both begin with the same subject and `frame`, and then go on differently."""
-    old, new = (" ".join(each.predicate[len(frame) :]).lower() for each in (earlier, later))
     said = " ".join(frame)
     if later.tells_of_end or "instead" in later.text:
         return Relation.CHANGE
-    if not old or not new:
+    if len(frame) in (len(earlier.predicate), len(later.predicate)):
         return Relation.APART  # One only says more than the other.
     if earlier.is_negative != later.is_negative:
         return Relation.OTHER_WORDS
-    if english.ONE_VALUE.search(said) or _names_one_thing(earlier, frame):
-        is_event = earlier.is_past and frame[0] not in ("was", "were", "died")
-        if is_event or english.MANY_VALUES.search(said) or _differ_in_occasion(old, new):
-            return Relation.OTHER_VALUE
-        is_short = all(_is_one_value(each.predicate[len(frame) :]) for each in (earlier, later))
-        return Relation.NEW_VALUE if is_short else Relation.OTHER_VALUE
+    has_one_value = english.ONE_VALUE.search(said) or _names_one_thing(earlier, frame)
+    if has_one_value and _only_the_value_differs(earlier, later, frame):
+        return Relation.NEW_VALUE
     if earlier.topics & later.topics:
         return Relation.SAME_TOPIC
+    if has_one_value:
+        return Relation.OTHER_VALUE
     if english.MANY_VALUES.search(said) or (earlier.is_past and frame[0] != "was"):
         return Relation.APART
     if later.tells_of_change:
@@ -196,14 +194,18 @@ def _names_one_thing(fact: Statement, frame: tuple[str, ...]) -> bool:
     return is_definite or not english.ONE_OF_ITS_KIND.isdisjoint(subject)
 
 
-def _is_one_value(words: tuple[str, ...]) -> bool:
-    """Whether the words are a name, a number or a short phrase, and no clause of their own."""
-    return sum(word.islower() for word in words) <= 3
+def _only_the_value_differs(earlier: Statement, later: Statement, frame: tuple[str, ...]) -> bool:
+    """Whether nothing else in the wording leaves room for both values."""
+    is_event = earlier.is_past and frame[0] not in ("was", "were", "died")
+    if is_event or english.MANY_VALUES.search(" ".join(frame)):
+        return False
+    return all(_is_plain_value(each.predicate[len(frame) :]) for each in (earlier, later))
 
 
-def _differ_in_occasion(old: str, new: str) -> bool:
-    """Whether a value may hold only at some times, as in "lives in Oslo in summer"."""
-    return bool(_OCCASION.search(old) or _OCCASION.search(new))
+def _is_plain_value(words: tuple[str, ...]) -> bool:
+    """A name, a number or a short phrase, with no condition such as "Oslo in summer"."""
+    is_short = sum(word.islower() for word in words) <= 3
+    return is_short and _BEFORE_A_CONDITION.isdisjoint(words)
 
 
 def _same_subject(first: Statement, second: Statement) -> bool:

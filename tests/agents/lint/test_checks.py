@@ -126,7 +126,7 @@ def test_the_base_install_says_that_conflicts_were_not_checked(base_install):
     ],
 )
 def test_a_stated_date(base_install, text, do):
-    assert found([text], "expired") == ({"1": do} if do else {})
+    assert found([text, "Likes tea"], "expired") == ({"1": do} if do else {})
 
 
 def test_a_relative_date_counts_from_the_timestamp(base_install):

@@ -102,9 +102,11 @@ def test_an_undo_never_loses_what_was_written_since(notes, tmp_path):
 
 
 def test_a_plan_may_not_empty_its_store():
-    items = ["Is on leave until 3 March 2021"]
+    items = ["You must agree"]
+    lint_memory(items, plan="plan.json")
+    change_plan(lambda edits: edits["instruction"].update(do="remove"))
     with pytest.raises(UsageError, match="empty"):
-        apply_plan(lint_memory(items).plan, items)
+        apply_plan("plan.json", items)
 
 
 KILLED_AT = """
@@ -168,7 +170,9 @@ def test_a_langgraph_store_is_read_whole_and_restored_with_its_dates():
 
     store = InMemoryStore()
     for number, (user, text) in enumerate(facts_of_two_users(300)):
-        store.put(("memories", user), f"fact-{number % 303}", {"content": text})
+        store.put(
+            ("memories", user), f"fact-{number % 302 if number < 604 else 302}", {"content": text}
+        )
 
     def everything():
         return {(i.namespace, i.key): i.dict() for i in store.search((), limit=1000)}
