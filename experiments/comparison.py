@@ -17,7 +17,7 @@ from .results.model import Summary
 from .running.executors import check_executor
 from .running.runner import play
 from .running.store import open_run
-from .sweeping import Grid, Sweep
+from .sweeping import Grid, GridSearch
 
 
 def compare(
@@ -68,7 +68,9 @@ def compare(
     )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch)
-        plan = tune(Sweep(sweep, spec), folder, progress=progress) if sweep else make_plan(spec)
+        plan = (
+            tune(GridSearch(sweep, spec), folder, progress=progress) if sweep else make_plan(spec)
+        )
         summary = run_plan(plan, folder, progress=progress, files=bool(out))
     return summary.rows()
 
@@ -91,7 +93,7 @@ def run_plan(
         return publish(store, files=files, show=show)
 
 
-def tune(sweep: Sweep, folder: Path, *, progress: bool = True) -> Plan:
+def tune(sweep: GridSearch, folder: Path, *, progress: bool = True) -> Plan:
     """Play the sweep's points on dev, in subfolders, and return the plan of the best for test."""
     summaries = [
         run_plan(trial.plan, folder / trial.name, progress=progress) for trial in sweep.trials

@@ -65,7 +65,7 @@ class Trial:
         return best
 
 
-class Sweep:
+class GridSearch:
     """Each policy gets its own best memory and pruning settings.
 
     Other settings, such as the model, are the same for all policies: those under which the

@@ -71,9 +71,9 @@ def _compare(spec: RunSpec, out: Path | None, dry_run: bool) -> None:
 def _sweep(spec: RunSpec, sweeps: list[str], out: Path | None, dry_run: bool) -> None:
     from jc_envs.experiments.comparison import run_plan, tune
     from jc_envs.experiments.forecasting import forecast
-    from jc_envs.experiments.sweeping import Sweep
+    from jc_envs.experiments.sweeping import GridSearch
 
-    sweep = Sweep(parse_sweeps(sweeps), spec)
+    sweep = GridSearch(parse_sweeps(sweeps), spec)
     if dry_run:
         for trial in sweep.trials:
             echo(f"On {trial.name}, {forecast(trial.plan)}")

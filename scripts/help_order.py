@@ -15,13 +15,13 @@ FIRST_TOPICS = (None, "Size", "Results", OTHERS)
 
 def put_common_first(command: Any) -> None:
     """Regroup a command's options. Its arguments keep their order."""
-    arguments = [own for own in command.params if own.param_type_name == "argument"]
-    options = {own.opts[0]: own for own in command.params if own not in arguments}
-    plain = [flag for flag, own in options.items() if own.rich_help_panel is None]
-    common = COMMON.get(command.name, " ".join([*plain, MODEL])).split()
+    arguments = [param for param in command.params if param.param_type_name == "argument"]
+    options = {param.opts[0]: param for param in command.params if param not in arguments}
+    without_topic = [flag for flag, option in options.items() if option.rich_help_panel is None]
+    common = COMMON.get(command.name, " ".join([*without_topic, MODEL])).split()
     topics: dict[str | None, list[Any]] = {topic: [] for topic in FIRST_TOPICS}
     for flag in dict.fromkeys([*common, *options]):
         if option := options.get(flag):
             option.rich_help_panel = None if flag in common else option.rich_help_panel or OTHERS
             topics.setdefault(option.rich_help_panel, []).append(option)
-    command.params = [*arguments, *(option for own in topics.values() for option in own)]
+    command.params = [*arguments, *(option for group in topics.values() for option in group)]

@@ -15,7 +15,7 @@ from jc_envs.registry import parts
 from jc_envs.task_digest import digest_of, task_digest
 from jc_envs.task_env import declares, hook
 
-from .description import About, Setup
+from .description import About, RunSetup
 from .envs import Envs
 from .identity import fingerprint, portable
 from .players import Cast
@@ -91,9 +91,9 @@ def describe_conditions(
 
 def describe_setup(
     spec: RunSpec, envs: Envs, model: LanguageModel | None, cast: Cast, samples: Samples
-) -> Setup:
+) -> RunSetup:
     registered = envs.scored.spec
-    setup = Setup(
+    setup = RunSetup(
         held_out_tasks=fingerprint(samples.held_out), env_defaults=portable(registered.kwargs)
     )
     if samples.training:

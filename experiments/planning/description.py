@@ -14,13 +14,13 @@ from .spec import PruningSettings, RunSpec
 Quality = Literal["success", "score"]
 
 
-class _Stored(BaseModel):
+class _Described(BaseModel):
     """A field that was never set is left out of the JSON."""
 
     model_config = ConfigDict(extra="forbid", protected_namespaces=(), defer_build=True)
 
 
-class About(_Stored):
+class About(_Described):
     """The conditions of a run, as ``summary.json`` gives them. No field holds a path.
 
     Attributes:
@@ -88,7 +88,7 @@ class About(_Stored):
         return self.model_dump(include=set(names[: names.index("task")]), exclude_unset=True)
 
 
-class Setup(_Stored):
+class RunSetup(_Described):
     """What else decides the results of every policy. Long lists and code appear as checksums.
 
     Attributes:
@@ -117,7 +117,7 @@ class Setup(_Stored):
         return self
 
 
-class PolicyDescription(_Stored):
+class PolicyDescription(_Described):
     """One policy. A file that it reads, and a user's code, appear as checksums.
 
     Attributes:
@@ -178,14 +178,14 @@ class PolicyDescription(_Stored):
         return self.model_dump(include=set(names[: names.index("spec")]), exclude_defaults=True)
 
 
-class SeedTasks(_Stored):
+class SeedTasks(_Described):
     """The ids of the tasks that one seed learns from."""
 
     demos: list[str]
     rounds: list[str]
 
 
-class RunDescription(_Stored):
+class RunDescription(_Described):
     """All that a run knows of itself, apart from its episodes.
 
     Attributes:
@@ -200,7 +200,7 @@ class RunDescription(_Stored):
     """
 
     about: About
-    setup: Setup
+    setup: RunSetup
     policies: dict[str, PolicyDescription]
     held_out: list[str]
     training: dict[int, SeedTasks] = {}

@@ -19,7 +19,7 @@ from .describing import (
     storable_values,
     with_run_facts,
 )
-from .description import About, RunDescription, SeedTasks, Setup
+from .description import About, RunDescription, RunSetup, SeedTasks
 from .envs import find_envs, with_implied_settings
 from .jobs import Player
 from .players import choose_cast, open_model
@@ -54,7 +54,7 @@ class Plan:
     samples: Samples
     imported: tuple[Episode, ...]
     about: About
-    setup: Setup
+    setup: RunSetup
     doubt: str | None
     sweep: dict[str, Any] | None = None
 

@@ -34,7 +34,7 @@ class TokenCounter:
 
 
 @dataclass(frozen=True)
-class Judge:
+class EpisodeJudge:
     """A model's verdict on the answer that an evidence env was just given."""
 
     ask: AnswerJudge
@@ -61,7 +61,7 @@ class Cast:
     training_actors: dict[bool, Actor]
     agent: AgentLoop | None
     plug_in: Any
-    judge: Judge | None
+    judge: EpisodeJudge | None
     budget: int | None
     count_tokens: Callable[[str], int]
 
@@ -203,9 +203,9 @@ def _load_agent(spec: RunSpec, model: LanguageModel | None) -> AgentLoop:
     return AgentLoop(agent, model)
 
 
-def _judge(spec: RunSpec, env: Env, model: LanguageModel | None) -> Judge | None:
+def _judge(spec: RunSpec, env: Env, model: LanguageModel | None) -> EpisodeJudge | None:
     if not spec.judge:
         return None
     if model is None or not isinstance(env.unwrapped, EvidenceEnv):
         raise UsageError("--judge is for an env of questions, and needs a --model.")
-    return Judge(AnswerJudge(model, spec.actor.prompts))
+    return EpisodeJudge(AnswerJudge(model, spec.actor.prompts))

@@ -24,6 +24,7 @@ MOST_SEARCHED = 20_000
 _NO_STEP_LIMIT = 2**31
 # WebShop draws the cap anew at each start.
 _PRICE_CAP = re.compile(r",? and price lower than [\d.]+ dollars")
+_TOOL_CALL = re.compile(r"([\w-]+)\((\{.*\})\)", re.S)
 _PLACEMENT = re.compile(r"(?:put|move) (\w+ \d+) (?:in/on|in|on|to) (\w+ \d+)", re.I)
 
 
@@ -47,7 +48,7 @@ def import_trajectories(
     counts: Counter[str] = Counter()
     unlimited = {**make_env.arguments, "max_episode_steps": _NO_STEP_LIMIT}
     with closing(replace(make_env, arguments=unlimited)("all")) as env:
-        finder = _Finder(env, held_out)
+        finder = _TaskFinder(env, held_out)
         for each in written:
             episode = each.episode
             tasks, replay = finder.find(episode)
@@ -56,26 +57,26 @@ def import_trajectories(
                 continue
             if replay:
                 counts["replayed"] += 1
-                differs = each.has_outcome and abs(replay.score - episode.score) > 0.01
-                counts["ended otherwise than written, and count as replayed"] += differs
+                if each.has_outcome and abs(replay.score - episode.score) > 0.01:
+                    counts["ended otherwise than written, and count as replayed"] += 1
                 episode = replay
             else:
                 counts["taken as written, unchecked"] += 1
-                counts["of those state no outcome, and count as wins"] += not each.has_outcome
+                if not each.has_outcome:
+                    counts["of those state no outcome, and count as wins"] += 1
                 episode = _as_written(episode, hook(env, "action_syntax"), len(episodes))
-            counts["translated to the env's grammar"] += (
-                _actions(episode) != _actions(each.episode)[: len(episode.steps)]
-            )
+            if _actions(episode) != _actions(each.episode)[: len(episode.steps)]:
+                counts["translated to the env's grammar"] += 1
             episodes.append(
                 replace(episode, id=f"import-{len(episodes)}", demonstration=episode.success)
             )
-    examples = "; ".join(refused[:3]) + "; ..." * (len(refused) > 3)
+    examples = "; ".join(refused if len(refused) <= 3 else [*refused[:3], "..."])
     if not episodes:
         raise UsageError(
             f"Every trajectory is of a held-out task ({examples}), so a memory would be shown the "
             "answers. Give trajectories of training tasks."
         )
-    told = "; ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    told = "; ".join(f"{count:,} {what}" for what, count in counts.items())
     wins = sum(episode.success for episode in episodes)
     note = f"Trajectories imported: {len(episodes):,}, of which {wins:,} won ({told})."
     if refused:
@@ -83,7 +84,7 @@ def import_trajectories(
     return Imported(episodes, note, f"{stable_seed(*map(_course, episodes)):016x}")
 
 
-class _Finder:
+class _TaskFinder:
     def __init__(self, env: Env, held_out: Collection[str]) -> None:
         self._env = env
         self._ids = frozenset(hook(env, "task_ids"))
@@ -143,10 +144,18 @@ def _replay(env: Env, task_id: str, steps: Sequence[Step]) -> Episode:
     translate = getattr(env.unwrapped, "translate", str)
 
     def actor(observation: Observation, history: Sequence[Step], seed: int) -> Decision:
-        return Decision(translate(steps[len(history)].action), steps[len(history)].thought)
+        step = steps[len(history)]
+        action = _as_tool_call(step.action) if observation.get("tools") else step.action
+        return Decision(translate(action), step.thought)
 
     options = {"task_id": task_id}
     return play_episode(TimeLimit(env, len(steps)), actor, seed=0, options=options).episode
+
+
+def _as_tool_call(action: str) -> str:
+    """A chat's ``name({...})`` as the JSON that an env with tools takes."""
+    call = _TOOL_CALL.fullmatch(action)
+    return f'{{"name": "{call[1]}", "arguments": {call[2]}}}' if call else action
 
 
 def _as_written(episode: Episode, syntax: str, number: int) -> Episode:
@@ -158,7 +167,8 @@ def _as_written(episode: Episode, syntax: str, number: int) -> Episode:
     # Its id must not pass for one of this env's tasks.
     task_id = f"imported:{episode.task_id or number}"
     outcome = episode.final_observation, episode.success, episode.score
-    return Episode("", task_id, episode.task, steps, *outcome, records=episode.records)
+    kept = Episode("", task_id, episode.task, steps, *outcome, records=episode.records)
+    return replace(kept, task_digest=episode.task_digest)
 
 
 def _actions(episode: Episode) -> list[str]:

@@ -101,8 +101,8 @@ def _from_json(text: str, path: Path) -> Iterator[Written]:
         fields = entry if isinstance(entry, dict) else {"messages": entry}
         try:
             if fields.get("steps"):
-                own = _EPISODE.validate_python(fields)
-                yield Written(place, replace(own, score=_checked(own.score)))
+                episode = _EPISODE.validate_python(fields)
+                yield Written(place, replace(episode, score=_checked(episode.score)))
             else:
                 yield _from_chat(fields, place, with_tools)
         except (ValueError, LookupError, TypeError, AttributeError) as error:

@@ -59,3 +59,21 @@ def test_a_keeper_that_cannot_work_is_refused_before_any_work(
     with pytest.raises(UsageError, match=message):
         run(env_id, [policy], capacity=capacity, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_keeper_makes_a_memory_of_episodes_forget():
+    sizes = {"rounds": 1, "train_tasks": 20, "demos": 4, "eval_tasks": 4}
+    whole, kept = run("HiddenRule-v0", ["trajectory", "trajectory+keep:lru"], capacity=300, **sizes)
+    assert 0 < kept["memory_facts"]["figures"]["stored_tokens"] <= 300
+    assert kept["memory_cost"] < whole["memory_cost"]
+
+
+def test_a_users_keeper_is_known_by_its_arguments_and_needs_resume(tmp_path):
+    def shortest(record, store):
+        return -record.cost
+
+    again = functools.partial(run, STREAM, {"mine": shortest}, capacity=0.2, out=tmp_path)
+    [row] = again(eval_tasks=3)
+    assert row["keeper"].startswith("py:shortest") and row["errors"] == 0
+    with pytest.raises(UsageError, match=r"your keeper py:shortest.*--resume"):
+        again(eval_tasks=3)

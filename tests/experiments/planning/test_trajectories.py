@@ -202,3 +202,16 @@ def test_an_agent_is_known_by_each_usual_name(role, tmp_path):
     [written] = read_trajectories(tmp_path / "mine")
     steps = [(step.observation, step.action) for step in written.episode.steps]
     assert steps == [("Open it.", "push"), ("Stuck.", "pull")]
+
+
+def test_tool_calls_of_a_chat_are_replayed_in_an_env_that_offers_tools(tmp_path):
+    call = {"id": "1", "function": {"name": "replace", "arguments": '{"order": "A100"}'}}
+    messages = [
+        {"role": "user", "content": "A customer's kettle arrived damaged. Settle the case."},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "The case is closed."},
+    ]
+    (tmp_path / "chat.json").write_text(json.dumps({"task_id": "A100", "messages": messages}))
+    make_env = EnvMaker.find("examples.tool_env:OrderDesk-v0", {})
+    imported = import_trajectories(tmp_path / "chat.json", make_env, held_out=())
+    assert "1 replayed" in imported.note and imported.episodes[0].success
