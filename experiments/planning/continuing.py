@@ -77,8 +77,13 @@ def _with_stored_wording(plan: Plan, stored: RunDescription) -> Plan:
         for table, key in (("actor", "closing_question"), ("memory", "json_replies"))
         if stored.given.get(table, {}).get(key) is False and key not in stored.named
     }
-    spec = plan.spec.changed(**kept) if kept else plan.spec
-    return make_plan(spec, plan.model) if spec != plan.spec else plan
+    if not kept or plan.spec.changed(**kept) == plan.spec:
+        return plan
+    reworded = make_plan(plan.spec.changed(**kept), plan.model)
+    if reworded.players.keys() != plan.players.keys() or plan.setup.study:
+        # A sweep or a study made these policies itself. The runner refuses to mix their prompts.
+        return plan
+    return replace(reworded, sweep=plan.sweep)
 
 
 def _with_stored_budget(plan: Plan, stored: RunDescription) -> Plan:
