@@ -14,6 +14,7 @@ from . import flags
 from .options import DryRun, parse_sweeps
 
 if TYPE_CHECKING:
+    from jc_envs.experiments.planning.plan import Plan
     from jc_envs.experiments.results.model import Summary
 
 FLAGS = flags.POLICY + flags.PROTOCOL + flags.STUDY + flags.AGENT + flags.CAPACITY + flags.JUDGE
@@ -61,10 +62,14 @@ def _compare(spec: RunSpec, out: Path | None, dry_run: bool) -> None:
         model = plan.model  # One limit on calls covers both envs.
         if dry_run:
             echo(str(forecast(plan)))
-        elif spec.env_id:
-            summaries.append(run_plan(plan, out or Path("runs", plan.folder_name), show=True))
+            continue
+        if out:
+            folder = out if spec.env_id else out / env_id
         else:
-            summaries.append(run_plan(plan, (out or Path("runs")) / env_id, show=True))
+            folder = _default_folder(
+                Path("runs", plan.folder_name if spec.env_id else env_id), plan
+            )
+        summaries.append(run_plan(plan, folder, show=True))
     refuse_unranked(summaries)
 
 
@@ -79,8 +84,25 @@ def _sweep(spec: RunSpec, sweeps: list[str], out: Path | None, dry_run: bool) ->
             echo(f"On {trial.name}, {forecast(trial.plan)}")
         echo(f"On test, about: {forecast(sweep.on_test(sweep.trials[0].shared, {}))}")
         return
-    folder = out or Path("runs", "sweeps", sweep.folder_name)
+    folder = out or _default_folder(Path("runs", "sweeps", sweep.folder_name), sweep.trials[0].plan)
     refuse_unranked([run_plan(tune(sweep, folder), folder, show=True)])
+
+
+def _default_folder(first: Path, plan: "Plan") -> Path:
+    """A run that could only go on with ``--resume`` starts anew without it, in the next folder."""
+    if not (plan.doubt or any(policy.doubt for policy in plan.policies)) or not first.exists():
+        return first
+    latest, number = first, 2
+    while (following := first.with_name(f"{first.name}-{number}")).exists():
+        latest, number = following, number + 1
+    if plan.spec.resume:
+        return latest
+    echo(
+        f"An earlier run of this command is in {latest}. This one starts anew in {following}. "
+        "To go on with the latest run, add --resume.",
+        err=True,
+    )
+    return following
 
 
 def refuse_unranked(summaries: Iterable["Summary"]) -> None:

@@ -29,6 +29,18 @@ def test_the_same_command_finds_its_folder_and_a_changed_one_gets_another(cli, t
     assert len(list((tmp_path / "runs").iterdir())) == 2
 
 
+def test_a_run_with_a_users_code_starts_anew_beside_the_last_one_unless_it_is_resumed(
+    cli, tmp_path
+):
+    (tmp_path / "mine.py").write_text("def first(records, sufficient):\n    return records[:1]\n")
+    command = "compare", "JointCore-OR-v0", "-p", "py:mine.first", "--seeds", 1, "--eval-tasks", 3
+    cli(*command)
+    anew = cli(*command).stderr
+    assert "--resume" in anew and "0 stored episodes reused" in anew
+    assert "3 stored episodes reused" in cli(*command, "--resume").stderr
+    assert len(list((tmp_path / "runs").iterdir())) == 2
+
+
 def test_reproduce_memories_gives_the_calls_to_expect_and_keeps_within_them(cli, tmp_path):
     sizes = "--rounds", 1, "--train-tasks", 6, "--seeds", 1, "--max-steps", 20
     data = f"--env-arg=data_dir={write_games(tmp_path / 'games')}"
