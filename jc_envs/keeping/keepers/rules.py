@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import Counter
 
 from ...records import Record
 from ..keeper import Keeper
@@ -38,18 +39,17 @@ class Longest(Keeper):
 
 class Novel(Keeper):
     name = "novel"
-    summary = "keeps the records whose words are least like those of any stored record"
+    summary = "keeps the records that bring the most words that no stored record has"
 
     def __init__(self) -> None:
-        self._stored: dict[str, frozenset[str]] = {}
+        self._records_with: Counter[str] = Counter()
 
     def decide(self, record: Record, store: BoundedStore) -> list[Record]:
         words = read_wording(record.text).words
-        overlaps = (len(words & other) / (len(words) or 1) for other in self._stored.values())
-        given_up = store.put(record, 1 - max(overlaps, default=0))
-        self._stored[record.id] = words
+        given_up = store.put(record, sum(not self._records_with[word] for word in words))
+        self._records_with.update(words)
         for each in given_up:
-            del self._stored[each.id]
+            self._records_with.subtract(read_wording(each.text).words)
         return given_up
 
 

@@ -1,0 +1,185 @@
+"""The figures of docs/results/keeping.md: `python -m benchmarks.keeper_results PART FOLDER`.
+
+The parts are `keepers`, `ppo`, `features` and `embeddings`. They need LoCoMo and LongMemEval in
+the cache. Trained keepers and embeddings are kept in the folder, and are not made again.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from scipy import stats
+
+from jc_envs.agents import save_policy
+from jc_envs.agents.training.keeper import METHODS, train_keeper
+from jc_envs.agents.training.keeper.supervised import collect
+from jc_envs.keeping import BoundedStore
+from jc_envs.keeping.features import FEATURES, GROUPS, LONGEST, columns
+from jc_envs.keeping.gold import all_kept
+from jc_envs.keeping.trained import load_keeper
+from jc_envs.keeping.wording import read_wording
+from jc_envs.pruning.policy_file import Policy
+from jc_envs.wrappers import KeepEnv
+from jc_envs.wrappers.keeping import KeeperStage
+
+ENVS = {"LongMemEval": "LongMemEval-v0", "LoCoMo": "LoCoMo-v0", "JointCore": "JointCore-Stream-v0"}
+RULES = ("fifo", "random", "longest", "novel", "first-person")
+NO_FILLER = {"questions": "LongMemEval-v0", "history": "oracle", "capacity": 0.05}
+"""LongMemEval with only its evidence sessions, where a filler's style cannot help."""
+
+
+def outcomes(env: KeepEnv, keeper: str | Policy) -> np.ndarray:
+    """For each question that has gold, whether the keeper kept all of it."""
+    kept: list[bool] = []
+    for number, (id, stream) in enumerate(sorted(env.source.streams.items())):
+        if isinstance(keeper, Policy):  # The flat env has already read the records.
+            seen, _ = env.reset(options={"task_id": id})
+            for _ in stream.records:
+                seen, *_ = env.step(keeper.scores(seen))
+            records = env.store.records
+        else:
+            records = KeeperStage(keeper, env.source.capacity).sift(stream, number).survivors
+        ids = {record.id for record in records}
+        kept += [all_kept(evidence, ids) for evidence in stream.gold.questions]
+    return np.array(kept, float)
+
+
+def gain(env: KeepEnv, ours: np.ndarray, theirs: np.ndarray) -> str:
+    """The difference in points, with a 95% bootstrap interval over streams."""
+    sizes = np.array([len(env.source.streams[id].gold.questions) for id in env.task_ids])
+    sums = np.add.reduceat(ours - theirs, np.cumsum(sizes) - sizes)
+    low, high = stats.bootstrap(
+        (sums, sizes),
+        lambda won, asked, axis: won.sum(axis) / asked.sum(axis),
+        paired=True,
+        method="percentile",
+        random_state=0,
+    ).confidence_interval
+    return f"{100 * (ours - theirs).mean():+.1f} [{100 * low:.1f}, {100 * high:.1f}]"
+
+
+def trained(folder: Path, name: str, method: str) -> Policy:
+    path = folder / f"{name}-{method}.zip"
+    if path.exists():
+        return load_keeper(path)
+    return train_keeper(gym.make(ENVS[name], split="train"), path, method=method)
+
+
+def test_envs() -> dict[str, KeepEnv]:
+    envs = {name: KeepEnv(id, split="test") for name, id in ENVS.items()}
+    return envs | {"LongMemEval without filler": KeepEnv(**NO_FILLER, split="test")}
+
+
+def keepers(folder: Path) -> None:
+    """Every rule and every trained keeper, on every test split."""
+    policies = {f"{name}, {m}": trained(folder, name, m) for name in ENVS for m in METHODS}
+    for name, env in test_envs().items():
+        found = {rule: outcomes(env, rule) for rule in (*RULES, "oracle")}
+        best = found[max(RULES, key=lambda rule: found[rule].mean())]
+        found |= {label: outcomes(env, policy) for label, policy in policies.items()}
+        print(f"\n{name} at {env.source.capacity}, {len(best)} questions")
+        for label, kept in found.items():
+            print(f"  {label}: {100 * kept.mean():.1f}  {gain(env, kept, best)}", flush=True)
+
+
+def ppo(folder: Path) -> None:
+    """Stable-Baselines3's PPO with its default settings, on the generated env."""
+    from stable_baselines3 import PPO
+
+    path = folder / "JointCore-ppo.zip"
+    if not path.exists():
+        save_policy(PPO("MlpPolicy", "JointCore-Keep-v0", seed=0).learn(100_000), path)
+    env, policy = KeepEnv(split="test"), load_keeper(path)
+    env.action_space.seed(0)
+    for label, choose in (("random", lambda _: env.action_space.sample()), ("PPO", policy.scores)):
+        returns = []
+        for id in env.task_ids:
+            seen, _ = env.reset(options={"task_id": id})
+            returns.append(0.0)
+            for _ in env.stream.records:
+                seen, reward, *_ = env.step(choose(seen))
+                returns[-1] += reward
+        print(f"{label}: a return of {np.mean(returns):.3f}")
+    kept = outcomes(env, policy)
+    best = max((outcomes(env, rule) for rule in RULES), key=np.mean)
+    print(f"PPO keeps {100 * kept.mean():.1f}  {gain(env, kept, best)}")
+
+
+def features(folder: Path) -> None:
+    """What the default keeper loses when a group of features is held at its mean."""
+    for name, env in test_envs().items():
+        policy = trained(folder, name.split()[0], METHODS[0])
+        means = np.asarray(collect(env, policy).features.mean(axis=0)).ravel()
+        whole = outcomes(env, policy)
+        print(f"\n{name}: {100 * whole.mean():.1f}")
+        (weight, bias), *later = policy.layers
+        for group in GROUPS:
+            places, blind = columns(group), weight.copy()
+            blind[:, places] = 0
+            first = blind, bias + weight[:, places] @ means[places].astype(np.float32)
+            kept = outcomes(env, replace(policy, layers=(first, *later)))
+            print(f"  without {group}: {gain(env, kept, whole)}", flush=True)
+
+
+def embeddings(folder: Path) -> None:
+    """One logistic model on the features, with and without each record's sentence embedding."""
+    from sklearn.linear_model import LogisticRegression
+
+    length = FEATURES.index("length")
+    usable = columns(*(group for group in GROUPS if "store" not in group))
+    for name, arguments in (("LoCoMo", {"questions": "LoCoMo-v0"}), ("LongMemEval", NO_FILLER)):
+        train, test = (KeepEnv(**arguments, split=split) for split in ("train", "test"))
+        examples = [collect(env, None) for env in (train, test)]
+        plain = [2.5 * each.features[:, usable].toarray() for each in examples]
+        vectors = [
+            _embedded(env, folder / f"{name}-{env.source.env.split}.npy") for env in (train, test)
+        ]
+        log_tokens = examples[1].features[:, [length]].toarray().ravel() * np.log(LONGEST)
+        found = {}
+        for label, inputs in (
+            ("features", plain),
+            ("embeddings", [4 * each for each in vectors]),
+            ("both", [np.hstack([p, 4 * v]) for p, v in zip(plain, vectors, strict=True)]),
+        ):
+            model = LogisticRegression(C=0.2, max_iter=1000).fit(inputs[0], examples[0].worth > 0)
+            found[label] = _kept_by(test, model.decision_function(inputs[1]) - log_tokens)
+            against = gain(test, found[label], found["features"])
+            print(f"{name}, {label}: {100 * found[label].mean():.1f}  {against}", flush=True)
+
+
+def _embedded(env: KeepEnv, path: Path) -> np.ndarray:
+    """An assistant's turns are long and seldom gold, so they are left at zero to save time."""
+    if not path.exists():
+        from sentence_transformers import SentenceTransformer
+
+        streams = (env.source.streams[id] for id in env.task_ids)
+        texts = [read_wording(record.text) for stream in streams for record in stream.records]
+        places = [place for place, text in enumerate(texts) if text.speaker != "assistant"]
+        vectors = np.zeros((len(texts), 384), np.float32)
+        encoder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
+        vectors[places] = encoder.encode([texts[place].body for place in places])
+        np.save(path, vectors)
+    return np.load(path)
+
+
+def _kept_by(env: KeepEnv, priorities: np.ndarray) -> np.ndarray:
+    """As `outcomes`, for priorities that are given in the order of `task_ids`."""
+    given: Any = iter(priorities.tolist())
+    kept: list[bool] = []
+    for stream in (env.source.streams[id] for id in env.task_ids):
+        store = BoundedStore(env.source.room_for(stream))
+        for record in stream.records:
+            store.put(record, next(given))
+        kept += [all_kept(evidence, store) for evidence in stream.gold.questions]
+    return np.array(kept, float)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (keepers, ppo, features, embeddings)}
+    if len(sys.argv) != 3 or sys.argv[1] not in parts:
+        raise SystemExit(__doc__)
+    Path(sys.argv[2]).mkdir(parents=True, exist_ok=True)
+    parts[sys.argv[1]](Path(sys.argv[2]))
