@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from jc_envs import __version__
 from jc_envs._util.files import write_text
-from jc_envs.sections import Card, Cell, Document, Html, Plot, Table
+from jc_envs.sections import Cell, Document, Table
 
 from .markup import split_names, table_as_csv, table_as_latex
 
@@ -63,16 +63,11 @@ def _templates() -> jinja2.Environment:
         "asset": lambda name: Markup((folder / name).read_text(encoding="utf-8")),
         "detailed_columns": _detailed_columns,
         "split_names": split_names,
+        "kind_of": lambda block: type(block).__name__,
         "as_csv": table_as_csv,
         "as_latex": table_as_latex,
     }
-    for kind in (Card, Cell, Html, Plot, Table):
-        templates.tests[kind.__name__.lower()] = functools.partial(_is_a, kind)
     return templates
-
-
-def _is_a(kind: type, value: object) -> bool:
-    return isinstance(value, kind)
 
 
 def _detailed_columns(table: Table) -> set[int]:

@@ -55,7 +55,10 @@ def _lead(summary: Summary, found: Standing) -> str:
         ahead = f"{margin} ahead of {code(found.runner_up or '')}"
         return f"{best} wins with {quality}, {ahead}."
     if close := [label for label in found.tied if label not in found.level]:
-        lead += f", but the gap to {_names(close)} is not significant"
+        # Where the lead is shared, the margin has not been given yet.
+        shared = len(found.level) > 1 and close == [found.runner_up]
+        gap = f"the gap of {margin}" if shared else "the gap"
+        lead += f", but {gap} to {_names(close)} is not significant"
     if found.untested:
         reasons = (_why_untested(summary, found.best, label) for label in found.untested)
         everyone = len(found.untested) == len(summary.ranked) - 1
@@ -130,6 +133,10 @@ def _limits(summary: Summary, found: Standing) -> Iterator[str]:
     if missing := sum(policy.missing for policy in summary.ranked.values()):
         are = "is" if missing == 1 else "are"
         yield f"{counted(missing, 'episode')} {are} missing (the lead is on the other tasks)"
+    close = [summary.policies[label] for label in found.tied if label not in found.level]
+    builds = any(row.builds_by_seed for row in (summary.policies[found.best], *close))
+    if close and builds and len(summary.seeds) == 2:
+        yield "two seeds can prove only a very large gap"
     means = summary.shared_means[summary.about.headline]
     if found.tied and min(means[label] for label in found.tied) >= CEILING:
         yield "the leaders are at the ceiling"

@@ -8,6 +8,7 @@ import lab
 
 from jc_envs import Decision, Origin, Record, Scene
 from jc_envs.experiments import compare
+from jc_envs.experiments.running.store import open_run
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'><!--"
 
@@ -86,3 +87,11 @@ def obedient(observation, history, seed):
 
 def stored(folder):
     return json.loads((folder / "summary.json").read_text())
+
+
+def redescribe(folder, change):
+    """Make a run look as if it had been played otherwise. `change` alters its description."""
+    with open_run(folder, write=True) as store:
+        description = store.description.model_copy(deep=True)
+        change(description)
+        store.describe(description)

@@ -9,7 +9,8 @@ from report_browser import cells, contrasts, listed, overflows, section, tab_to
 from report_runs import Lessons, guests
 
 from jc_envs.experiments import compare, tabulate_runs
-from jc_envs.experiments.report import Point, Section, episodes, line_plot, write_page
+from jc_envs.experiments.report import Point, episodes, line_plot, write_page
+from jc_envs.sections import Document, Section
 
 pytestmark = pytest.mark.slow
 
@@ -53,7 +54,8 @@ def test_it_opens_with_the_verdict_and_gives_every_cost_a_unit(visit, report):
     path, summary = report
     page = visit(path)
     verdict = page.locator("header .verdict").first
-    assert verdict.inner_text().endswith(summary["verdict"]["text"])
+    assert verdict.inner_text().endswith(summary["verdict"]["text"].replace("`", ""))
+    assert summary["verdict"]["best"] in verdict.locator("code").all_inner_texts()
     assert verdict.bounding_box()["y"] < page.locator("table").first.bounding_box()["y"] < 800
     assert len(page.locator("header .warnings li").all()) == len(summary["warnings"])
     memory = [name for name in page.locator("th").all_text_contents() if "memory" in name.lower()]
@@ -61,7 +63,6 @@ def test_it_opens_with_the_verdict_and_gives_every_cost_a_unit(visit, report):
     plot = page.locator("figure", has_text="Success against cost").first
     cost = "Tokens per task" if summary["about"]["model"] else "Memory read"
     assert cost in plot.locator("svg").text_content()
-    assert summary["verdict"]["best"] in plot.locator("+ p").inner_text()
 
 
 def test_the_address_holds_the_whole_view(visit, report):
@@ -72,7 +73,7 @@ def test_the_address_holds_the_whole_view(visit, report):
     page.locator("#episode-list a").last.click()
     alone = view(page)
     page.select_option("#beside", "none")
-    page.locator("nav a").first.click()
+    page.locator("nav.main a").first.click()
     before, link = view(page), page.evaluate("location.hash")
     assert len(before[2]) == 2 and before[2][0] == page.locator("#episode-list a").last.inner_text()
     page.go_back()
@@ -132,6 +133,7 @@ def test_a_saved_plot_names_its_benchmark_and_has_a_size(visit, report):
     assert PLUS in texts and any(text.startswith("Corridor-v0") for text in texts)
     size = [float(drawing.get(side).removesuffix("pt")) for side in ("width", "height")]
     assert size == pytest.approx([float(n) for n in drawing.get("viewBox").split()[2:]])
+    assert "dashed line joins the policies" in " ".join(texts)
     assert "var(" not in download.value.path().read_text("utf-8")
 
 
@@ -142,6 +144,9 @@ def test_all_text_is_legible_in_both_themes(visit, report, scheme):
     assert (paper < 0.1, least >= 4.5) == (scheme == "dark", True)
     page.get_by_text("Switch theme").press("Enter")
     assert (contrasts(page)[0] < 0.1) == (scheme == "light")
+    page.reload()
+    assert (contrasts(page)[0] < 0.1) == (scheme == "light")
+    page.evaluate("localStorage.clear()")
 
 
 def test_an_episode_is_reached_and_read_by_keyboard(visit, report):
@@ -189,7 +194,7 @@ def test_a_demonstration_in_the_ancestry_of_an_abstraction_shows_its_text(visit,
 def test_curves_that_coincide_stay_visible(visit, tmp_path):
     lines = {name: [Point(1, 0.5), Point(2, 0.5), Point(3, 0.9)] for name in "abcd"}
     plot = line_plot("Equal", lines, "Round", "Success")
-    page = visit(write_page(tmp_path / "page.html", "Equal", [Section("Equal", [plot])]))
+    page = visit(write_page(tmp_path / "page.html", Document("Equal", [Section("Equal", [plot])])))
     on_top = page.locator("g[id^=axes] use").evaluate_all(
         """all => all.filter(own => {
             const box = own.getBoundingClientRect();

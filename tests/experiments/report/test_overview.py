@@ -6,7 +6,6 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 
 import lab
@@ -14,16 +13,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from report_runs import doors, guests, knowing, obedient, stored
+from report_runs import doors, guests, knowing, obedient, redescribe, stored
 
 from jc_envs import Record, UsageError
 from jc_envs.experiments import compare, tabulate_runs
-from jc_envs.experiments.report.formats import FORMATS, Overview
+from jc_envs.experiments.report.markup import as_latex, as_markdown
 from jc_envs.experiments.results.merging import merge
 from jc_envs.experiments.running.store import open_run
+from jc_envs.sections import Document, Section, Table
 
 pytestmark = pytest.mark.slow
 
+FORMATS = ("terminal", "csv", "markdown", "latex", "html")
 BOTH = {"none": "none", "notes": lab.Notes}
 ODD = "=1+1 | <b>x</b> & 50% $y_1$ #{z} \\ ~^ *기억*"
 
@@ -52,7 +53,7 @@ def merged(*folders):
 
 def test_a_job_array_merges_into_what_one_run_gives(runs):
     assert merged(*sorted((runs / "array").iterdir())).summary.to_dict() == stored(runs / "whole")
-    for format in FORMATS:
+    for format in FORMATS[:-1]:  # A page also says which folder has each episode.
         array, whole = (tabulate_runs(runs / own, format=format) for own in ("array", "whole"))
         assert array == whole
 
@@ -88,7 +89,7 @@ def test_a_finished_seed_is_taken_over_one_with_errors(runs, tmp_path, monkeypat
 
 
 def test_a_policy_with_fewer_seeds_is_named(runs):
-    assert "notes: only seed 1." in tabulate_runs([runs / "array/job-2", runs / "array/job-10"])
+    assert "`notes`: only seed 1." in tabulate_runs([runs / "array/job-2", runs / "array/job-10"])
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -141,10 +142,12 @@ def test_a_policy_tuned_for_each_column_has_one_row(tmp_path):
 def test_benchmarks_are_columns_and_actors_are_blocks(runs, tmp_path):
     compare("JointCore-OR-v0", ["full"], eval_tasks=4, seeds=1, out=tmp_path, progress=False)
     text = tabulate_runs([runs / "whole", tmp_path], metrics=["success", "steps"])
-    first, second, table, _ = text.split("\n\n")
+    first, second, _, table, _ = text.split("\n\n")
     assert first == "Doors-v0, py:reader: " + stored(runs / "whole")["verdict"]["text"]
     assert second.endswith(stored(tmp_path)["verdict"]["text"])
-    envs, header, _, own, _, notes, free, full = (re.split(" {2,}", t) for t in table.splitlines())
+    envs, header, _, own, _, notes, free, full = (
+        re.split(" {2,}", t) for t in table.splitlines()[:-1]
+    )
     assert (envs, own, free) == (
         ["", "Doors-v0", "JointCore-OR-v0"],
         ["py:reader:"],
@@ -168,9 +171,12 @@ def test_text_stays_text_in_a_spreadsheet_and_in_latex(runs, tmp_path):
 
 def as_model(folder, name, **settings):
     """Makes a run look as if that model had played it."""
-    with open_run(folder, write=True) as store:
-        own = {"actor": "language model", "model": {"name": name}, **settings}
-        store.set_meta({key: store.meta(key) | own for key in ("about", "settings")})
+    changes = {"actor": "language model", "model": {"name": name}, **settings}
+    redescribe(folder, lambda run: setattr(run, "about", run.about.model_copy(update=changes)))
+
+
+def one_cell(text, notes):
+    return Document("Title", [Section("", [Table(["A", "B"], [[text, "1"]])])], notes=notes)
 
 
 @pytest.fixture(scope="module")
@@ -192,8 +198,8 @@ def test_a_papers_table_has_blocks_columns_and_marks(paper):
     assert header == ["Policy", "Doors-v0: Success %", "Corridor-v0: Success %"]
     assert [row[0] for row in rows[::4]] == ["**large**", "**small**"]
     assert [row[1].partition(" ")[0] for row in rows] == ["", "0.0", "*91.7*", "**100.0**"] * 2
-    assert notes.count("No price is known") == notes.count("One seed") == 1
-    assert "- Corridor-v0, large; Corridor-v0, small: One seed" in notes
+    assert notes.count("its tokens are unknown") == 2
+    assert "- Corridor-v0, large; Corridor-v0, small: `none`: its tokens are unknown" in notes
 
 
 @pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
@@ -202,8 +208,8 @@ def test_the_latex_compiles_and_loses_nothing(paper, runs, tmp_path, packages):
         pytest.skip("needs pdflatex on the PATH")
     tabulate_runs(paper, out=tmp_path / "wide.tex", metrics=["success", "score", "memory_cost"])
     tabulate_runs(runs / "whole", out=tmp_path / "plain.tex")
-    wordy = Overview([merged(runs / "whole")], [], ["A note."] * 100)
-    (tmp_path / "wordy.tex").write_text(FORMATS["latex"](wordy), "utf-8")
+    wordy = one_cell("a", [f"Note {number}." for number in range(100)])
+    (tmp_path / "wordy.tex").write_text(as_latex(wordy), "utf-8")
     (tmp_path / "paper.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{{packages}}}"
         r"\begin{document}\input{wide}\input{plain}\input{wordy}\end{document}"
@@ -232,20 +238,14 @@ def test_a_damaged_run_is_left_out_and_named(runs, tmp_path, caplog, damage):
         table(tmp_path)
 
 
-@pytest.fixture(scope="module")
-def odd(runs):
-    return merged(runs / "odd")
-
-
 @settings(max_examples=200)
 @given(st.text("a1기_*`|\\<>&;#[]()!~$:/.+-=", min_size=1, max_size=12))
-def test_markdown_shows_any_label_as_it_is(odd, label):
-    summary = odd.summary.model_copy(update={"policies": {label: odd.summary.policies[ODD]}})
-    text = FORMATS["markdown"](Overview([replace(odd, summary=summary)], ["success"], [label]))
+def test_markdown_shows_any_label_as_it_is(label):
+    text = as_markdown(one_cell(label, [label]))
     parsed = MarkdownIt().enable(["table", "strikethrough"]).parse(text)
     cells = [token.children for token in parsed if token.type == "inline"]
     assert {part.type for parts in cells for part in parts} == {"text"}
-    assert [parts[0].content for parts in (cells[2], cells[5])] == [label, label]
+    assert [parts[0].content for parts in (cells[2], cells[4])] == [label, label]
 
 
 def test_the_command_passes_over_strays_and_writes_missing_and_stale_reports(runs, tmp_path, cli):

@@ -11,17 +11,9 @@ from report_runs import MARKUP, Lessons, doors, thinker
 
 from jc_envs import Record
 from jc_envs.experiments import compare
-from jc_envs.experiments.report import (
-    Cell,
-    Point,
-    Section,
-    Table,
-    episodes,
-    interval_plot,
-    line_plot,
-    write_page,
-)
+from jc_envs.experiments.report import Point, episodes, interval_plot, line_plot, write_page
 from jc_envs.experiments.running.store import open_run
+from jc_envs.sections import Card, Cell, Document, Section, Table
 
 pytestmark = pytest.mark.slow
 
@@ -45,8 +37,8 @@ def addresses(folder, **wanted):
 def test_the_page_shows_the_summarys_figures_and_only_sections_that_apply(visit, run):
     page, summary = visit(run), json.loads((run / "summary.json").read_text())
     assert page.locator("h2").all_inner_texts() == [
-        *("Results", "Paired comparisons", "Learning", "Task types", "Seeds", "Costs"),
-        *("Pruning", "One search", "Episodes", "Settings"),
+        *("Results", "Policies and terms", "Paired comparisons", "Learning", "Task types"),
+        *("Seeds", "Costs", "Pruning", "One search", "Episodes", "Settings"),
     ]
     assert "12 of 12 test tasks; 2 seeds" in page.inner_text("header")
     assert [row[:3] for row in cells(section(page, "Results"))] == [
@@ -58,9 +50,9 @@ def test_the_page_shows_the_summarys_figures_and_only_sections_that_apply(visit,
         for label, own in summary["policies"].items()
     ]
     test, row = summary["comparisons"][0], cells(section(page, "Paired comparisons"))[0]
-    assert row[:2] == ["lessons", f"{100 * test['difference']:+.1f}"]
+    assert row[:3] == ["lessons", "none", f"{100 * test['difference']:+.1f}"]
     assert test["p_holm"] < 0.05
-    assert row[2].endswith(f"p = {test['p_holm']:.3f}")
+    assert row[3].endswith(f"p = {test['p_holm']:.3f}")
     for plot in page.locator("figure svg").all_text_contents():
         assert ODD in plot
     held_out, training = section(page, "Learning").locator("svg").all_text_contents()
@@ -120,7 +112,7 @@ def test_two_policies_side_by_side_on_one_task(visit, run):
     failed, other = page.locator(".pane h3").all_inner_texts()
     assert failed in addresses(run, policy="none", success="0")
     assert other == failed.replace("none", ODD)
-    assert shlex.split(page.inner_text(".pane code")) == ["jc-envs", "explain", "RUN", failed]
+    assert shlex.split(page.inner_text(".pane code")) == ["jc-envs", "explain", str(run), failed]
     assert page.locator(".differs").count() == 2
     assert page.get_by_text("Memory: 1 record shown, 3 left out").count() == 1
     left, right = (pane.bounding_box() for pane in page.locator(".pane").all())
@@ -141,10 +133,10 @@ def test_jointcore_has_pruning_by_condition_and_family_and_a_drawn_search(visit,
     policies = ["full", "one-by-one", "jointcore"]
     compare("JointCore-v0", policies, eval_tasks=18, seeds=1, out=tmp_path, progress=False)
     page = visit(tmp_path, 360)
-    assert section(page, "Pruning").locator("h3").all_inner_texts()[:3] == [
+    assert section(page, "Pruning").locator("h3, summary").all_inner_texts()[:3] == [
         "Pruning, where the condition holds",
         "Pruning, where the condition fails and the empty memory is enough",
-        "Minimum % by family",
+        "Minimum % by family, where the condition holds",
     ]
     assert len(cells(section(page, "Task types"))) == 9
     drawn = section(page, "One search").locator("details").first
@@ -171,12 +163,14 @@ def test_errors_stand_apart_from_failures(visit, tmp_path, monkeypatch):
     monkeypatch.setenv("LAB_FAULTS", str(tmp_path))
     (tmp_path / "learn").touch()
     doors({"notes": lab.Notes}, out=tmp_path)
-    assert visit(tmp_path).locator("h2").all_inner_texts() == ["Results", "Errors", "Settings"]
+    assert visit(tmp_path).locator("h2").all_inner_texts() == [
+        *("Results", "Policies and terms", "Errors", "Settings")
+    ]
     (tmp_path / "test-03").touch()
-    doors({"none": "none"}, out=tmp_path)
+    doors({"none": "none"}, out=tmp_path, resume=True)
     page = visit(tmp_path)
-    counts = [row[-4:] for row in cells(section(page, "Results"))]
-    assert counts == [["0", "0", "2", "24"], ["22", "2", "2", "2"]]
+    counts = [row[-3:] for row in cells(section(page, "Results"))]
+    assert counts == [["0", "2", "24"], ["22", "2", "2"]]
     tracebacks = section(page, "Errors").locator("pre").all_text_contents()
     assert [text.count("lab.py") > 0 for text in tracebacks] == [True, True]
     assert "the door came off" in tracebacks[1]
@@ -231,12 +225,14 @@ def test_a_studys_page(visit, tmp_path):
     blocks = [
         MARKUP,
         Table(["Memory", "Loss"], [[MARKUP, Cell("1.0", MARKUP)], ["none", "–"]]),
+        Card(MARKUP, MARKUP, [(MARKUP, MARKUP)]),
         line_plot(MARKUP, lines, "Round", "Loss", percent=True),
         interval_plot("Effects", {ODD: (0.1, (0, 0.2)), "b": (0, None)}, "Δ", reference=0),
     ]
     sections = [Section("Effect", blocks), Section("Empty", [])]
-    page = visit(write_page(tmp_path / "study.html", MARKUP, sections, notes=[MARKUP]))
-    assert page.locator("h1, .notes li, section > p").all_inner_texts() == [MARKUP] * 3
+    page = visit(write_page(tmp_path / "study.html", Document(MARKUP, sections, notes=[MARKUP])))
+    texts = page.locator("h1, .notes li, section > p, .card :is(small, h3, dt, dd)")
+    assert texts.all_inner_texts() == [MARKUP] * 7
     assert cells(section(page, "Effect")) == [[MARKUP, "1.0", MARKUP], ["none", "–", ""]]
     assert page.locator("h2").count() == 1
     assert [ODD in plot for plot in page.locator("svg").all_text_contents()] == [True, True]

@@ -8,11 +8,10 @@ from pathlib import Path
 import lab
 import pytest
 from mock_server import Answer, MockServer
-from report_runs import doors, knowing, obedient, stored
+from report_runs import doors, knowing, obedient, redescribe, stored
 
 from jc_envs.experiments import compare, tabulate_runs
-from jc_envs.experiments.results.summary import summarize
-from jc_envs.experiments.results.terminal import print_summary
+from jc_envs.experiments.report import publish
 from jc_envs.experiments.running.store import open_run
 from jc_envs.usage import count_call
 
@@ -22,7 +21,7 @@ def printed(capsys):
     def printed(folder):
         capsys.readouterr()
         with open_run(folder) as store:
-            print_summary(summarize([store]))
+            publish(store, files=False, show=True)
         return capsys.readouterr().out
 
     return printed
@@ -30,7 +29,7 @@ def printed(capsys):
 
 def rows(text, caption):
     """The cells of the table under a caption."""
-    table = text.partition(caption)[2].split("\n\n")[1].rpartition("─\n")[2]
+    table = text.partition(caption)[2].split("\n\n")[0].rpartition("─\n")[2]
     return [re.split(" {2,}", line.strip()) for line in table.splitlines()]
 
 
@@ -67,7 +66,7 @@ def test_tokens_and_dollars_go_by_purpose_and_training_stands_apart(tmp_path, pr
     assert calls > 4 and lessons["training_tokens_per_seed"] == 1010 * calls
     assert lessons["training_usd_per_seed"] == pytest.approx(a_call * calls)
     text = printed(tmp_path)
-    assert "lessons costs least ($0.00210 a task)" in text and "at your own price" in text
+    assert "`lessons` costs least, with 0.00210 US dollars" in text and "at your own price" in text
     assert ["pruned", "selection", "1,000", "400.0", "10.0", "6.00", "0.00210"] in rows(
         text, "Tokens: means"
     )
@@ -87,7 +86,7 @@ def test_it_says_whose_price_it_is(tmp_path, printed, name, note):
 
 
 @pytest.mark.slow
-def test_unread_actions_and_cut_prompts_stand_above_the_results(tmp_path, printed):
+def test_unread_actions_stand_above_the_results_and_cut_observations_are_counted(tmp_path, printed):
     def reply(prompt):
         return "Let me think." if "test/" in prompt and " cat " in prompt else "red"
 
@@ -97,9 +96,8 @@ def test_unread_actions_and_cut_prompts_stand_above_the_results(tmp_path, printe
         greeting = {"greeting": "Hello. " * 2000}
         doors(["none"], out=tmp_path, config=config, env_args=greeting, seeds=1, **model)
     above = printed(tmp_path).partition("Means per held-out task")[0]
-    assert "prompts were cut; up to 33.3% of replies held no action" in above
-    assert "WARNING: none: 33.3% of the model's replies held no action" in above
-    assert "WARNING: none: 12 prompts had to be cut" in above
+    assert "WARNING: `none`: 33.3% of the model's replies held no action" in above
+    assert stored(tmp_path)["policies"]["none"]["events"]["cut_observations"] == 12
 
 
 def counting_reader(observation, history, seed):
@@ -131,16 +129,19 @@ def test_evidence_goes_by_category_and_leaves_out_questions_without_gold(questio
         "one hop": 1,
         "two hops": 0.5,
     }
-    assert rows(printed(questions), "Evidence:")[1][:4] == ["bm25:1", "0.333", "75.0", "100.0"]
+    assert rows(printed(questions), "Means per question")[1][:4] == [
+        "bm25:1",
+        "0.333",
+        "75.0",
+        "100.0",
+    ]
     assert "Evidence recall % by category" in (questions / "report.html").read_text("utf-8")
 
 
 @pytest.mark.slow
 def test_a_trained_pruner_has_a_break_even(questions, printed):
-    with open_run(questions, write=True) as store:
-        policies = store.meta("policies")
-        policies["bm25:1"]["training_cost"] = {"tokens": 3001}
-        store.set_meta({"policies": policies})
+    cost = {"tokens": 3001}
+    redescribe(questions, lambda run: setattr(run.policies["bm25:1"], "training_cost", cost))
     said = "saves 30 a question, so it has paid for itself after 101 questions"
     assert said in printed(questions)
 
@@ -164,7 +165,7 @@ def test_each_memory_has_its_size_its_learning_and_its_own_figures(tmp_path, pri
     proud, notes = rows(text, "Memories: means per seed")
     assert float(proud.pop(5)) < 5
     assert proud == ["proud", "judges for itself", "–", "2.50", "360.0", "0.75"]
-    assert notes[1] == "told the truth" and "proud: judges its episodes itself" in text
+    assert notes[1] == "told the truth" and "`proud`: judges its episodes itself" in text
     assert "seconds" not in json.dumps(stored(tmp_path)["policies"])
 
 
@@ -199,8 +200,7 @@ def test_a_sample_says_how_it_was_weighted(tmp_path, printed, monkeypatch):
 def test_a_run_of_another_release_says_so_in_every_table(tmp_path, printed):
     doors(["none"], out=tmp_path)
     assert "as stored" not in printed(tmp_path)
-    with open_run(tmp_path, write=True) as store:
-        store.set_meta({"versions": [{"jc-envs": "0.1.0"}]})
+    redescribe(tmp_path, lambda run: setattr(run, "versions", [{"jc-envs": "0.1.0"}]))
     said = "Played with jc-envs 0.1.0, and shown as stored"
     assert said in printed(tmp_path) and said in tabulate_runs(tmp_path, format="latex")
 
