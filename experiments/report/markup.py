@@ -155,7 +155,7 @@ def _markdown_table(table: Table) -> list[str]:
         grid.append([f"**{cells[0]}**"] if table.is_heading(row) else cells)
     header, *rows = aligned(grid, table.text_columns)
     rule = [
-        "-" * (len(name) - 1) + ("-" if place < table.text_columns else ":")
+        "-" * max(len(name) - 1, 1) + ("-" if place < table.text_columns else ":")
         for place, name in enumerate(header)
     ]
     return [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]

@@ -32,7 +32,6 @@ _EVENTS = {
     "follow_up_calls": "second calls to get an action",
     "answers_at_limit": "answers that ended at our token limit",
     "policy_errors": "episodes lost because the policy raised an error",
-    "calls_without_usage": "calls whose tokens the server did not state",
     "calls_of_unknown_episode": "calls from a plug-in's threads, counted for the policy as a whole",
     "unfinished_attempts": "episodes that the agent left before their end",
     "unused_tool_calls": "tool calls that came after the first of a reply, and were not made",
@@ -104,8 +103,8 @@ def _run_notes(summary: Summary) -> Iterator[str]:
     kind = max(shares, key=lambda kind: abs(shares[kind][0] - shares[kind][1]), default=None)
     if kind is not None and abs(shares[kind][0] - shares[kind][1]) >= NOTABLE_SHIFT:
         yield (
-            f"The sample has {shares[kind][0]:.0%} {kind} tasks where the split has "
-            f"{shares[kind][1]:.0%}, so its score is not that of the whole split."
+            f"Tasks of the type {kind!r} are {shares[kind][0]:.0%} of the sample and "
+            f"{shares[kind][1]:.0%} of the split, so the score is not that of the whole split."
         )
     if about.left_out:
         yield f"Left out of training, as they are held out: {counted(about.left_out, 'task')}."
@@ -173,7 +172,7 @@ def _policy_notes(policy: PolicyResult, summary: Summary) -> Iterator[str]:
     elif policy.complete and policy.errors and not policy.times("policy_errors"):
         yield f"{counted(policy.errors, 'error')} outside the held-out episodes. The page has them."
     if policy.episodes and policy.total_tokens is None:
-        yield "its tokens are unknown, because not all calls came with a count."
+        yield "the tokens are unknown, because calls were made through a client of your own."
     if policy.attempts and policy.complete:
         yield (
             f"success is the first attempt's. With retries it is "

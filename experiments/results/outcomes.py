@@ -131,7 +131,7 @@ def spending(
     """
     called = summed.get(f"{purpose}_calls", 0) > 0
     counted = any(summed.get(f"{purpose}_{kind}_tokens") for kind in ("prompt", "reply"))
-    unknown = called and (summed.get("calls_without_usage") or not (counted or model_free))
+    unknown = called and not (counted or model_free)
 
     def share(kind: str) -> float | None:
         return None if unknown or not count else summed.get(f"{purpose}_{kind}", 0.0) / count

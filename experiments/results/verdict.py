@@ -11,6 +11,8 @@ from .ranking import Standing, amount, expense, main_cost, standing
 from .wording import code, cost_unit, counted, figure, listed, number, scores_f1
 
 CEILING, FLOOR = 0.95, 0.05
+NEAR = 0.05
+"""A policy that is further behind the leader is not offered as its cheaper equal."""
 
 
 def judge(summary: Summary) -> Verdict:
@@ -18,7 +20,7 @@ def judge(summary: Summary) -> Verdict:
     if found is None:
         return Verdict(best=None, tied=[], untested=[], fewest_calls=None, text=_nothing(summary))
     tied = [label for label in summary.policies if label in (found.best, *found.tied)]
-    sentences = [_lead(summary, found), _cost(summary, tied)]
+    sentences = [_lead(summary, found), _cost(summary, found, tied)]
     if limits := list(_limits(summary, found)):
         sentences.append(f"Note that {listed(limits)}.")
     return Verdict(
@@ -91,24 +93,33 @@ def _why_untested(summary: Summary, best: str, label: str) -> str:
     return why_untested(summary.policies[best], summary.policies[label]) or ""
 
 
-def _cost(summary: Summary, tied: Sequence[str]) -> str:
+def _cost(summary: Summary, found: Standing, leaders: Sequence[str]) -> str:
     name = main_cost(summary)
-    cheapest = _lowest(summary, tied, name)
+    near = [label for label in leaders if _behind(summary, found, label) <= NEAR]
+    cheapest = _lowest(summary, near, name)
     label = min(cheapest, key=lambda label: expense(summary, label))
     calls = f"{figure(summary.policies[label], 'model_calls')} model calls"
     spent = f"{_spent(summary, label, name)} and {calls} per task"
-    if len(tied) == 1:
+    if len(leaders) == 1:
         return f"It takes {spent}."
+    if len(near) == 1:
+        return f"{code(label)} takes {spent}."
     alike = [each for each in cheapest if expense(summary, each) == expense(summary, label)]
-    if len(alike) == len(tied):
-        return f"Each takes {spent}."
+    these = "these" if near == leaders else "those at or near the lead"
+    if len(alike) == len(near):
+        return f"Each of {these} takes {spent}."
     verb = "costs" if len(alike) == 1 else "cost"
-    sentence = f"Of these, {_names(alike)} {verb} least, with {spent}"
-    smallest = _lowest(summary, tied, "memory_cost")
+    sentence = f"Of {these}, {_names(alike)} {verb} least, with {spent}"
+    smallest = _lowest(summary, near, "memory_cost")
     if label not in smallest:
         shown = _spent(summary, smallest[0], "memory_cost")
         sentence += f"; {code(smallest[0])} has only {shown}"
     return sentence + "."
+
+
+def _behind(summary: Summary, found: Standing, label: str) -> float:
+    means = summary.shared_means[summary.about.headline]
+    return round(means[found.best] - means[label], 10)
 
 
 def _lowest(summary: Summary, labels: Sequence[str], name: str) -> list[str]:
@@ -133,10 +144,8 @@ def _limits(summary: Summary, found: Standing) -> Iterator[str]:
     if missing := sum(policy.missing for policy in summary.ranked.values()):
         are = "is" if missing == 1 else "are"
         yield f"{counted(missing, 'episode')} {are} missing (the lead is on the other tasks)"
-    close = [summary.policies[label] for label in found.tied if label not in found.level]
-    builds = any(row.builds_by_seed for row in (summary.policies[found.best], *close))
-    if close and builds and len(summary.seeds) == 2:
-        yield "two seeds can prove only a very large gap"
+    if any(_behind(summary, found, label) > 2 * NEAR for label in found.tied):
+        yield "more tasks or seeds are needed to settle even a large gap"
     means = summary.shared_means[summary.about.headline]
     if found.tied and min(means[label] for label in found.tied) >= CEILING:
         yield "the leaders are at the ceiling"

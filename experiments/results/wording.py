@@ -114,7 +114,7 @@ def number(name: str, value: float | None, sign: str = "") -> str:
     if value is None:
         return ABSENT
     if value == 0:
-        sign = ""
+        value, sign = 0.0, ""  # Not -0.0.
     if is_share(name):
         return f"{100 * value:{sign}.1f}"
     return f"{value:{sign},.{_decimals(name, abs(value))}f}"

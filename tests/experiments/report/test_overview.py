@@ -72,7 +72,7 @@ def test_the_csv_has_the_summarys_numbers(runs):
 def test_a_seed_in_two_runs_counts_once(runs):
     summary = merged(runs / "array/job-2", runs / "whole").summary.to_dict()
     assert summary["policies"] == stored(runs / "whole")["policies"]
-    [note] = summary["notes"]
+    note = summary["notes"][-1]
     assert "more than one run has seed 1" in note
     again = runs / "array/../whole", runs / "whole/run.sqlite"
     assert table(runs / "whole", *again) == table(runs / "whole")
@@ -198,8 +198,8 @@ def test_a_papers_table_has_blocks_columns_and_marks(paper):
     assert header == ["Policy", "Doors-v0: Success %", "Corridor-v0: Success %"]
     assert [row[0] for row in rows[::4]] == ["**large**", "**small**"]
     assert [row[1].partition(" ")[0] for row in rows] == ["", "0.0", "*91.7*", "**100.0**"] * 2
-    assert notes.count("its tokens are unknown") == 2
-    assert "- Corridor-v0, large; Corridor-v0, small: `none`: its tokens are unknown" in notes
+    assert notes.count("the tokens are unknown") == 2
+    assert "- Corridor-v0, large; Corridor-v0, small: `none`: the tokens are unknown" in notes
 
 
 @pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])

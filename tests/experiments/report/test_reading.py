@@ -41,8 +41,8 @@ def test_the_page_says_what_the_task_is_what_each_policy_does_and_what_a_weight_
 @pytest.mark.parametrize("policy", ["top-k", "random", "oracle", "empty"])
 def test_shown_and_left_out_add_up_to_the_whole_memory(visit, pruners, policy):
     def counts(label):
-        page = visit(pruners / "it's 6", view=f"#episode={label}/0/test-0")
-        title = page.locator(".pane li > details > summary").last.inner_text()
+        page = visit(pruners / "it's 6", view=f"#episode={label}/0/test-1")
+        title = page.locator(".pane li > details > summary").nth(1).inner_text()
         return [int(word) for word in title.split() if word.isdigit()]
 
     [whole], (shown, left_out, *needed) = counts("full"), counts(policy)
@@ -67,7 +67,7 @@ def test_a_needed_record_that_retrieval_left_out_is_shown_with_its_text(visit, t
 def test_the_explain_command_of_a_merged_page_runs_as_shown(visit, pruners, cli):
     page = visit(pruners.parent / "all.html")
     page.select_option("[name=benchmark]", index=1)
-    page.select_option("[name=policy]", "top-k")
+    page.select_option("[name=policy]", "empty")
     page.select_option("[name=outcome]", "failure")
     program, *words = shlex.split(page.inner_text(".pane code"))
     assert (program, words[:2]) == ("jc-envs", ["explain", str(pruners / "it's 8")])

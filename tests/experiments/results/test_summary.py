@@ -194,7 +194,7 @@ def test_a_sample_says_how_it_was_weighted(tmp_path, printed, monkeypatch):
     for mix, said in (("balanced", "equal weight for each"), ("benchmark", "benchmark's own mix")):
         doors(["none"], out=tmp_path / mix, eval_tasks=4, task_mix=mix)
         assert said in printed(tmp_path / mix)
-    assert "has 50% cat tasks where the split has 75%" in printed(tmp_path / "balanced")
+    assert "'cat' are 50% of the sample and 75% of the split" in printed(tmp_path / "balanced")
 
 
 def test_a_run_of_another_release_says_so_in_every_table(tmp_path, printed):
@@ -216,5 +216,5 @@ def test_any_terminal_gets_aligned_tables_and_no_escape_code(cli):
     ran = cli("compare", "lab:Doors-v0", *policies, *greeting, "--rounds=0", **terminal("ascii"))
     for text in (ran.stdout, cli("report", "runs", **terminal("cp1252")).stdout):
         assert r"\x1b[2J" in text and "\x1b" not in text
-        none, notes = re.findall(r"^ ?(?:none|\\uae30\\uc5b5)  .*?\]", text, re.MULTILINE)
+        none, notes = re.findall(r"^ ?(?:none|\\uae30\\uc5b5)  .*?\[", text, re.MULTILINE)
         assert len(none) == len(notes)

@@ -42,8 +42,7 @@ def test_a_leader_that_beats_only_the_baseline_is_no_winner(judged):
         "untested": [],
         "fewest_calls": "many",
         "text": "`most` has 91.7% success and leads by 8.3 points, but the gap to `many` is not "
-        "significant. Of these, `most` costs least, with 12.0 cost units of memory read and 2.00 "
-        "model calls per task.",
+        "significant. `most` takes 12.0 cost units of memory read and 2.00 model calls per task.",
     }
 
 
@@ -56,7 +55,7 @@ def test_equal_policies_share_the_lead_and_all_that_are_cheapest_are_named(judge
 
 
 @pytest.mark.parametrize(
-    ("tasks", "said"), [(12, "at the ceiling"), (0, "at the floor"), (6, "Each takes")]
+    ("tasks", "said"), [(12, "at the ceiling"), (0, "at the floor"), (6, "Each of these takes")]
 )
 def test_a_ceiling_or_a_floor_that_all_share_is_named(judged, tasks, said):
     text = judged({"a": knowing(tasks), "b": knowing(tasks)})["text"]
@@ -71,6 +70,12 @@ def test_with_one_seed_a_memory_is_untested_and_not_tied(judged, tmp_path):
     assert {(t["p"], t["p_holm"]) for t in stored(tmp_path)["comparisons"]} == {(None, None)}
     latex = tabulate_runs(tmp_path, format="latex")
     assert "50.0$^?$" in latex and r"\underline" not in latex
+
+
+def test_a_policy_far_behind_is_no_cheap_equal_just_because_the_run_is_small(judged):
+    verdict = judged({"none": "none", "all": knowing(12)}, eval_tasks=4)
+    assert verdict["tied"] == ["none", "all"]
+    assert "`all` takes" in verdict["text"] and "more tasks or seeds are needed" in verdict["text"]
 
 
 def test_one_saved_file_is_one_build_however_many_seeds_play_it(tmp_path):
