@@ -14,6 +14,9 @@ from .smallest_gap import smallest_gap
 from .upper_limit import UpperLimit
 from .workload import Workload
 
+KEEPER_MARGIN = 2
+"""A keeper's calls do not depend on how well the actor plays, so the rehearsal bounds them."""
+
 
 def forecast(plan: Plan) -> Forecast:
     """Rehearse a few tasks of each policy with stand-ins, and scale that up to the whole plan."""
@@ -33,6 +36,8 @@ def forecast(plan: Plan) -> Forecast:
         for policy, workload in zip(plan.policies, workloads, strict=True):
             likely, searches = rehearsal.run(policy, workload)
             most = limit.of(policy, workload, searches).at_least(likely)
+            if policy.keeper and policy.keeper.needs_model:
+                most += likely * KEEPER_MARGIN
             items.append(Item(policy.label, likely * len(plan.seeds), most * len(plan.seeds)))
     if plan.model:
         items.append(Item("checking the model", *limit.of_first_check()))

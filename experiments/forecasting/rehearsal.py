@@ -13,8 +13,9 @@ from jc_envs.abilities import Abilities
 from jc_envs.agents.forecast import Cost
 from jc_envs.agents.memories import make_memory
 from jc_envs.task_env import declares, hook
-from jc_envs.usage import metered
+from jc_envs.usage import PURPOSES, Purpose, metered
 from jc_envs.wrappers import Played
+from jc_envs.wrappers.keeping import KeeperStage
 
 from ..planning.jobs import Job
 from ..planning.plan import Plan
@@ -28,7 +29,7 @@ from .workload import Workload
 DEMONSTRATIONS, TRAINING_TASKS, FROZEN_TASKS = 12, 6, 12
 """The most that are rehearsed. Training is rehearsed twice: as the memory fills, and after."""
 JUDGE_PROMPT_TOKENS = 200
-TYPICAL_MEMORY, TYPICAL_SEARCH = "joint", "jointcore"
+TYPICAL_MEMORY, TYPICAL_KEEPER, TYPICAL_SEARCH = "joint", "fifo", "jointcore"
 # An encoder would take long to load and run, and BM25 keeps as many records.
 _RETRIEVER_WITH_ENCODER = re.compile(r"^(?:dense|rerank):(\d+).*")
 
@@ -41,7 +42,7 @@ class Rehearsed(NamedTuple):
 
 
 class Rehearsal:
-    """Plays samples of a plan's tasks. A user's own memory or pruner is never run, as it may pay.
+    """Plays samples of a plan's tasks. A user's own code is never run, as it may pay.
 
     Args:
         env_of: Gives the open env of a split.
@@ -58,7 +59,11 @@ class Rehearsal:
         self._searched = False
 
     def run(self, policy: Policy, work: Workload) -> Rehearsed:
-        if not (policy.description.memory or "").startswith("py:"):
+        policy = replace(policy, keeper=self._rehearsed_keeper(policy))
+        in_memory = [policy.description.memory or ""]
+        if not policy.keeper:
+            in_memory.append(policy.description.keeper or "")
+        if not any(name.startswith("py:") for name in in_memory):
             # A memory that brings a library of its own may not work with a stand-in model.
             found = contained(self._run, policy, work)
             if not isinstance(found, Failure):
@@ -120,6 +125,8 @@ class Rehearsal:
             return Cost()
         played = [self._play(policy, memory, job) for job in sample]
         cost = self._cost_of_playing(played) * (len(jobs) / len(sample))
+        if policy.keeper and policy.keeper.needs_model:
+            cost += self._cost_of_keeping(played, sample, jobs)
         if self._plan.spec.judge:
             cost += Cost.of(self._plan.model, len(jobs), JUDGE_PROMPT_TOKENS, 1)
         return cost
@@ -130,10 +137,20 @@ class Rehearsal:
             self._plan.players[policy.label],
             actor=self._good_actor(env, job, policy.abilities.thoughts),
             pruner=self._rehearsed_pruner(policy),
+            keeper=policy.keeper,
         )
         played = Table(env, player, memory=memory).play(job)
         self._searched |= bool(played.figures.get("queries"))
         return played
+
+    def _rehearsed_keeper(self, policy: Policy) -> KeeperStage | None:
+        keeper, model = policy.keeper, self._plan.model
+        if keeper and keeper.is_own_code:
+            self._assume(f"The keeper of {policy.label} is taken to make no calls.")
+            return KeeperStage(TYPICAL_KEEPER, keeper.capacity)
+        if keeper and keeper.needs_model and model:
+            return KeeperStage(keeper.choice, keeper.capacity, CountingModel(model.synthesis))
+        return keeper
 
     def _rehearsed_pruner(self, policy: Policy) -> Any:
         if policy.pruner is None:
@@ -184,10 +201,26 @@ class Rehearsal:
     def _cost_of(self, update: Callable[[Any], None], given: Sequence[Any]) -> Cost:
         with metered("learning") as meter:
             update(given)
-        return likely_cost(self._plan.model, meter.counts)
+        return likely_cost(self._plan.model, meter.counts, PURPOSES)
 
     def _cost_of_playing(self, played: Sequence[Played]) -> Cost:
-        return sum((likely_cost(self._plan.model, each.figures) for each in played), Cost())
+        return self._counted(played, ("acting", "selection", "synthesis"))
+
+    def _cost_of_keeping(
+        self, played: Sequence[Played], sample: Sequence[Job], jobs: Sequence[Job]
+    ) -> Cost:
+        """A keeper reads a stream of records once, however many questions and seeds share it."""
+        corpus_of = hook(self._env_of(jobs[0].split), "corpus_id")
+
+        def streams(among: Sequence[Job]) -> int:
+            return len({corpus_of(job.task_id) or job.task_id for job in among})
+
+        cost = self._counted(played, ("learning",)) * (streams(jobs) / streams(sample))
+        return cost * (1 / len(self._plan.seeds)) if streams(jobs) < len(jobs) else cost
+
+    def _counted(self, played: Sequence[Played], purposes: Sequence[Purpose]) -> Cost:
+        costs = (likely_cost(self._plan.model, each.figures, purposes) for each in played)
+        return sum(costs, Cost())
 
     def _assume(self, sentence: str) -> None:
         if sentence not in self.assumptions:

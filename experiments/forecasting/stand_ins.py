@@ -9,7 +9,7 @@ from jc_envs import Decision, Observation, Step
 from jc_envs.agents.forecast import Cost
 from jc_envs.agents.models import LanguageModel
 from jc_envs.model import Prompt
-from jc_envs.usage import count_call
+from jc_envs.usage import Purpose, count_call
 
 from ..planning.plan import Plan
 from ..planning.players import built_in_actor
@@ -105,10 +105,12 @@ class Prompter:
         return Decision(action, self._thought)
 
 
-def likely_cost(model: LanguageModel | None, counts: Mapping[str, float]) -> Cost:
-    """The cost of what a meter counted, had the real model made those calls."""
+def likely_cost(
+    model: LanguageModel | None, counts: Mapping[str, float], purposes: Sequence[Purpose]
+) -> Cost:
+    """The cost of the calls that a meter counted for these purposes, with the real model."""
     total = Cost()
-    for purpose in ("acting", "selection", "synthesis", "learning"):
+    for purpose in purposes:
         if calls := counts.get(f"{purpose}_calls", 0):
             asked = model.synthesis if model and purpose in ("synthesis", "learning") else model
             thinking = LIKELY_SHARE_OF_LIMIT * asked.settings.thinking_tokens if asked else 0
