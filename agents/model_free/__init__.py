@@ -13,11 +13,16 @@ __all__ = ["CaseBasedActor", "ModelFreeSynthesizer", "misleading_abstraction", "
 
 
 def model_free_actor(env: gym.Env[Any, Any]) -> Actor:
-    """The actor that runs when no model is given: a reader of stated rules, or of cases."""
+    """The actor that runs when no model is given: a reader of rules, of examples or of cases."""
     from jc_envs.jointcore import JointCoreEnv
+    from jc_envs.labels import DeskEnv
 
     if isinstance(env.unwrapped, JointCoreEnv):
         from .rule_actor import RuleActor
 
         return RuleActor()
+    if isinstance(env.unwrapped, DeskEnv):
+        from .nearest_example import NearestExample
+
+        return NearestExample()
     return CaseBasedActor()

@@ -14,6 +14,7 @@ from .._util.progress import progress
 from ..alfworld import games, syntax
 from ..errors import MissingExtraError, UsageError, unknown
 from ..evidence.benchmarks import AUDIT_FILES, BENCHMARKS, LONGMEMEVAL_FILES, wrong_gold
+from ..labels.examples import BANKING77_FILES, find_banking77, read_banking77
 from ..task_env import SPLITS
 from ..webshop import sources
 
@@ -278,6 +279,40 @@ class LongMemEval(Questions):
         return self.folder, f"{self._summary(path)}. {self.licence}"
 
 
+class Banking77(Dataset):
+    name = "banking77"
+    wanted = " and ".join(BANKING77_FILES.values())
+    licence = "Banking77 is by Casanueva et al., under CC BY 4.0."
+
+    def downloads(self, full: bool) -> Sequence[Download]:
+        if full:
+            raise UsageError("--full is for webshop. banking77 has one size: leave it out.")
+        folder = f"{_GITHUB}/PolyAI-LDN/task-specific-datasets/57ec275/banking_data"
+        checksums = {
+            "train.csv": "b06e26ac675513959a63135f11b94ea7786ed02da65db93a5650d8838cbc664b",
+            "test.csv": "d12d6e3bc4c3103966ae786dc435913c0c563dfa328f5a3646d0e62cfeeb474d",
+        }
+        return [Download(name, f"{folder}/{name}", sha256) for name, sha256 in checksums.items()]
+
+    def place(self, parts: Sequence[str]) -> str | None:
+        return parts[-1] if parts[-1] in BANKING77_FILES.values() else None
+
+    def check(self, staged: Path) -> None:
+        for name in BANKING77_FILES.values():
+            if not (staged / name).exists():
+                raise BrokenFileError(f"{name} is missing, and both files must come together")
+        try:
+            read_banking77(staged)
+        except UsageError as error:
+            raise BrokenFileError(str(error).removesuffix(".")) from None
+
+    def describe(self) -> tuple[Path, str]:
+        folder = find_banking77(None)
+        counts = Counter(example.split for example in read_banking77(folder).examples.values())
+        sizes = ", ".join(f"{counts[split]:,} {split}" for split in SPLITS)
+        return folder, f"{sizes} messages. {self.licence}"
+
+
 _LONGMEMEVAL = "https://huggingface.co/datasets/xiaowu0162/longmemeval-cleaned/resolve/98d7416"
 _GITHUB = "https://raw.githubusercontent.com"
 _QUESTIONS = (
@@ -337,7 +372,7 @@ _QUESTIONS = (
         ),
     ),
 )
-DATASETS = {dataset.name: dataset for dataset in (ALFWorld(), WebShop(), *_QUESTIONS)}
+DATASETS = {dataset.name: dataset for dataset in (ALFWorld(), WebShop(), Banking77(), *_QUESTIONS)}
 
 
 def find_dataset(name: str) -> Dataset:

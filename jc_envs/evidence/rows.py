@@ -1,4 +1,4 @@
-"""The entries of a user's file of questions, whichever of the three forms it has."""
+"""The entries of a file of questions or labelled texts, whichever of the three forms it has."""
 
 import ast
 import csv
@@ -17,10 +17,10 @@ Row = tuple[str, Any]
 _LIST_COLUMNS = ("answer", "answers", "evidence", "documents")
 
 
-def read_rows(text: str, path: Path) -> Iterator[Row]:
-    """The entries of a table, of a JSON array, or of JSON Lines."""
+def read_rows(text: str, path: Path, column: str = "question") -> Iterator[Row]:
+    """The entries of a table whose header has `column`, of a JSON array, or of JSON Lines."""
     if path.suffix.lower() in (".csv", ".tsv"):
-        yield from _table_rows(text, path)
+        yield from _table_rows(text, path, column)
     elif text.lstrip().startswith("["):
         for number, entry in enumerate(_json(text, f"{path}"), 1):
             yield f"entry {number}", entry
@@ -40,17 +40,17 @@ def _json(text: str, where: str) -> Any:
         ) from None
 
 
-def _table_rows(text: str, path: Path) -> Iterator[Row]:
+def _table_rows(text: str, path: Path, column: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         # A title may stand above the header.
         names = ([cell.strip().lower() for cell in cells] for cells in reader)
-        header = next((cells for cells in names if "question" in cells), None)
+        header = next((cells for cells in names if column in cells), None)
         if header:
             break
     else:
-        raise UsageError(f'{path} has no header with a column "question". Add one.')
+        raise UsageError(f'{path} has no header with a column "{column}". Add one.')
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise UsageError(f"{path} has two columns named {repeated[0]!r}. Keep one.")
     for cells in reader:
