@@ -15,7 +15,7 @@ import sys
 from mock_server import MockServer
 def last_listed_action(prompt):
     return prompt.splitlines()[-1]
-with MockServer(last_listed_action, latency=0.1) as server:
+with MockServer(last_listed_action, latency=float(sys.argv[1])) as server:
     print(server.url, flush=True)
     sys.stdin.read()
 """
@@ -46,10 +46,11 @@ def reference() -> Path:
 
 
 @contextmanager
-def slow_server_url() -> Iterator[str]:
-    """A loopback server that takes 100 ms a request, in a process of its own."""
+def slow_server_url(latency: float = 0.1) -> Iterator[str]:
+    """A loopback server that takes so many seconds a request, in a process of its own."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", _SERVER], cwd=SUPPORT, **pipes) as server:
+    command = [sys.executable, "-c", _SERVER, str(latency)]
+    with subprocess.Popen(command, cwd=SUPPORT, **pipes) as server:
         yield server.stdout.readline().strip()
 
 

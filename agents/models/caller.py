@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -127,7 +128,8 @@ class Caller:
         if not self.budget.limited:
             return self.source.answer(request, seed, call)
         now = datetime.now(UTC)
-        held = self.budget.take_call(self.price.usd(prompt_tokens, request.max_tokens, at=now) or 0)
+        about = math.ceil(prompt_tokens / 64) * 64  # Like prompts then need one look-up.
+        held = self.budget.take_call(self.price.usd(about, request.max_tokens, at=now) or 0)
         try:
             reply = self.source.answer(request, seed, call)
             call.billed = call.billed or [reply]

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from .settings import OwnPrice
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Price:
     """A model's price.
 
@@ -24,7 +25,7 @@ class Price:
     source: Literal["own", "list", "none"] = "none"
     text: str = "no price is known"
     _rates: "ModelPrice | None" = None
-    _listing: "ModelInfo | None" = None
+    _hourly: "ModelInfo | None" = None
 
     def usd(
         self,
@@ -45,18 +46,29 @@ class Price:
         """
         if self._rates is None:
             return None
-        from genai_prices import Usage
-
-        rates = self._listing.get_prices(at) if self._listing and at else self._rates
         calls = max(calls, 1)
         read = min(cached_tokens, prompt_tokens)
-        usage = Usage(
-            input_tokens=prompt_tokens / calls,
-            output_tokens=reply_tokens / calls,
-            cache_read_tokens=read / calls,
-            cache_write_tokens=min(cache_write_tokens, prompt_tokens - read) / calls or None,
-        )
-        return float(rates.calc_price(usage)["total_price"]) * calls
+        written = min(cache_write_tokens, prompt_tokens - read)
+        per_call = (tokens / calls for tokens in (prompt_tokens, reply_tokens, read, written))
+        return _one_call(self, at if self._hourly else None, *per_call) * calls
+
+
+# A call is priced for the limit and again for the figures, and each time takes half a millisecond.
+@lru_cache(maxsize=1024)
+def _one_call(
+    price: Price, at: datetime | None, prompt: float, reply: float, read: float, written: float
+) -> float:
+    from genai_prices import Usage
+
+    rates = price._hourly.get_prices(at) if price._hourly and at else price._rates
+    assert rates is not None
+    usage = Usage(
+        input_tokens=prompt,
+        output_tokens=reply,
+        cache_read_tokens=read,
+        cache_write_tokens=written or None,
+    )
+    return float(rates.calc_price(usage)["total_price"])
 
 
 def own_price(own: OwnPrice) -> Price:
@@ -89,6 +101,6 @@ def list_price(name: str, url: str) -> Price:
             text = f"the list price of {model.id} at {provider.name}"
             rates = model.get_prices(noon)
             if any(model.get_prices(noon.replace(hour=hour)) != rates for hour in range(24)):
-                text += " at 12:00 UTC"
-            return Price("list", text, rates, model)
+                return Price("list", f"{text} at 12:00 UTC", rates, model)
+            return Price("list", text, rates)
     return Price()

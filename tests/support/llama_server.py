@@ -48,7 +48,7 @@ def llama_server(tmp_path_factory):
     if not program:
         pytest.skip("needs llama.cpp's llama-server on the PATH")
     log = tmp_path_factory.mktemp("llama") / "server.log"
-    options = f"--alias {NAME} --host 127.0.0.1 --port 0 --ctx-size {CONTEXT_SIZE} --parallel 1"
+    options = f"--alias {NAME} --host 127.0.0.1 --port 0 --ctx-size {CONTEXT_SIZE}"
     options += " --threads 1 --metrics --offline --no-webui"
     command = [program, "--model", converted_model(), *options.split()]
     with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out) as server:

@@ -122,7 +122,7 @@ class ServerBackend:
             words = completion.message.refusal or completion.reason
             raise PromptRefusedError(f"The server gave this prompt no answer: {words[:200]!r}.")
         read = completion.tokens.prompt_tokens
-        if read and read < self._fewest_tokens(request.messages):
+        if read and self._too_few(read, request.messages):
             raise cut_error(read)
         if completion.tool_calls:
             return
@@ -188,10 +188,13 @@ class ServerBackend:
         )
         return ("overlong_replies",)
 
-    def _fewest_tokens(self, messages: Sequence[Turn]) -> float:
+    def _too_few(self, read: int, messages: Sequence[Turn]) -> bool:
+        """Whether these messages surely have more tokens than the server has read."""
+        length = self.count_tokens(messages)
         if self._tokenizer:
-            return 0.9 * self.count_tokens(messages) - TOKENS_OF_TEMPLATE
-        return fewest(messages)
+            return read < 0.9 * length - TOKENS_OF_TEMPLATE
+        # `fewest` is always below this share, so most replies are spared a second count.
+        return read < 0.7 * length and read < fewest(messages)
 
 
 class ServerEmbeddings:

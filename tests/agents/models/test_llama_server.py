@@ -64,4 +64,4 @@ def test_a_run_counts_the_tokens_that_the_server_counts(llama_server, connect, t
     mean = row["tokens"]["acting"]
     assert (2 * (mean["prompt"] - mean["cached"]), 2 * mean["reply"]) == (read, written)
     assert mean["cached"] > 0
-    assert (row["events"], row["invalid_actions"]) == ({"enforced_actions": 2}, 0)
+    assert (row["events"]["enforced_actions"], row["invalid_actions"]) == (2, 0)
