@@ -51,7 +51,8 @@ def compared(audit: Audit, baseline: Audit, store: Store) -> Audit:
     Cases and records are matched by what they say, since their numbers shift as files are edited.
     """
     # An earlier release did not mask its audits, and did not note a case's scope.
-    mask = Masker(r.text for r in (*store.records, *baseline.records.values()))
+    earlier_texts = [record.text for record in baseline.records.values()]
+    mask = Masker([*(record.text for record in store.records), *earlier_texts])
     unmatched = {case.id: case for case in audit.cases}
     alike: dict[tuple[str, str], list[CaseFinding]] = {}
     for case in audit.cases:

@@ -10,6 +10,7 @@ A model at temperature 0 has quirks that no repeat reveals, and a search is draw
 it found must also hold beside a *stranger*, a record that has little to do with the case.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -34,6 +35,7 @@ class Diagnosis:
     Attributes:
         missed: The helpful records that were not retrieved, each with its rank.
         suspects: Records that seemed to harm, where that could not be confirmed.
+        in_context: The blamed records whose harm seems to lie in the heading or lead-in above them.
         mend: The record that gives the wrong answer, where no other gives the right one.
         complete: Whether the search ended within its budget.
     """
@@ -44,6 +46,7 @@ class Diagnosis:
     harms: list[Harm] = field(default_factory=list)
     missed: dict[str, int | None] = field(default_factory=dict)
     suspects: list[str] = field(default_factory=list)
+    in_context: list[str] = field(default_factory=list)
     mend: Mend | None = None
     complete: bool = True
 
@@ -54,6 +57,7 @@ class Investigation:
     def __init__(self, trials: Trials, spot_checks: int) -> None:
         self._trials, self._spot_checks = trials, spot_checks
         self._found = Diagnosis()
+        self._blamed_under = defaultdict[str, list[str]](list)
 
     def run(self, passed: bool) -> Diagnosis:
         try:
@@ -248,6 +252,18 @@ class Investigation:
         )
         self._found.harms.append(harm)
         self._found.cause = "harmful"
+        if isinstance(record.original, str) and record.text != record.body:
+            self._check_context(record, spoilt, harm.answer_with)
+
+    def _check_context(self, record: StoredRecord, spoilt: View, wrong: str) -> None:
+        """A true bullet reads as harmful if a false heading stands in front of it."""
+        bare = record.rewritten("…")
+        view = tuple(bare if each.id == record.id else each for each in spoilt)
+        if not self._trials.passes(view):
+            siblings = self._blamed_under[bare.text]
+            siblings.append(record.id)
+            if len(siblings) > 1 or self._trials.any_answer(view) == wrong:
+                self._found.in_context += siblings
 
 
 def _apart_from(records: View, gone: View) -> View:

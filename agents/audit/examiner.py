@@ -86,7 +86,7 @@ class Examiner:
         """Keep and count the answers that are given inside."""
         for model in filter(None, {self.model, self.grading_model}):
             model.check()
-        with stored_answers(self.store, self.settings) as (journal, self.meter):
+        with stored_answers("cases", self.store, self.settings) as (journal, self.meter):
             self.asker = Asker(journal, _max_calls(self.settings), self._workers())
             yield
 

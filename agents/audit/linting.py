@@ -8,7 +8,7 @@ from typing import Any
 
 from jc_envs import UsageError
 
-from ..lint.checks import check_store
+from ..lint.checks import Checked, check_store
 from ..models import LanguageModel
 from ..store import Edit, Masker, Plan, Store, open_store
 from .accepting import Acceptance
@@ -19,6 +19,7 @@ from .judges import is_model, load_models
 from .lint_findings import Lint
 from .protecting import Inputs, would_spoil
 from .settings import AgentSettings
+from .stored_answers import stored_answers
 from .summing_up import asking_notes
 from .vetoes import Vetted, impossible_edits, vet
 
@@ -67,7 +68,7 @@ def lint_memory(
     agent |= {"pin": pinned, "show_progress": show_progress}
     judge, examiner = _judge_and_examiner(opened, model, dict(model_settings or {}), cases, agent)
 
-    checked = check_store(opened, judge, show_progress)
+    checked = _check(opened, judge, model_settings, agent.get("resume", False), show_progress)
     accepted_edits = acceptance.among(checked.edits)
     edits = _possible(opened, acceptance.without(checked.edits), pinned)
     lint = Lint(
@@ -114,6 +115,20 @@ def _judge_and_examiner(
     if judge and not is_model(agent.get("grader")):
         model_settings = {key: model_settings.get(key) for key in ("max_calls", "cache_dir")}
     return judge, Examiner(store, cases, AgentSettings(model_settings=model_settings, **agent))
+
+
+def _check(
+    store: Store,
+    judge: LanguageModel | None,
+    model_settings: Mapping[str, Any] | None,
+    resume: bool,
+    show_progress: bool,
+) -> Checked:
+    if judge is None:
+        return check_store(store, None, show_progress)
+    settings = AgentSettings(model=judge, model_settings=model_settings, resume=resume)
+    with stored_answers("conflicts", store, settings):
+        return check_store(store, judge, show_progress)
 
 
 def _possible(store: Store, edits: Sequence[Edit], pinned: Sequence[str]) -> list[Edit]:

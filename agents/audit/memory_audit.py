@@ -31,7 +31,7 @@ def audit_memory(
 def audit_memory(
     path: Any, cases: Cases, *, dry_run: Literal[False] = False, **options: Any
 ) -> Audit: ...
-def audit_memory(  # type: ignore[misc]
+def audit_memory(
     path: Any,
     cases: Cases,
     *,
@@ -83,7 +83,9 @@ def audit_memory(  # type: ignore[misc]
         write_output(out, store.edited(removals), store.files)
     if plan is not None:
         inputs.write(plan, audit.plan.to_json())
-    return replace(audit, cleaned_file=out and str(out), plan_file=plan and str(plan))
+    return replace(
+        audit, cleaned_file=str(out) if out else None, plan_file=str(plan) if plan else None
+    )
 
 
 def _check_out(out: str | Path | None, store: Store) -> None:

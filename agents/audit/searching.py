@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from ..store import Edit, Store
@@ -13,7 +13,7 @@ from .diagnosis import Diagnosis, Investigation
 from .examiner import Examiner
 from .findings import Harm, Outcome
 from .trials import Trials
-from .vetoes import Veto, vet
+from .vetoes import Veto, Vetted, vet
 from .wording import listed
 
 SPOT_CHECKS = 40
@@ -75,8 +75,7 @@ def search(examiner: Examiner, acceptance: Acceptance) -> Search:
     cleaned = vet(examiner, first.edits, before, harmed=harms) if unvetoed else first
     mended = cleaned
     if rewrites:
-        settled = [edit for edit in cleaned.edits if edit.do == "remove"]
-        mended = vet(examiner, rewrites, cleaned.outcomes, settled)
+        mended = _vet_rewrites(examiner, rewrites, cleaned, diagnoses)
     return Search(
         diagnoses=diagnoses,
         edits=cleaned.edits + mended.edits if rewrites else cleaned.edits,
@@ -86,6 +85,26 @@ def search(examiner: Examiner, acceptance: Acceptance) -> Search:
         after=cleaned.outcomes,
         rewritten=mended.outcomes,
     )
+
+
+def _vet_rewrites(
+    examiner: Examiner, rewrites: list[Edit], cleaned: Vetted, diagnoses: Mapping[Case, Diagnosis]
+) -> Vetted:
+    """A rewrite must also mend its own case in the cleaned store, where retrieval may differ."""
+    removals = [edit for edit in cleaned.edits if edit.do == "remove"]
+    vetoes: dict[str, Veto] = {}
+    while True:
+        vetted = vet(examiner, rewrites, cleaned.outcomes, removals)
+        vetoes |= vetted.vetoes
+        useful = {
+            found.mend.record
+            for case, found in diagnoses.items()
+            if found.mend and vetted.outcomes[case].passed
+        }
+        reason = "The case still fails once the store holds the new text."
+        rewrites = [edit if edit.id in useful else edit.for_review(reason) for edit in vetted.edits]
+        if rewrites == vetted.edits:
+            return replace(vetted, vetoes=vetoes)
 
 
 def _diagnose(examiner: Examiner, case: Case, before: Outcome) -> Diagnosis:
@@ -113,6 +132,8 @@ def _doubts(
                 "answer, so it may be the case that is out of date."
             )
     for case, found in diagnoses.items():
+        for id in found.in_context:
+            doubts[id] = Veto("The harm seems to lie in the heading or the line above it.")
         for id in (*found.needed, *found.redundant):
             if id in harms:
                 doubts[id] = Veto(f"It helps case {case.id}.")
@@ -139,8 +160,10 @@ def _rewrites(store: Store, diagnoses: Mapping[Case, Diagnosis]) -> list[Edit]:
             f"Asked {case.question!r} (case {case.id}), the agent takes {_short(mend.answer)} from "
             f"it. The case expects {_short(case.expect.text)}, which no record gives."
         )
-        action = "rewrite" if mend.is_certain else "review"
-        edit = Edit.about(store.by_id[mend.record], "harmful", action, why, text=mend.text)
+        record = store.by_id[mend.record]
+        edit = Edit.about(
+            record, "harmful", "rewrite" if mend.is_certain else "review", why, text=mend.text
+        )
         earlier = edits.setdefault(edit.id, edit)
         if earlier.text != edit.text and earlier.do != "review":
             edits[edit.id] = earlier.for_review(f"Case {case.id} needs other words in it.")

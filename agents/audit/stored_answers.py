@@ -29,9 +29,11 @@ _RUN, _FINISHED = "run", "finished"
 
 
 @contextmanager
-def stored_answers(store: Store, settings: AgentSettings) -> Iterator[tuple[Journal, Meter]]:
+def stored_answers(
+    job: str, store: Store, settings: AgentSettings
+) -> Iterator[tuple[Journal, Meter]]:
     """Open the journal of this agent on this store, and count the calls that are made meanwhile."""
-    path = _journal_path(store, settings)
+    path = _journal_path(job, store, settings)
     reuses = settings.resume or settings.agent_version is not None
     with ExitStack() as stack:
         try:
@@ -74,11 +76,12 @@ def _start_anew(path: Path, tell: bool) -> None:
             )
 
 
-def _journal_path(store: Store, settings: AgentSettings) -> Path:
+def _journal_path(job: str, store: Store, settings: AgentSettings) -> Path:
     chosen = (settings.model_settings or {}).get("cache_dir")
     parts = settings.decide, settings.model, settings.retrieve, settings.grader
     identity = [
         FORMAT,
+        job,
         store.address.model_dump(),
         [_name(part) for part in parts],
         settings.agent_version,

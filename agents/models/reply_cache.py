@@ -114,7 +114,8 @@ def _read_or_ask(
     if (stored := _read(path)) and belongs(stored):
         return stored
     if not path.parent.is_dir():
-        path.parent.mkdir(parents=True, exist_ok=True)
+        # A reply may repeat a secret from its prompt.
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
     # The lock is also the draft, since making a file is the dearest part of a call.
     draft = path.with_suffix(".lock")
     with locked(draft, "a+b") as file:

@@ -71,11 +71,12 @@ def rebuild(
     spec = load_spec(run.given | {"trajectories": None}, **overrides)
     model = model or spec.model_spec or (run.about.model or {}).get("name")
     served = isinstance(model, str) and model.startswith("openai:")
-    if served and not (spec.model.base_url or os.environ.get("OPENAI_BASE_URL")):
+    url = spec.model.base_url or os.environ.get("OPENAI_BASE_URL")
+    if served and not url and run.setup.weights != "api.openai.com":
         # The default address is OpenAI's, which must not get the prompts of a private server.
         raise UsageError(f"A run keeps no server's address. Give that of {model} with --base-url.")
     actor = actor or spec.actor_spec
-    if run.setup.actor_source and not actor:
+    if run.setup.actor_source and not (actor or spec.agent):
         raise UsageError(
             f"The run's actor was the object {run.about.actor}. Give it again, with "
             "--actor py:MODULE.ATTR or explain(..., actor=)."

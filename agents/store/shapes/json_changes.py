@@ -81,7 +81,7 @@ class JsonChanges:
                 elif isinstance(data, dict):
                     # An index, such as of vectors or of similar pairs, has ids for keys.
                     names_it = (
-                        not in_record and len(path) > 1 and not ids.isdisjoint(key.split(","))
+                        not in_record and len(path) > 1 and not ids.isdisjoint(str(key).split(","))
                     )
                 else:
                     is_link = not in_record or bool(_LINK_FIELD.fullmatch(str(path[-1])))

@@ -147,6 +147,8 @@ class _Finder:
         lists = {fold(key): key for key, value in data.items() if isinstance(value, list)}
         if "entities" in lists and "relations" in lists:
             return [lists["entities"], lists["relations"]]
+        if "core_memory" in lists:  # The blocks, in Letta's first agent files.
+            return [lists["core_memory"]]
         # Where every key holds records, as with "facts" and "preferences", no key is special.
         alike = all(v and isinstance(v, list) and self._is_record(v[0]) for v in data.values())
         more = () if alike and is_wrapper and "system" not in data else _MORE_LIST_FIELDS

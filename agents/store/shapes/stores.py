@@ -7,6 +7,7 @@ from typing import Any
 
 from jc_envs.errors import UsageError
 
+from ..secrets import mask
 from .fields import own_words, scope_of, time_of, written
 from .rows import Row, lines_of
 
@@ -44,8 +45,9 @@ def graph_rows(items: Sequence[Row]) -> Iterator[Row]:
         item = replace(item, scope={**item.scope, **scope_of(value)})
         if "observations" not in value:
             text = " ".join(str(value[name]) for name in _RELATION)
-            seen[text] += 1
-            id = text if seen[text] == 1 else f"{text}/{seen[text]}"
+            # An id is shown everywhere, so it must hold no secret.
+            seen[id := mask(text)] += 1
+            id = id if seen[id] == 1 else f"{id}/{seen[id]}"
             yield replace(item, value={"id": id, "text": text, "time": time_of(value)})
             continue
         name = str(value["name"])

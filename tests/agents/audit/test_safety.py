@@ -129,6 +129,15 @@ def test_a_stale_bullet_goes_and_its_true_sub_bullets_stay(audit, tmp_path, top_
     assert (tmp_path / "out").read_text() == cleaned and found.passes.after == 1
 
 
+@pytest.mark.parametrize("above", ["# Ann lives in Porto", "Ann lives in Porto:"])
+def test_true_bullets_are_not_removed_for_a_false_line_above_them(audit, above):
+    page = f"{above}\n\n- No nuts.\n- Phone 555.\n\n# Later\n\n- Ann lives in Oslo.\n"
+    found = audit(page, [case("Ann lives where?", "Oslo")], "m.md")
+    assert not found.harmful and "line above" in found.edits[0].why
+    page = "# People\n\n- Ann lives in Porto.\n- Ann lives in Rome.\n- Ann lives in Oslo.\n"
+    assert audit(page, [case("Ann lives where?", "Oslo")], "m.md").harmful == ["1", "2"]
+
+
 def test_no_store_is_left_empty(audit, tmp_path):
     found = audit("a\n", [case("q", "0")], "m.txt", decide=lambda records: len(records))
     assert (tmp_path / "out").read_text() == "a\n" and "left empty" in found.edits[0].why
