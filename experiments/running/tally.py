@@ -4,6 +4,8 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
 
+from jc_envs.agents.models import PromptCutError, PromptTooLongError
+
 from .crashes import Failure
 
 REFUSED_IN_A_ROW = 8
@@ -44,7 +46,9 @@ class Tally:
 
     def lost(self, task_id: str, failure: Failure) -> None:
         """An episode has no outcome. Raise the model's error if that is now an outage."""
-        if failure.refusal:
+        # One policy's prompts may all be too long. That must not keep the others from playing.
+        too_long = isinstance(failure.refusal, (PromptTooLongError, PromptCutError))
+        if failure.refusal and not too_long:
             with self._lock:
                 self._refused.add(task_id)
                 if len(self._refused) >= REFUSED_IN_A_ROW:

@@ -118,6 +118,11 @@ class ServerBackend:
         return reply
 
     def _refuse_unusable(self, completion: Completion, request: Request) -> None:
+        if completion.reason == "model_context_window_exceeded":
+            raise PromptTooLongError(
+                "The prompt and its reply exceeded the model's context. Give the model's real size "
+                "with --context-size, or lower --memory-budget."
+            )
         if completion.message.refusal or OF_THIS_PROMPT.search(completion.reason):
             words = completion.message.refusal or completion.reason
             raise PromptRefusedError(f"The server gave this prompt no answer: {words[:200]!r}.")

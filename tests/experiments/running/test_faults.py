@@ -13,7 +13,7 @@ import lab
 import pytest
 from mock_server import Answer, MockServer
 
-from jc_envs import ModelUnavailableError, Scene, UsageError
+from jc_envs import ModelUnavailableError, Record, Scene, UsageError
 from jc_envs.experiments import compare
 
 SMALL = {"demos": 3, "rounds": 1, "train_tasks": 6, "seeds": 2}
@@ -81,6 +81,19 @@ def test_one_filtered_task_is_missing_and_many_are_an_outage(tmp_path):
         pytest.raises(ModelUnavailableError, match="filter"),
     ):
         run(server)
+
+
+def test_a_policy_whose_prompts_are_all_too_long_is_unranked_and_the_others_play(tmp_path):
+    class Wordy(lab.Notes):
+        def recall(self, task):
+            return [Record("essay", "far too much")]
+
+    too_long = Answer("", finish_reason="model_context_window_exceeded")
+    with MockServer(lambda prompt: too_long if "far too much" in prompt else "red") as server:
+        options = {"model": "openai:mock", "base_url": server.url, "cache_dir": tmp_path}
+        wordy, none = doors({"wordy": Wordy, "none": "none"}, actor=None, rounds=0, **options)
+    assert (wordy["missing"], bool(wordy["unranked"])) == (24, True)
+    assert (none["episodes"], none["unranked"]) == (24, None)
 
 
 @pytest.mark.parametrize("column", ["transcript", "figures"])
