@@ -30,7 +30,10 @@ class AdviceList(Structure):
     @field_validator("advice")
     @classmethod
     def _without_filler(cls, advice: list[str]) -> list[str]:
-        return worth_keeping(advice)
+        kept = worth_keeping(advice)
+        if advice and not kept and not any(map(says_nothing, advice)):
+            raise ValueError("The advice has no words.")
+        return kept
 
     @classmethod
     def from_plain(cls, text: str) -> dict[str, Any] | None:
@@ -166,7 +169,8 @@ class LanguageSynthesizer:
 def _is_copied(item: str | Structure, instructions: str) -> bool:
     values = [item] if isinstance(item, str) else item.model_dump().values()
     texts = [value for value in values if isinstance(value, str)]
-    return any(len(text) >= _SHORTEST_COPY and text in instructions for text in texts)
+    long_texts = (text.casefold() for text in texts if len(text) >= _SHORTEST_COPY)
+    return "..." in texts or any(text in instructions.casefold() for text in long_texts)
 
 
 def unless_refused(call: Callable[[], Result]) -> Result | None:

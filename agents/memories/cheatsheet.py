@@ -49,7 +49,10 @@ class Entries(Structure):
     @field_validator("entries")
     @classmethod
     def _without_filler(cls, entries: list[str]) -> list[str]:
-        return [entry for entry in worth_keeping(entries) if not entry.startswith(_THE_FORM)]
+        kept = [entry for entry in worth_keeping(entries) if not entry.startswith(_THE_FORM)]
+        if not kept:
+            raise ValueError("The sheet has no entry.")
+        return kept
 
     @classmethod
     def from_plain(cls, text: str) -> dict[str, Any] | None:

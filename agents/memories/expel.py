@@ -11,7 +11,9 @@ from jc_envs import Episode, Model, Recall, Record, Task
 from jc_envs.chat.lists import plain, worth_keeping
 from jc_envs.chat.structured import Structure
 from jc_envs.prompts import read_prompt
+from jc_envs.usage import count_event
 
+from ..language.synthesis import UNUSABLE
 from .baselines import React
 from .settings import MemorySettings
 
@@ -164,6 +166,8 @@ class Expel(React):
                 self._votes[id] -= _LOST_WHEN_CROWDED if crowded else 1
                 if self._votes[id] <= 0:
                     del self._votes[id]
+        if changes and not done:
+            count_event(UNUSABLE)
 
     def _retired(self) -> set[str]:
         rules = {id for id, origin in self._lineage.origins.items() if origin.kind == "rule"}

@@ -143,7 +143,10 @@ def test_json_gives_what_the_plain_form_gives(name, reply, text):
 @pytest.mark.parametrize(
     ("name", "reply"),
     [
-        ("expel", "ADD: text of a new rule"),
+        ("expel", "ADD: text of a new rule\nAGREE 2"),
+        ("abstraction", '{"advice": ["...", "..."]}'),
+        ("cheatsheet", '{"entries": ["description. Example: ... (used 1 times)"]}'),
+        ("reasoning-bank", '{"items": [{"title": "The room", "advice": "..."}]}'),
         ("awm", "Workflow: what it achieves, and when to use it\n1. why\n2. ..."),
         ("reasoning-bank", "Title: a few words\nAdvice: one to three sentences"),
     ],
