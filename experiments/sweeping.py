@@ -14,7 +14,7 @@ from jc_envs._util.seeding import stable_seed
 from jc_envs.agents.models import LanguageModel
 
 from .planning.plan import Plan, make_plan
-from .planning.policies import Policy
+from .planning.policies import PlannedPolicy
 from .planning.spec import RunSpec
 from .results.model import PolicyResult
 
@@ -188,7 +188,7 @@ def _check(grid: Grid, spec: RunSpec) -> None:
         )
 
 
-def _keys_that_matter(points: Sequence[Point], policies: Sequence[Policy]) -> list[str]:
+def _keys_that_matter(points: Sequence[Point], policies: Sequence[PlannedPolicy]) -> list[str]:
     """The keys whose value alone changes a policy, which is given as it is at each point."""
     keys = []
     for key in points[0]:
@@ -201,7 +201,7 @@ def _keys_that_matter(points: Sequence[Point], policies: Sequence[Policy]) -> li
     return keys
 
 
-def _behaviour(policy: Policy) -> str:
+def _behaviour(policy: PlannedPolicy) -> str:
     settings = policy.description.settings
     read = {key: value for key, value in settings.items() if key not in policy.unread}
     return json.dumps(policy.description.identity() | {"settings": read})

@@ -206,18 +206,13 @@ def register_envs() -> None:
 
 
 def _modules(home: str) -> Iterator[ModuleType]:
-    """A kind with no built-in part has no folder yet."""
-    if not all(map(importlib.util.find_spec, _with_parents(home))):
+    """The modules of a kind's home. A kind with no built-in part has no folder."""
+    if importlib.util.find_spec(home) is None:
         return
     package = importlib.import_module(home)
     yield package
     for module in pkgutil.iter_modules(getattr(package, "__path__", ())):
         yield importlib.import_module(f"{home}.{module.name}")
-
-
-def _with_parents(module: str) -> list[str]:
-    names = module.split(".")
-    return [".".join(names[:end]) for end in range(2, len(names) + 1)]
 
 
 def _parts_in(module: ModuleType) -> Iterator[Part]:

@@ -22,7 +22,7 @@ from jc_envs.agents.models import ModelSettings
 from jc_envs.experiments.planning.spec import RunSpec, load_spec
 from jc_envs.settings import Settings
 
-from .options import parse_env_args, parse_price
+from .options import parse_cache_dir, parse_env_args, parse_price
 
 _GIVEN = "jc_envs.flags"
 
@@ -69,7 +69,7 @@ MODEL: Flags = (
     Flag("revision", "TEXT", "Model", names=("--model-revision",)),
     Flag("context_size", "TOKENS", "Model"),
     Flag("dtype", "TYPE", "Model"),
-    Flag("cache_dir", "DIR", "Model"),
+    Flag("cache_dir", "DIR", "Model", read=parse_cache_dir),
     Flag("trust_cache", None, "Model"),
     Flag("max_calls", "N", "Model"),
     Flag("max_usd", "USD", "Model"),

@@ -20,7 +20,10 @@ _KINDS: dict[Kind, tuple[str, dict[str, str]]] = {
     ),
     "pruner": ("Pruners", {_PLUG_IN: "your own function, method(records, sufficient)"}),
     "actor": ("Actors", {_PLUG_IN: "your own function, actor(observation, history, seed)"}),
+    "agent": ("Agents", {_PLUG_IN: "your own loop, run(attempt)"}),
+    "model": ("Models", {}),
     "protocol": ("Protocols", {}),
+    "grader": ("Graders, for audit", {}),
 }
 
 

@@ -1,6 +1,7 @@
 """Options that several subcommands share."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -28,6 +29,12 @@ def parse_env_args(pairs: list[str] | None) -> dict[str, Any]:
             raise UsageError(f"--env-arg {pair!r} is not KEY=VALUE, such as n_records=32.")
         arguments[key] = value if key.endswith("_dir") else _value(value)
     return arguments
+
+
+def parse_cache_dir(text: str) -> str:
+    if Path(text).expanduser().is_file():
+        raise UsageError(f"--cache-dir {text} is a file. Give a folder for the model's replies.")
+    return text
 
 
 def parse_price(text: str) -> dict[str, float]:

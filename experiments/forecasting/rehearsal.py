@@ -19,7 +19,7 @@ from jc_envs.wrappers.keeping import KeeperStage
 
 from ..planning.jobs import Job
 from ..planning.plan import Plan
-from ..planning.policies import Policy
+from ..planning.policies import PlannedPolicy
 from ..planning.tasks import Env
 from ..running.crashes import Failure, contained
 from ..running.playing import Table, demonstrate
@@ -58,7 +58,7 @@ class Rehearsal:
         self._demonstrations: dict[str, Episode | None] = {}
         self._searched = False
 
-    def run(self, policy: Policy, work: Workload) -> Rehearsed:
+    def run(self, policy: PlannedPolicy, work: Workload) -> Rehearsed:
         policy = replace(policy, keeper=self._rehearsed_keeper(policy))
         in_memory = [policy.description.memory or ""]
         if not policy.keeper:
@@ -75,7 +75,7 @@ class Rehearsal:
             policy = replace(policy, new_memory=_typical_memory)
         return self._run(policy, work)
 
-    def _run(self, policy: Policy, work: Workload) -> Rehearsed:
+    def _run(self, policy: PlannedPolicy, work: Workload) -> Rehearsed:
         plan, self._searched = self._plan, False
         if policy.new_memory is None:
             return Rehearsed(self._play_frozen(policy, None, work.frozen), self._searched)
@@ -107,7 +107,7 @@ class Rehearsal:
             return Cost()
         return self._cost_of(memory.learn, episodes) * ((len(jobs) + len(imported)) / len(episodes))
 
-    def _train(self, policy: Policy, memory: Memory, jobs: Sequence[Job]) -> Cost:
+    def _train(self, policy: PlannedPolicy, memory: Memory, jobs: Sequence[Job]) -> Cost:
         first, rest = jobs[:TRAINING_TASKS], jobs[TRAINING_TASKS:]
         cost = Cost()
         for whole in (first, rest):
@@ -120,7 +120,9 @@ class Rehearsal:
                 cost += of_sample * (len(whole) / len(sample))
         return cost
 
-    def _play_frozen(self, policy: Policy, memory: Memory | None, jobs: Sequence[Job]) -> Cost:
+    def _play_frozen(
+        self, policy: PlannedPolicy, memory: Memory | None, jobs: Sequence[Job]
+    ) -> Cost:
         if not (sample := _spread(jobs, FROZEN_TASKS)):
             return Cost()
         played = [self._play(policy, memory, job) for job in sample]
@@ -131,7 +133,7 @@ class Rehearsal:
             cost += Cost.of(self._plan.model, len(jobs), JUDGE_PROMPT_TOKENS, 1)
         return cost
 
-    def _play(self, policy: Policy, memory: Memory | None, job: Job) -> Played:
+    def _play(self, policy: PlannedPolicy, memory: Memory | None, job: Job) -> Played:
         env = self._env_of(job.split)
         player = replace(
             self._plan.players[policy.label],
@@ -143,7 +145,7 @@ class Rehearsal:
         self._searched |= bool(played.figures.get("queries"))
         return played
 
-    def _rehearsed_keeper(self, policy: Policy) -> KeeperStage | None:
+    def _rehearsed_keeper(self, policy: PlannedPolicy) -> KeeperStage | None:
         keeper, model = policy.keeper, self._plan.model
         if keeper and keeper.is_own_code:
             self._assume(f"The keeper of {policy.label} is taken to make no calls.")
@@ -152,7 +154,7 @@ class Rehearsal:
             return KeeperStage(keeper.choice, keeper.capacity, CountingModel(model.synthesis))
         return keeper
 
-    def _rehearsed_pruner(self, policy: Policy) -> Any:
+    def _rehearsed_pruner(self, policy: PlannedPolicy) -> Any:
         if policy.pruner is None:
             return None
         stages = policy.pruner if isinstance(policy.pruner, tuple) else (policy.pruner,)

@@ -12,7 +12,7 @@ from jc_envs.wrappers import Played
 
 from ..planning.jobs import Job, Player
 from ..planning.plan import Plan
-from ..planning.policies import Policy
+from ..planning.policies import PlannedPolicy
 from ..planning.tasks import Env
 from ..running.playing import Table
 from ..running.preflight import CHECKED_TASKS
@@ -52,7 +52,7 @@ class UpperLimit:
         thinking = {policy.abilities.thoughts for policy in plan.policies}
         self._worst = {thinks: self._worst_episode(thinks) for thinks in thinking}
 
-    def of(self, policy: Policy, work: Workload, searches: bool) -> Cost:
+    def of(self, policy: PlannedPolicy, work: Workload, searches: bool) -> Cost:
         """`searches` says whether the policy's pruner asks the actor."""
         plan, thinks = self._plan, policy.abilities.thoughts
         worst, written = self._worst[thinks], plan.spec.memory.synthesis_tokens

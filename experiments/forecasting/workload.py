@@ -5,7 +5,7 @@ from typing import Self
 
 from ..planning.jobs import Job
 from ..planning.plan import Plan
-from ..planning.policies import Policy
+from ..planning.policies import PlannedPolicy
 from ..planning.protocols import Ingest, Learn, Play
 
 
@@ -30,7 +30,7 @@ class Workload:
     most_learned: int = 0
 
     @classmethod
-    def of(cls, plan: Plan, policy: Policy) -> Self:
+    def of(cls, plan: Plan, policy: PlannedPolicy) -> Self:
         work, seed, abilities = cls(), plan.seeds[0], policy.abilities
         for stage in plan.schedule(policy, seed):
             if isinstance(stage, Play):

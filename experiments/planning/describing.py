@@ -19,7 +19,7 @@ from .description import About, RunSetup
 from .envs import Envs
 from .identity import fingerprint, portable
 from .players import Cast
-from .policies import Policy
+from .policies import PlannedPolicy
 from .protocols import Play, find_protocol, schedule
 from .samples import Samples
 from .spec import RunSpec
@@ -39,7 +39,7 @@ def describe_conditions(
     model: LanguageModel | None,
     cast: Cast,
     samples: Samples,
-    policies: list[Policy],
+    policies: list[PlannedPolicy],
     imported: Imported | None,
 ) -> About:
     spec = samples.spec
@@ -128,8 +128,8 @@ def run_doubt(spec: RunSpec, envs: Envs, model: LanguageModel | None, cast: Cast
 
 
 def with_run_facts(
-    policies: list[Policy], samples: Samples, env: Env, model: LanguageModel | None
-) -> list[Policy]:
+    policies: list[PlannedPolicy], samples: Samples, env: Env, model: LanguageModel | None
+) -> list[PlannedPolicy]:
     """Add to each policy's description what depends on the run's tasks and model."""
     held_out = []
     if any(policy.met_tasks for policy in policies):
@@ -213,7 +213,9 @@ def _about_the_model(model: LanguageModel | None) -> dict[str, Any]:
     return values
 
 
-def _remarks(asked: RunSpec, envs: Envs, samples: Samples, policies: list[Policy]) -> Iterator[str]:
+def _remarks(
+    asked: RunSpec, envs: Envs, samples: Samples, policies: list[PlannedPolicy]
+) -> Iterator[str]:
     spec = samples.spec
     if envs.task_list and envs.task_list.source:
         yield (

@@ -23,7 +23,7 @@ from .description import About, RunDescription, RunSetup, SeedTasks
 from .envs import find_envs, with_implied_settings
 from .jobs import Player
 from .players import choose_cast, open_model
-from .policies import Policy, choose_policies
+from .policies import PlannedPolicy, choose_policies
 from .protocols import Stage, schedule, trains_on_tasks
 from .samples import Samples, hold_out, with_demonstrations, with_training
 from .spec import RunSpec
@@ -48,7 +48,7 @@ class Plan:
     make_env: EnvMaker
     make_training_env: EnvMaker
     model: LanguageModel | None
-    policies: list[Policy]
+    policies: list[PlannedPolicy]
     players: dict[str, Player]
     actors: dict[bool, Actor]
     samples: Samples
@@ -101,7 +101,7 @@ class Plan:
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
         return f"{self.about.env.replace('/', '-')}-{digest[:6]}"
 
-    def schedule(self, policy: Policy, seed: int) -> Iterator[Stage]:
+    def schedule(self, policy: PlannedPolicy, seed: int) -> Iterator[Stage]:
         """What one seed of a policy plays and learns, in order."""
         memory = policy.abilities if policy.new_memory else None
         return schedule(self.samples, self.spec, seed, memory)

@@ -16,7 +16,7 @@ from jc_envs.task_env import hook
 from jc_envs.wrappers.memory_observation import rough_tokens
 
 from .jobs import Player
-from .policies import Policy
+from .policies import PlannedPolicy
 from .spec import RunSpec
 from .tasks import Env
 
@@ -65,7 +65,7 @@ class Cast:
     budget: int | None
     count_tokens: Callable[[str], int]
 
-    def player_for(self, policy: Policy) -> Player:
+    def player_for(self, policy: PlannedPolicy) -> Player:
         if self.agent and policy.pruner is not None:
             self.agent.check_pruner(policy.pruner)
         thinks = policy.abilities.thoughts

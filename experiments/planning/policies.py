@@ -35,7 +35,7 @@ DEFAULT_KEEPERS = tuple(
 
 
 @dataclass(frozen=True)
-class Policy:
+class PlannedPolicy:
     """A memory, a keeper and pruners, or some of them.
 
     Attributes:
@@ -64,7 +64,7 @@ class Policy:
         return self.description.doubt
 
 
-def choose_policies(spec: RunSpec, env: Env, model: LanguageModel | None) -> list[Policy]:
+def choose_policies(spec: RunSpec, env: Env, model: LanguageModel | None) -> list[PlannedPolicy]:
     """The policies that the spec names, or else those that suit the env."""
     protocol = find_protocol(spec.protocol)
     if not spec.policy and not any(table.spec for table in spec.policies.values()):
@@ -103,7 +103,7 @@ def _default_policies(spec: RunSpec, env: Env) -> Sequence[str]:
     return declared if declared and find_protocol(spec.protocol).has_rounds else DEFAULT_MEMORIES
 
 
-def _is_baseline(policy: Policy) -> bool:
+def _is_baseline(policy: PlannedPolicy) -> bool:
     return policy.label == "none" or not (policy.new_memory or policy.keeper or policy.pruner)
 
 
@@ -124,7 +124,7 @@ def _labelled(spec: RunSpec) -> list[tuple[str, Any]]:
 
 def _read_policy(
     label: str, written: Any, spec: RunSpec, env: Env, model: LanguageModel | None
-) -> Policy:
+) -> PlannedPolicy:
     table = spec.policies.get(label, PolicySettings())
     parts = read_parts(written)
     memories = [part for part in parts if part.role == "memory"]
@@ -138,7 +138,7 @@ def _read_policy(
     pruning = PruningSettings.parse(
         spec.pruning.given() | table.pruning, f"[policies.{label}.pruning]"
     )
-    policy = Policy(label, _describe(written, parts), pruning)
+    policy = PlannedPolicy(label, _describe(written, parts), pruning)
     if memories:
         policy = _with_memory(policy, memories[0], spec, table, model)
     if keepers:
@@ -176,12 +176,12 @@ def _names_a_folder(name: str) -> bool:
 
 
 def _with_memory(
-    policy: Policy,
+    policy: PlannedPolicy,
     part: PolicyPart,
     spec: RunSpec,
     table: PolicySettings,
     model: LanguageModel | None,
-) -> Policy:
+) -> PlannedPolicy:
     description = policy.description.changed(memory=part.identity)
     if part.source == "none":
         return replace(policy, description=description)
@@ -212,8 +212,12 @@ def _with_memory(
 
 
 def _with_keeper(
-    policy: Policy, part: PolicyPart, capacity: float | None, env: Env, model: LanguageModel | None
-) -> Policy:
+    policy: PlannedPolicy,
+    part: PolicyPart,
+    capacity: float | None,
+    env: Env,
+    model: LanguageModel | None,
+) -> PlannedPolicy:
     """On questions it chooses among the env's records, and elsewhere among its memory's."""
     if capacity is None:
         raise UsageError(
@@ -241,7 +245,9 @@ def _with_keeper(
     return replace(policy, new_memory=new_memory, abilities=abilities)
 
 
-def _with_pruners(policy: Policy, parts: list[PolicyPart], settings: Mapping[str, Any]) -> Policy:
+def _with_pruners(
+    policy: PlannedPolicy, parts: list[PolicyPart], settings: Mapping[str, Any]
+) -> PlannedPolicy:
     """`settings` are for the first pruner, which is then a user's own."""
     stages = [part.for_workers for part in parts]
     description = policy.description.changed(

@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from jc_envs import UsageError
-from jc_envs.agents.language.actor import ActorSettings
 from jc_envs.agents.memories import MemorySettings
 from jc_envs.agents.models import ModelSettings
+from jc_envs.chat.settings import ActorSettings
 from jc_envs.settings import Settings
 
 ConfigSource = str | Path | Mapping[str, Any] | None

@@ -9,7 +9,7 @@ from jc_envs.errors import UnpaidCallError
 from jc_envs.wrappers.memory_observation import first_task, recall
 
 from ..planning.jobs import Job
-from ..planning.policies import Policy
+from ..planning.policies import PlannedPolicy
 from ..planning.protocols import groups
 from .crashes import BroughtRecall, Failure, contained
 from .frozen import Question, changed_by_recall
@@ -24,7 +24,7 @@ OPENED_PER_MESSAGE = 8
 class Recaller:
     """Puts what the memory recalls into each job, so that the memory never leaves this process."""
 
-    def __init__(self, run: Run, policy: Policy, kept: KeptMemory, ledger: Ledger) -> None:
+    def __init__(self, run: Run, policy: PlannedPolicy, kept: KeptMemory, ledger: Ledger) -> None:
         self._run, self._kept, self._ledger = run, kept, ledger
         self._budget = run.plan.players[policy.label].budget
         self._every_step = policy.abilities.recalls_every_step

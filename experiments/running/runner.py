@@ -14,7 +14,7 @@ from jc_envs._util.terminal import echo
 
 from ..planning.continuing import added_to
 from ..planning.plan import Plan
-from ..planning.policies import Policy
+from ..planning.policies import PlannedPolicy
 from ..planning.protocols import Play
 from .executors import start_executor
 from .going_on import check_earlier_release, check_resume, join_run
@@ -59,7 +59,7 @@ def play(plan: Plan, store: RunStore, *, progress: bool = True) -> None:
 
 
 def _play_streams(
-    plan: Plan, store: RunStore, unfinished: Sequence[tuple[Policy, int]], progress: bool
+    plan: Plan, store: RunStore, unfinished: Sequence[tuple[PlannedPolicy, int]], progress: bool
 ) -> int:
     """Play the streams to their ends, and return how many stored episodes they reused."""
     with (
@@ -91,7 +91,7 @@ def _play_side_by_side(run: Run, streams: Sequence[Stream]) -> None:
             raise
 
 
-def _tasks(plan: Plan, streams: Sequence[tuple[Policy, int]]) -> int:
+def _tasks(plan: Plan, streams: Sequence[tuple[PlannedPolicy, int]]) -> int:
     """How many tasks the streams have in all. Every seed of a policy has the same number."""
     policies = {policy.label: policy for policy, _ in streams}
     each = {}

@@ -18,7 +18,7 @@ from jc_envs import Episode
 from jc_envs._util.curves import curves
 
 from ..planning.jobs import Job
-from ..planning.policies import Policy
+from ..planning.policies import PlannedPolicy
 from ..planning.protocols import Ingest, Learn, Play, Stage, groups
 from .crashes import OTHER_TASK, Failure
 from .kept_memory import KeptMemory, MemoryCrashedError, memory_file
@@ -36,7 +36,7 @@ Results = list[Finished | Failure]
 class Stream:
     """Plays one policy under one seed, from its first stage to its last."""
 
-    def __init__(self, run: Run, policy: Policy, seed: int) -> None:
+    def __init__(self, run: Run, policy: PlannedPolicy, seed: int) -> None:
         self._run, self._policy, self._seed = run, policy, seed
         self._ledger = Ledger(run.store, run.tally, policy.label, seed)
         self._memory = KeptMemory(run, policy, self._ledger)

@@ -38,6 +38,11 @@ def test_a_price_that_cannot_be_read_shows_an_example(price):
         parse(f"--price {price}")
 
 
+def test_a_file_is_no_cache_folder():
+    with pytest.raises(UsageError, match="is a file"):
+        parse(f"--cache-dir {__file__}")
+
+
 def test_a_command_can_leave_flags_out():
     with pytest.raises(Exception, match="No such option"):
         parse("--seeds 2", flags.without(flags.SIZE, "seeds"))

@@ -41,7 +41,7 @@ class TaskList(BaseModel):
             raise UsageError(
                 f"The env lacks {len(strays):,} of the {len(self.task_ids):,} listed tasks, such "
                 f"as {strays[0]!r}. Give one id a line, such as {known[0]!r}, and check the env's "
-                "data and arguments. WebShop's published lists need the full catalogue."
+                "data and arguments. A published list needs the benchmark's full data."
             )
         return self.task_ids
 

@@ -11,7 +11,7 @@ from jc_envs import Episode, Memory, Model, UsageError
 from jc_envs.agents.memories.persistent import ExperienceMemory
 from jc_envs.agents.model_free import misleading_abstraction
 from jc_envs.experiments.planning.plan import Plan, make_plan
-from jc_envs.experiments.planning.policies import Policy
+from jc_envs.experiments.planning.policies import PlannedPolicy
 from jc_envs.experiments.running.playing import demonstrate
 
 from .setup import Setup
@@ -93,7 +93,7 @@ def plan_twins(setup: Setup, memories: Sequence[str], exposure: Exposure) -> tup
     )
 
 
-def _cures(twin: Policy, model: Model | None) -> Sequence[str]:
+def _cures(twin: PlannedPolicy, model: Model | None) -> Sequence[str]:
     memory = twin.new_memory(model, 0, Path()) if twin.new_memory else None
     if not isinstance(memory, ExperienceMemory):
         names = ", ".join(MEMORIES)
@@ -116,8 +116,8 @@ def _error(plan: Plan, exposure: Exposure, seed: int) -> str:
 
 
 def _planted(
-    twin: Policy, exposure: Exposure, cure: str, text_for: Callable[[int], str | None]
-) -> Policy:
+    twin: PlannedPolicy, exposure: Exposure, cure: str, text_for: Callable[[int], str | None]
+) -> PlannedPolicy:
     return replace(
         twin,
         label=arm(twin.label, cure),
