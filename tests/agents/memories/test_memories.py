@@ -58,7 +58,7 @@ def test_a_memory_reads_just_the_settings_that_it_declares(name, monkeypatch):
     for round in range(7):
         [_, failure, *_] = play_round(memory, round)
         memory.recall(Task(MUG, failures=(failure,)))
-    shared = {"retrieval", "trajectory_length", "synthesis_tokens", "prompts"}
+    shared = {"retrieval", "trajectory_length", "synthesis_tokens", "json_replies", "prompts"}
     declared = MemorySettings.model_fields.keys() - memory.unread_settings - shared
     assert read & MemorySettings.model_fields.keys() - shared == declared
 
