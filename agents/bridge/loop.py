@@ -52,7 +52,7 @@ class AgentLoop:
             if not callable(stage):
                 prune(_SAMPLE, self, stage, question="record", cheapest=(), likelihood=self)
 
-    def __call__(self, *asked: object) -> NoReturn:
+    def __call__(self, *asked: object, **named: object) -> NoReturn:
         """A pruner, or `explain`, asks what the actor would do at one step."""
         raise UsageError(
             "This pruner asks the actor the same step again with other records, and an --agent "

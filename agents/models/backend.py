@@ -11,7 +11,6 @@ from jc_envs._util.interruption import Interruptible
 from jc_envs.chat.tool_text import Tool, Turn, WrittenCall
 from jc_envs.model import PromptError
 
-PROMPT_CUT_BY_SERVER = "prompts_cut_by_server"
 EMPTY_REPLY = "empty_replies"
 CUT_REPLY = "cut_replies"
 OPEN_ARGUMENT = "[...]"

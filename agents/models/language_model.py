@@ -149,13 +149,13 @@ class LanguageModel:
         view._caller = replace(self._caller, anew=True)
         return view
 
-    def count_tokens(self, prompt: Prompt, tools: Sequence[Tool] = ()) -> int:
+    def count_tokens(self, prompt: Prompt | Sequence[Turn], tools: Sequence[Tool] = ()) -> int:
         """The prompt's length with its chat template, which `count_tokens("")` gives alone."""
         return self._backend.count_tokens(as_chat(prompt), as_tools(tools) or ())
 
     def generate(
         self,
-        prompt: Prompt,
+        prompt: Prompt | Sequence[Turn],
         *,
         max_tokens: int = 256,
         stop: Sequence[str] = (),
@@ -269,12 +269,14 @@ def as_chat(prompt: Prompt | Sequence[Turn]) -> tuple[Turn, ...]:
 
 def _as_turn(message: object) -> Turn:
     match message:
-        case {"role": "assistant", "tool_calls": [_, *_] as calls} if all(map(_is_call, calls)):
-            content = encodable(str(message.get("content") or ""))
+        case {"role": "assistant", "tool_calls": [_, *_] as calls, **rest} if all(
+            map(_is_call, calls)
+        ):
+            content = encodable(str(rest.get("content") or ""))
             return {"role": "assistant", "content": content, "tool_calls": calls}
         case {"role": "tool", "content": str(content), "tool_call_id": str(call_id)}:
             return {"role": "tool", "content": encodable(content), "tool_call_id": call_id}
-        case {"role": str(role), "content": str(content)} if not message.get("tool_calls"):
+        case {"role": str(role), "content": str(content), **rest} if not rest.get("tool_calls"):
             return {"role": role, "content": encodable(content)}
     raise UsageError(
         "A prompt is a string, or a list of {'role': ..., 'content': ...} with strings for both. "

@@ -243,6 +243,11 @@ def test_an_async_agent_that_samples_gets_a_new_reply_each_time(play, server):
     assert [body["temperature"] for body in server.requests] == [0, 1, 1]
 
 
+def test_a_keeper_works_with_an_agent(play):
+    rows = play(plain_agent, ["trajectory", "trajectory+keep:fifo"], capacity=150)
+    assert rows["trajectory"]["success"] == 1 > rows["trajectory+keep:fifo"]["success"]
+
+
 def test_a_pruner_that_asks_a_step_again_is_refused_before_any_call(play, server):
     with pytest.raises(JcEnvsError, match="same step again"):
         play(plain_agent, ["none", "trajectory+jointcore"])
