@@ -17,7 +17,7 @@ from jc_envs.keeping.gold import Evidence, all_kept
 from jc_envs.keeping.memory import BoundedMemory
 from jc_envs.keeping.naming import KeeperChoice
 from jc_envs.keeping.store import capacity_in_tokens, check_capacity, check_some_record_fits
-from jc_envs.usage import metered
+from jc_envs.usage import current_meter, metered
 
 from .deciders import episode_seed
 
@@ -93,15 +93,18 @@ class KeeperStage:
         return BoundedMemory(memory, self.capacity, self.choice, seed)
 
     def sift(self, stream: Stream, seed: int = 0, multiple: float = 1) -> Sifted:
-        """Play a stream. One that several questions share is played only once for each seed."""
-        if len(stream.questions) == 1:
+        """Play a stream. One that several questions share is played once for all of them.
+
+        In a run, a keeper that may vary plays it once for each of the run's seeds.
+        """
+        varies = self.draws or self.needs_model or self.is_own_code
+        run_seed = current_meter().repetition.partition(":")[0] if varies else ""
+        if len(stream.questions) == 1 or (self.draws and not run_seed):
             return self._play(stream, seed, multiple)
-        if self.draws and not self.is_own_code:
-            return self._play(stream, seed, multiple)
-        key = stream.digests, stream.id, multiple
+        key = stream.digests, stream.id, multiple, run_seed
         with self._locks[stream.id]:
             if key not in self._shared:
-                self._shared[key] = self._play(stream, 0, multiple)
+                self._shared[key] = self._play(stream, stable_seed(stream.id, run_seed), multiple)
             return self._shared[key]
 
     def _play(self, stream: Stream, seed: int, multiple: float) -> Sifted:
@@ -157,6 +160,11 @@ class Keeping(gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordC
 
     def corpus(self, corpus_id: str) -> Sequence[Record]:
         """What the keeper left of a shared corpus, for a memory to take in."""
+        if self._stage.needs_model:
+            raise UsageError(
+                "keep:model and a memory that ingests records would both rewrite the corpus, and "
+                "their costs could not be told apart. Compare them as two policies."
+            )
         return self._stage.sift(self._streams[corpus_id]).survivors
 
     def reset(

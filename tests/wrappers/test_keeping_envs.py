@@ -10,6 +10,7 @@ from evidence_files import unpacked
 from gymnasium.utils.env_checker import check_env
 
 from jc_envs import UsageError, check_contract
+from jc_envs.usage import metered
 from jc_envs.wrappers import Chat, KeepEnv, Keeping, ManageEnv, play_episode
 
 NOTES = ["Ann has a cat.", "It rained.", "Bo has a dog.", "The dog is Rex.", "It was cold."]
@@ -115,3 +116,15 @@ def test_the_text_env_is_played_as_a_chat():
     assert "Entries:\n(none)" in messages[-1]["content"]
     messages, *_, info = env.step('```json\n{"op": "add",\n "text": "A short note"}\n```')
     assert info["valid_action"] and "[1] (3 tokens) A short note" in messages[-1]["content"]
+
+
+def test_questions_on_one_stream_share_a_store_and_each_seed_of_a_run_has_its_own():
+    env = Keeping(gym.make("JointCore-Stream-v0", split="dev"), "random", 0.15)
+    first, second = env.unwrapped.task_ids[:2]
+    stores = []
+    for run_seed in (0, 1):
+        with metered("acting", repetition=f"{run_seed}:0"):
+            stores.append(env.reset(seed=1, options={"task_id": first})[0]["memory"])
+            assert env.reset(seed=2, options={"task_id": second})[0]["memory"] == stores[-1]
+            assert env.corpus(env.unwrapped.corpus_id(first)) == stores[-1]
+    assert stores[0] != stores[1]
