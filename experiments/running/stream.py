@@ -75,7 +75,7 @@ class Stream:
         elif isinstance(stage, Ingest):
             self._memory.renew()
             where = self._policy.label, self._run.plan.spec.eval_split, stage.corpus
-            corpus = self._run.executor.call(Worker.corpus, *where)
+            corpus = self._run.executor.call(Worker.corpus, *where, self._seed)
             self._update("ingest", self._memory.checked("corpus", corpus))
         else:
             self._memory.save()

@@ -88,10 +88,10 @@ class Worker:
         """Play the jobs. Each brings what was recalled for it, unless a `memory` is given."""
         return [self._contained(job.split, self._play, policy, job, memory) for job in jobs]
 
-    def corpus(self, policy: str, split: str, name: str) -> Sequence[Record] | Failure:
+    def corpus(self, policy: str, split: str, name: str, seed: int) -> Sequence[Record] | Failure:
         """The records that a policy's memory is to take in."""
         player = self._players[policy]
-        with metered("learning", policy=policy, run=self._run_id):
+        with metered("learning", repetition=f"{seed}:0", policy=policy, run=self._run_id):
             return self._contained(split, lambda: corpus_for(self._env(split), player, name))
 
     def stop(self) -> None:
