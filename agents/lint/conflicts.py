@@ -16,12 +16,12 @@ from .statements import Relation, Statement, read_statement, relate, shared_word
 
 NEIGHBOURS = 10
 PAIRS_AT_ONCE = 128
-CONTRADICTS = 0.9
+CONTRADICTS = 0.8
 """The probability from which a judge is taken to have said yes."""
 LEAST_SIMILARITY = {
     Relation.NEW_VALUE: 0.0,
     Relation.SAME_TOPIC: 0.0,
-    Relation.CHANGE: 0.4,
+    Relation.CHANGE: 0.35,
     Relation.OTHER_VALUE: 0.6,
     Relation.OTHER_WORDS: 0.65,
 }
@@ -42,7 +42,8 @@ class Suspect:
     @property
     def needs_both_directions(self) -> bool:
         """A model sees only in one direction that "Moved to Oslo" ends "Lives in Porto"."""
-        return not (self.new.tells_of_change and self.relation is not Relation.NEW_VALUE)
+        is_update = self.new.tells_of_change or self.relation is Relation.SAME_TOPIC
+        return self.relation is Relation.NEW_VALUE or not is_update
 
 
 def find_suspects(

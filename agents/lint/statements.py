@@ -98,7 +98,7 @@ class Relation(Enum):
     SAME_TOPIC = auto()
     """Other words speak of the same changeable thing, such as where someone lives."""
     CHANGE = auto()
-    """The later one says that something has changed."""
+    """The later one says that something has changed, or only one of the two is negative."""
     OTHER_WORDS = auto()
     """They have one subject, and nothing else is known."""
 
@@ -124,11 +124,13 @@ def relate(earlier: Statement, later: Statement) -> Relation:
         return _relate_values(earlier, later, frame)
     if earlier.is_past and not earlier.tells_of_change:
         return Relation.APART  # What happened stays true.
-    if later.is_past and not later.tells_of_change and not earlier.topics & later.topics:
-        return Relation.APART
     if earlier.topics & later.topics:
         return Relation.SAME_TOPIC
     if later.tells_of_change:
+        return Relation.CHANGE
+    if later.is_past:
+        return Relation.APART
+    if earlier.is_negative != later.is_negative and shared_words(earlier, later):
         return Relation.CHANGE
     if earlier.about != later.about or (earlier.names_its_value and later.names_its_value):
         return Relation.APART
@@ -138,7 +140,13 @@ def relate(earlier: Statement, later: Statement) -> Relation:
 def shared_words(earlier: Statement, later: Statement) -> frozenset[str]:
     """The words of substance that both have, besides a subject that they share."""
     first, second = (_content((*each.subject, *each.predicate)) for each in (earlier, later))
-    return (first & second) - (earlier.about & later.about) - english.AUXILIARIES
+    plain = (earlier.about & later.about) | english.AUXILIARIES
+    return frozenset(map(_stem, first - plain)) & frozenset(map(_stem, second - plain))
+
+
+def _stem(word: str) -> str:
+    """Enough of a word to match "teacher" with "teaching"."""
+    return word.removesuffix("s")[:5]
 
 
 def _relate_values(earlier: Statement, later: Statement, frame: tuple[str, ...]) -> Relation:
@@ -157,6 +165,8 @@ def _relate_values(earlier: Statement, later: Statement, frame: tuple[str, ...])
         return Relation.SAME_TOPIC
     if has_one_value:
         return Relation.OTHER_VALUE
+    if "now" in later.text.split():
+        return Relation.CHANGE
     if english.MANY_VALUES.search(said) or (earlier.is_past and frame[0] != "was"):
         return Relation.APART
     if later.tells_of_change:

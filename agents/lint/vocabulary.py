@@ -53,7 +53,8 @@ CHANGE = _phrases(
 ENDING = _phrases(
     """
     no longer|any ?more|quit|stopped|gave up|given up|cancell?ed|sold|left|ended|dropped
-    broke up|divorced|graduated|retired|resigned|recovered|passed away|paid off|called off
+    broke up|divorced|graduated|retired|resigned|recovered|passed|paid off|called off
+    finished|completed|gave birth|laid off|fired|closed|deleted
     """
 )
 NEGATION = _phrases(r"not|no|never|cannot|without|dislikes?|hates?|avoids?|\w+n't")
@@ -97,7 +98,7 @@ TOPICS = {
     "workplace": _phrases(r"remotely|from home|(?:in|to|from) the office"),
     "pets": _phrases(r"no pets|adopted an? (?:dog|cat|puppy|kitten)"),
     "partner": _phrases(r"single|married|engaged|dating|divorced|broke up|girlfriend|boyfriend"),
-    "diet": _phrases(r"vegan|vegetarian|pescatarian|meat|steak|chicken|beef|pork|keto"),
+    "diet": _phrases(r"vegan|vegetarian|pescatarian|meat|steak|chicken|beef|pork|eats fish|keto"),
     "car": _phrases(r"drives?|car"),
     "phone": _phrases(r"iphone|android|pixel|galaxy|smartphone"),
     "commute": _phrases(r"commutes?|(?:cycles|bikes|walks|drives|bus|train|subway) to work"),

@@ -29,6 +29,7 @@ def using_encoder(kind: Kind, name: str, device: str | None = None) -> Iterator[
 @cache
 def _load(kind: Kind, name: str, device: str | None) -> Any:
     library = require("sentence_transformers", "hf")
+    require("transformers", "hf").utils.logging.disable_progress_bar()
     with loading(name):
         return getattr(library, kind)(name, device=device)
 
