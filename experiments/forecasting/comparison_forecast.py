@@ -62,7 +62,12 @@ def _notes(plan: Plan) -> Iterator[str]:
     )
     if plan.model:
         yield f"Prices: {plan.model.price.text}. What is cached or stored costs nothing again."
-        if plan.about.actor.startswith("py:"):
+        if plan.about.agent:
+            yield (
+                "These figures are for one call a step, with prompts like ours. Your agent decides "
+                "how much it asks, so only --max-usd or --max-calls limits what it spends."
+            )
+        elif plan.about.actor.startswith("py:"):
             yield "Your actor's prompts are taken to be like ours."
     else:
         yield "No model of ours makes these calls, so they cost no tokens and no dollars here."
