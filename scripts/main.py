@@ -46,6 +46,7 @@ SUBCOMMANDS = {
         "memories",
         "error-reproduction",
         "ablations",
+        "labels",
         "evidence",
     ),
 }

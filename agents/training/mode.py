@@ -203,16 +203,26 @@ def _ridge(features: Array, targets: Array) -> Any:
     return np.linalg.solve(design.T @ design + _RIDGE * np.eye(design.shape[1]), design.T @ targets)
 
 
+def _regress(logged: Logged) -> tuple[Any, Any]:
+    """The weights of the reward whatever the mode, and of each mode's advantage over that."""
+    features, modes, rewards = logged
+    if not len(rewards):
+        return np.zeros(len(FEATURES) + 1), np.zeros((len(MODES), len(FEATURES) + 1))
+    value = _ridge(features, rewards)
+    rest = rewards - features @ value[:-1] - value[-1]
+    by_mode = [_ridge(features[modes == mode], rest[modes == mode]) for mode in range(len(MODES))]
+    return value, np.array(by_mode)
+
+
+def fit_mode_policy(logs: Sequence[Sequence[Outcome]], settings: MemorySettings) -> Policy:
+    """The policy that ``train mode --from RUN --steps 0`` learns, without PyTorch or a file."""
+    advantages = _regress(Logged.read(logs, settings))[1].astype(np.float32)
+    return Policy(KIND, FEATURES, MODES, ((advantages[:, :-1], advantages[:, -1]),), {})
+
+
 def _initialise(model: Any, head: Any, logged: Logged) -> None:
     """Start from a regression of the logged rewards, or from no preference if there are none."""
-    features, modes, rewards = logged
-    value, advantages = np.zeros(len(FEATURES) + 1), np.zeros((len(MODES), len(FEATURES) + 1))
-    if len(rewards):
-        value = _ridge(features, rewards)
-        rest = rewards - features @ value[:-1] - value[-1]
-        advantages = np.array(
-            [_ridge(features[modes == mode], rest[modes == mode]) for mode in range(len(MODES))]
-        )
+    value, advantages = _regress(logged)
 
     def assign(layer: Any, weights: Any) -> None:
         layer.weight.detach().numpy()[:] = weights[..., :-1]

@@ -7,9 +7,9 @@ from ..results.statistics import estimate_mean, over_tasks
 POWER = 0.8
 DISAGREEMENT = 1 / 3
 """The share of episodes that one policy wins and the other loses."""
-REPEATED = 0.5
+REPEATED = 0.25
 """The share of tasks whose outcomes are the same under every seed."""
-SEED_SPREAD = 0.02
+SEED_SPREAD = 0.01
 """The standard deviation of the gap between the memories of one seed."""
 SIMULATED_RUNS = 400
 FEWEST_TASKS = 6

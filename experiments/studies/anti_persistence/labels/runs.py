@@ -1,0 +1,77 @@
+"""What the parts of the study share: their plans, and the simplest rival's."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jc_envs import UsageError
+from jc_envs.agents.models import LanguageModel
+from jc_envs.experiments.planning.plan import Plan, make_plan
+from jc_envs.experiments.planning.spec import RunSpec
+from jc_envs.experiments.results.model import Summary
+from jc_envs.experiments.results.wording import number
+
+from ..findings import Findings, with_interval
+
+BANKING_LABELS = 8
+RIVAL = "nearest example"
+"""The model-free actor with the memory ``trajectory``. It stands in every table."""
+NOT_RANKED = "not ranked"
+_SHARED_DEFAULTS = {"memory": {"synthesis_tokens": 128}}
+_OF_THE_MODEL = ("model_spec", "model", "actor_spec", "agent", "policy", "policies")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished comparison."""
+
+    folder: Path
+    summary: Summary
+
+
+@dataclass(frozen=True)
+class StudyPart:
+    """One question of the study.
+
+    Attributes:
+        plans: The comparisons that it needs, by the name of their folder.
+        conclude: Makes its findings from those comparisons.
+    """
+
+    plans: Mapping[str, Plan]
+    conclude: Callable[[Mapping[str, Run]], Findings]
+
+
+class Planner:
+    """Makes plans from what the user gave. They share one model, and so one limit on calls."""
+
+    def __init__(self, given: RunSpec) -> None:
+        if given.policies:
+            raise UsageError("This study names its own policies. Take [policies] out of --config.")
+        given = given.with_defaults(**_SHARED_DEFAULTS)
+        if "path" in given.env:
+            self.given = given.changed(env_id="Labels-v0")
+        else:
+            self.given = given.with_defaults(env_id="Banking77-v0", env={"labels": BANKING_LABELS})
+        self._model: LanguageModel | None = None
+
+    def plan(self, defaults: Mapping[str, Any], **fixed: Any) -> Plan:
+        """The user's settings take precedence over `defaults`, and `fixed` over theirs."""
+        plan = make_plan(self.given.with_defaults(**defaults).changed(**fixed), self._model)
+        self._model = plan.model
+        return plan
+
+
+def rival_plan(plan: Plan) -> Plan:
+    """The same tasks and seeds, played with no model."""
+    values = {key: value for key, value in plan.spec.given().items() if key not in _OF_THE_MODEL}
+    return make_plan(RunSpec.parse({**values, "policy": ["trajectory"]}))
+
+
+def success_text(summary: Summary, label: str) -> str:
+    """A policy's success with its interval."""
+    policy = summary.policies[label]
+    if policy.success is None:
+        return number("success", None)
+    return with_interval({"mean": policy.success, "ci": policy.success_ci}, sign="")
