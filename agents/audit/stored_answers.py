@@ -39,7 +39,7 @@ def stored_answers(
         try:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             if not reuses:
-                _start_anew(path, settings.show_progress)
+                stack.enter_context(_anew(path, settings.show_progress))
             journal = stack.enter_context(open_journal(path, mode=0o600))
         except (UsageError, OSError):
             # Another audit holds the journal, or the cache cannot be written. This one needs none.
@@ -57,23 +57,32 @@ def stored_answers(
         journal[_FINISHED] = True
 
 
-def _start_anew(path: Path, tell: bool) -> None:
-    if not path.exists():
-        return
-    with open_journal(path) as journal:
-        stopped = 0 if _FINISHED in journal else len(journal) - 1
-        if stopped <= 0:
-            with journal.transaction():
-                journal.query("DELETE FROM entries")
-    if stopped > 0:
-        kept = set_aside(path)
-        if tell:
-            echo(
-                f"An earlier run stopped after {stopped:,} answers. Without --resume they are not "
-                f"reused, and this run starts anew. To use them after all, stop it, rename {kept} "
-                f"to {path.name}, and add --resume.",
-                err=True,
-            )
+@contextmanager
+def _anew(path: Path, tell: bool) -> Iterator[None]:
+    """Start with no answers. Those of a stopped run are set aside, and not deleted."""
+    earlier = None
+    if path.exists():
+        with open_journal(path) as journal:
+            is_finished, count = _FINISHED in journal, len(journal) - 1
+            if is_finished:
+                with journal.transaction():
+                    journal.query("DELETE FROM entries")
+        earlier = None if is_finished or count <= 0 else set_aside(path)
+    if earlier and tell:
+        echo(
+            f"An earlier run stopped after {count:,} answers. Without --resume they are not "
+            f"reused, and this run starts anew. To use them after all, stop it, rename {earlier} "
+            f"to {path.name}, and add --resume.",
+            err=True,
+        )
+    try:
+        yield
+    finally:
+        if earlier and path.exists():
+            with open_journal(path, write=False) as journal:
+                is_unused = set(journal) <= {_RUN}
+            if is_unused:
+                earlier.replace(path)
 
 
 def _journal_path(job: str, store: Store, settings: AgentSettings) -> Path:

@@ -14,6 +14,7 @@ from .splices import Piece, Splice, difference
 JsonPath = tuple[Any, ...]
 """The number of a value in its file, and then the keys and indexes that lead into it."""
 
+MAX_DEPTH = 100
 _DECODER = json.JSONDecoder()
 _NOT_SPACE = re.compile(r"\S")
 _BETWEEN = re.compile(r"[\s,:]*")
@@ -51,7 +52,19 @@ def json_values(text: str) -> Iterator[Value]:
             raise UsageError(
                 f"it is not valid JSON ({error}). Mend that place, or write it with json.dump."
             ) from None
+        if end - start > 2 * MAX_DEPTH and _is_too_deep(data):
+            raise UsageError(f"line {line} is nested too deeply. The limit is {MAX_DEPTH} levels.")
         yield Value(data, line, start, end)
+
+
+def _is_too_deep(data: Any) -> bool:
+    level = [data] if isinstance(data, (dict, list)) else []
+    for _ in range(MAX_DEPTH):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [inner for each in members for inner in each if isinstance(inner, (dict, list))]
+        if not level:
+            return False
+    return True
 
 
 class JsonText:

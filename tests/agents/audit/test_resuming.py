@@ -42,6 +42,7 @@ def stop(audit, calls=8, **options):
 
 def test_with_resume_no_answer_is_paid_for_twice(audit, agent):
     stop(audit, 4)
+    stop(audit, 0)
     stop(audit, 4, resume=True)
     resumed = audit(resume=True)
     assert (resumed.reused_calls, resumed.calls) == (8, agent.calls)

@@ -155,6 +155,7 @@ def test_half_an_emoji_is_replaced(read):
         ("m.json", '{"results": []}', "no records"),
         ("m.jsonl", LINES + "{'text': 'x'}", "not valid JSON.*line 3"),
         ("m.json", "[" * 100_000, "nested too deeply"),
+        ("m.json", '[{"text": "x", "m": ' + "[" * 500 + "]" * 500 + "}]", "limit is 100 levels"),
         ("m.json", "[1]", "item 1 is 1"),
         ("m.jsonl", '\n{"text": null}', r"line 2 has no text.*\['text'\].*--text-field"),
         ("m.jsonl", LINES + '{"id": "c"}', "line 3 has no text, although"),
