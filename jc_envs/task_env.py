@@ -87,6 +87,8 @@ class TaskEnv(gym.Env[Observation, str], ABC):
     """What a report must say of the model-free actor here, such as "knows the rules"."""
     model_free_ranks = True
     """False if the model-free actor does as well with any memory, so that it can rank none."""
+    steps_over_solution = 1.0
+    """For a forecast: how many times the steps of `demonstrate` a good actor takes."""
 
     def __init__(self, split: str = "train", render_mode: str | None = None) -> None:
         if split not in (*SPLITS, "all"):

@@ -116,7 +116,8 @@ class Rehearsal:
                 episodes = [each.episode for each in played]
                 if log_outcomes := Abilities.of(memory).log_outcomes:
                     log_outcomes(episodes)
-                of_sample = self._cost_of_playing(played) + self._cost_of(memory.learn, episodes)
+                of_sample = self._cost_of_playing(played, sample[0].split)
+                of_sample += self._cost_of(memory.learn, episodes)
                 cost += of_sample * (len(whole) / len(sample))
         return cost
 
@@ -126,7 +127,7 @@ class Rehearsal:
         if not (sample := _spread(jobs, FROZEN_TASKS)):
             return Cost()
         played = [self._play(policy, memory, job) for job in sample]
-        cost = self._cost_of_playing(played) * (len(jobs) / len(sample))
+        cost = self._cost_of_playing(played, sample[0].split) * (len(jobs) / len(sample))
         if policy.keeper and policy.keeper.needs_model:
             cost += self._cost_of_keeping(played, sample, jobs)
         if self._plan.spec.judge:
@@ -205,8 +206,10 @@ class Rehearsal:
             update(given)
         return likely_cost(self._plan.model, meter.counts, PURPOSES)
 
-    def _cost_of_playing(self, played: Sequence[Played]) -> Cost:
-        return self._counted(played, ("acting", "selection", "synthesis"))
+    def _cost_of_playing(self, played: Sequence[Played], split: str) -> Cost:
+        longer = hook(self._env_of(split), "steps_over_solution")
+        of_steps: Cost = self._counted(played, ("acting", "selection")) * longer
+        return of_steps + self._counted(played, ("synthesis",))
 
     def _cost_of_keeping(
         self, played: Sequence[Played], sample: Sequence[Job], jobs: Sequence[Job]

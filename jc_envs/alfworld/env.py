@@ -109,6 +109,9 @@ class ALFWorldEnv(TaskEnv):
         render_mode: ``"ansi"`` or ``"human"``.
     """
 
+    # The solver knows where things are, and an actor has to look for them.
+    steps_over_solution = 1.35
+
     def __init__(
         self,
         split: str = "train",

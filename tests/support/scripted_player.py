@@ -116,7 +116,8 @@ def playing():
     ):
         server.requests = mock.Mock(append=len)  # A whole run's requests would fill the RAM.
         model = load_model("openai:mock", base_url=server.url, cache=False, context_size=8192)
-        model.embed = make_embedder()
+        model.embed = embed = mock.Mock(side_effect=make_embedder())
+        embed.for_policy = lambda label: embed
         yield player, model
 
 
