@@ -72,7 +72,7 @@ def rebuild(
     model = model or spec.model_spec or (run.about.model or {}).get("name")
     served = isinstance(model, str) and model.startswith("openai:")
     url = spec.model.base_url or os.environ.get("OPENAI_BASE_URL")
-    if served and not url and run.setup.weights != "api.openai.com":
+    if served and not url and run.about.weights != "api.openai.com":
         # The default address is OpenAI's, which must not get the prompts of a private server.
         raise UsageError(f"A run keeps no server's address. Give that of {model} with --base-url.")
     actor = actor or spec.actor_spec

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from jc_envs import Episode, Memory, Model, UsageError
+from jc_envs.experiments.planning.memories import NewMemory
 from jc_envs.experiments.planning.plan import Plan
-from jc_envs.experiments.planning.policies import NewMemory
 from jc_envs.experiments.results.outcomes import Values, outcomes, table
 from jc_envs.experiments.results.wording import number
 from jc_envs.experiments.running.store import Row, RunStore, open_run
