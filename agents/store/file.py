@@ -57,6 +57,7 @@ class FileStore(Store):
         self.path = path
         # `of_user` narrows `records`, and these stay in step with the rows.
         self._all = records
+        self._last_edited: tuple[list[Edit], FileStore] | None = None
 
     def edited(self, edits: Sequence[Edit]) -> str:
         """The file's text after these edits. Every character that they do not concern stays."""
@@ -76,15 +77,20 @@ class FileStore(Store):
         pairs = list(zip(self._edited(edits)._all, ids, strict=True))
         old_id = {record.id: id for record, id in pairs}
         return tuple(
-            replace(record, id=id, parents=tuple(old_id[parent] for parent in record.parents))
+            record
+            if record.id == id and not record.parents
+            else replace(record, id=id, parents=tuple(old_id[parent] for parent in record.parents))
             for record, id in pairs
             if id in self.by_id
         )
 
     def _edited(self, edits: Sequence[Edit]) -> "FileStore":
         """Each step is read back, so that no edit can change more than it was meant to."""
-        number_of = {record.id: number for number, record in enumerate(self._all)}
         edits = [edit for edit in edits if edit.do != "review"]
+        # Edits are first tested and then written, and reading a large file takes a second.
+        if self._last_edited and self._last_edited[0] == edits:
+            return self._last_edited[1]
+        number_of = {record.id: number for number, record in enumerate(self._all)}
         for edit in edits:
             if edit.id not in number_of:
                 raise UsageError(f"{self.path} has no record with the id {edit.id!r}.")
@@ -96,7 +102,9 @@ class FileStore(Store):
         }
         with_secrets = {number_of[edit.id] for edit in edits if edit.kind == "secret"} - removed
         bodies = {n: self._all[n].own_words(edit.text or "") for n, edit in rewrites.items()}
-        return self._without_secrets(with_secrets)._with_bodies(bodies)._without(removed)
+        changed = self._without_secrets(with_secrets)._with_bodies(bodies)._without(removed)
+        self._last_edited = edits, changed
+        return changed
 
     def _without_secrets(self, numbers: set[int]) -> "FileStore":
         masker = Masker(self._all[number].text for number in numbers)
@@ -109,6 +117,8 @@ class FileStore(Store):
 
     def _with_bodies(self, bodies: dict[int, str]) -> "FileStore":
         bodies = {n: body for n, body in bodies.items() if not _alike(body, self._all[n].body)}
+        if not bodies:
+            return self
         splices = []
         for number, body in bodies.items():
             pieces = self._shape.pieces(self._shape.rows[number])

@@ -10,6 +10,8 @@ from typing import Any
 
 from jc_envs import Record
 
+_ENCODER = json.JSONEncoder(default=repr)
+
 Scope = Mapping[str, tuple[str, ...]]
 """Whose a record or a case is, such as ``{"user_id": ("ann",), "namespace": ("prefs", "ann")}``."""
 
@@ -48,7 +50,7 @@ class StoredRecord(Record):
     fingerprint: bytes = field(init=False)
 
     def __post_init__(self) -> None:
-        seen = json.dumps([*self._values(), self.label, self.original], default=repr).encode()
+        seen = _ENCODER.encode([*self._values(), self.label, self.original]).encode()
         object.__setattr__(self, "fingerprint", hashlib.blake2b(seen, digest_size=12).digest())
 
     def __repr__(self) -> str:

@@ -44,7 +44,7 @@ def text_names(text_field: str | None) -> tuple[str, ...]:
 def fields_of(record: Mapping[str, Any]) -> dict[str, Any]:
     """The fields by folded name. A search hit such as Letta's holds its record one level down."""
     fields = fold_keys(record)
-    for name in _HOLDERS:
+    for name in () if fields.keys().isdisjoint(_HOLDERS) else _HOLDERS:
         if isinstance(fields.get(name), dict) and fields.keys().isdisjoint(text_names(None)):
             inner = fold_keys(fields[name])
             if not inner.keys().isdisjoint(TEXT_FIELDS):
@@ -57,6 +57,8 @@ def has_text(record: Any, text_field: str | None) -> bool:
     """Whether this is an object that names its text, and so no wrapper around records."""
     if not isinstance(record, dict):
         return False
+    if not text_field and isinstance(record.get("text"), str):
+        return True
     fields = fields_of(record)
     found = (_lookup(fields, name) for name in text_names(text_field))
     return _is_edge(fields) or any(isinstance(value, (str, dict)) for value in found)
@@ -84,7 +86,8 @@ def read_text_of(
     elif not (named or (value and isinstance(value, dict)) or fields.get("key") in (None, "")):
         text = f"{str(fields['key']).strip()}: {written(value)}".strip()
         return Text(text, own_words(value), "key and value")
-    found = {written(_lookup(fields, name)): name for name in names}
+    present = names if text_field else [name for name in names if name in fields]
+    found = {written(_lookup(fields, name)): name for name in present}
     found.pop("", None)
     if not found:
         raise UsageError(
@@ -108,6 +111,8 @@ def scope_of(
     scope = {}
     for name in names:
         value = _lookup(fold_keys(record), name) if "." in name else fields.get(_bare(name))
+        if value is None:
+            continue
         parts = value if isinstance(value, (list, tuple)) else [value]
         if texts := tuple(filter(None, (_as_name(part) for part in parts if part is not None))):
             scope[name] = texts
@@ -133,7 +138,7 @@ def time_of(record: Mapping[str, Any]) -> datetime | None:
 def _with_inner_fields(record: Mapping[str, Any]) -> dict[str, Any]:
     fields = {_bare(name): value for name, value in record.items() if value is not None}
     for name in _INNER_FIELDS:
-        if isinstance(inner := fields.get(name), dict):
+        if name in fields and isinstance(inner := fields[name], dict):
             fields = {_bare(key): value for key, value in inner.items()} | fields
     return fields
 

@@ -68,32 +68,39 @@ class JsonChanges:
 
     def _references(self, gone: Collection[Row]) -> Iterator[JsonPath]:
         """The places that name a removed record by its id, such as an ACE playbook's sections."""
-        left = Counter(map(_stated_id, self.rows)) - Counter(map(_stated_id, gone))
-        ids = {id for row in gone if (id := _stated_id(row)) and id not in left}
+        named = self._places_naming({id for row in gone if (id := _stated_id(row))})
+        if named:
+            # Another user's record may have the same id, and then the places stay.
+            removed = set(gone)
+            kept = {_stated_id(row) for row in self.rows if row not in removed}
+            yield from (path for id, path in named if id not in kept)
+
+    def _places_naming(self, ids: set[str]) -> list[tuple[str, JsonPath]]:
         records = {spot for row in self.rows for spot in row.spots}
 
-        def search(data: Any, path: JsonPath, in_record: bool) -> Iterator[JsonPath]:
-            members = data.items() if isinstance(data, dict) else enumerate(data)
-            for key, value in members:
+        found: list[tuple[str, JsonPath]] = []
+
+        def search(data: Any, path: JsonPath, in_record: bool) -> None:
+            for key, value in data.items() if isinstance(data, dict) else enumerate(data):
                 place = (*path, key)
-                if place in records:
-                    names_it = False
-                elif isinstance(data, dict):
+                names: list[str] = []
+                if isinstance(key, str):
                     # An index, such as of vectors or of similar pairs, has ids for keys.
-                    names_it = (
-                        not in_record and len(path) > 1 and not ids.isdisjoint(str(key).split(","))
-                    )
-                else:
-                    is_link = not in_record or bool(_LINK_FIELD.fullmatch(str(path[-1])))
-                    names_it = is_link and isinstance(value, str) and value in ids
-                if names_it:
-                    yield place
+                    if not in_record and len(path) > 1:
+                        names = key.split(",")
+                elif isinstance(value, str) and (
+                    not in_record or _LINK_FIELD.fullmatch(str(path[-1]))
+                ):
+                    names = [value]
+                if place not in records and not ids.isdisjoint(names):
+                    found.extend((name, place) for name in names if name in ids)
                 elif isinstance(value, (dict, list)):
-                    yield from search(value, place, in_record or place in records)
+                    search(value, place, in_record or place in records)
 
         for number in range(len(self.values)) if ids else ():
             if isinstance(data := self._json.data((number,)), (dict, list)):
-                yield from search(data, (number,), (number,) in records)
+                search(data, (number,), (number,) in records)
+        return found
 
 
 def _stated_id(row: Row) -> str:

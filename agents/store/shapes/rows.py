@@ -1,5 +1,6 @@
 """What every shape's reader gives, and the text of the file that it is given."""
 
+import functools
 import io
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -132,6 +133,7 @@ def read_lines(text: str) -> Shape:
     )
 
 
+@functools.lru_cache(maxsize=1024)
 def fold(name: str) -> str:
     return "_".join(name.casefold().split())
 
