@@ -139,7 +139,8 @@ class LanguageModel:
         """A view whose calls are counted for this policy, from whichever thread they come."""
         view = copy.copy(self)
         view._caller = replace(self._caller, policy=label)
-        view.embed = self.embed.for_policy(label)
+        if isinstance(self.embed, Embedder):  # A user may have put a plain function there.
+            view.embed = self.embed.for_policy(label)
         view._synthesis = self._synthesis and self._synthesis.for_policy(label)
         return view
 

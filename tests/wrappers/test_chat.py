@@ -295,3 +295,11 @@ def test_wrong_use_is_named():
     chat.reset(seed=0)
     with pytest.raises(UsageError, match="reply as a string"):
         chat.step({"role": "assistant"})
+
+
+def test_a_manager_of_records_gets_its_json_whole():
+    chat = Chat(gym.make("JointCore-Manage-v0"))
+    chat.reset(seed=0)
+    reply = '{\n  "op": "add"\n}'
+    info = chat.step(f"```json\n{reply}\n```")[4]
+    assert (info["action"], info["valid_action"]) == (reply, True)
