@@ -79,7 +79,7 @@ def lines(
                 [marks] = axes.plot(*zip(*places, strict=True), ls="", ms=4.5, **look)
                 marks.set(transform=axes.transData + shift, zorder=3, clip_on=False)
             low, high = ([(p.interval or (p.y, p.y))[end] for p in points] for end in (0, 1))
-            if len(points) == 1:
+            if len(points) == 1 or not all(point.interval for point in points):
                 axes.vlines(xs, low, high, color=look["color"], alpha=0.4)
             elif low != high:
                 axes.fill_between(xs, low, high, color=look["color"], alpha=0.12, linewidth=0)

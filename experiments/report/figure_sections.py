@@ -70,7 +70,7 @@ def _terms(results: Results) -> Section:
 
 
 def _keeping(results: Results, order: Sequence[str]) -> Section:
-    blocks: list[Block] = [tables.store_table(results.summary), *capacity_plots(results, order)]
+    blocks: list[Block] = [tables.store_table(results.summary), *capacity_plots([results], order)]
     return Section("Keeping", blocks, page_only=True)
 
 

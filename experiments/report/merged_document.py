@@ -11,14 +11,15 @@ from typing import Any
 from jc_envs.sections import Cell, Document, Rank, Section, Table
 
 from ..results.comparisons import COMPARED, QUALITIES
-from ..results.conditions import describe
-from ..results.merging import Benchmark
+from ..results.conditions import describe, subject
+from ..results.merging import Benchmark, by_capacity
 from ..results.model import PolicyResult, Summary, rounded
 from ..results.ranking import standing
 from ..results.spreadsheet import cell as spreadsheet_cell
 from ..results.wording import ABSENT, cost_unit, figure, heading, span
 from .episodes import episode_section
 from .figure_sections import figure_sections
+from .result_plots import capacity_plots
 from .run_document import error_section
 from .tables import Rows
 
@@ -34,13 +35,17 @@ def merged_document(
     several = len(benchmarks) > 1
     table = _table(benchmarks, metrics)
     sections = [Section("All benchmarks", [table])]
+    for alike in by_capacity(benchmarks):
+        plots = list(capacity_plots([each.results for each in alike], order))
+        about = alike[0].summary.about
+        sections.append(Section(f"Capacity: {about.env}", plots, subject=subject(about)))
     for benchmark in benchmarks:
         results, title = benchmark.results, benchmark.full_title
         for section in (*figure_sections(results, order), error_section(results.summary)):
             if several:
-                subject = section.subject.replace(results.summary.about.env, benchmark.name, 1)
-                subject = ", ".join(filter(None, [subject, benchmark.difference]))
-                section = replace(section, group=title, subject=subject)
+                named = section.subject.replace(results.summary.about.env, benchmark.name, 1)
+                named = ", ".join(filter(None, [named, benchmark.difference]))
+                section = replace(section, group=title, subject=named)
             sections.append(replace(section, page_only=True))
     sections.append(episode_section({b.full_title: b.results for b in benchmarks}, order, folder))
     tasks = {each.summary.about.env: each.summary.about.task for each in benchmarks}

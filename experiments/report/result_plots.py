@@ -4,11 +4,12 @@
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from jc_envs.sections import Plot
 
-from ..results.model import CurvePoint, Summary
+from ..results.model import CurvePoint, PolicyResult, Summary
 from ..results.ranking import frontier, main_cost
 from ..results.sources import Results
 from ..results.wording import heading
@@ -16,19 +17,20 @@ from .plots import Point, cost_plot, line_plot
 
 
 def cost_plots(summary: Summary, order: Sequence[str]) -> Iterator[Plot]:
-    if not summary.ranked:
-        return
     quality, cost = summary.about.headline, main_cost(summary)
     points = {
         label: Point(row.figure(cost) or 0, row.figure(quality) or 0, row.interval(quality))
         for label, row in summary.sound.items()
+        if row.figure(cost) is not None
     }
+    if not (unbeaten := [label for label in frontier(summary) if label in points]):
+        return
     yield cost_plot(
         f"{_axis(summary)} against cost",
         points,
         (f"{heading(summary, cost)} per task", _axis(summary)),
         percent=quality == "success",
-        frontier=frontier(summary),
+        frontier=unbeaten,
         bounds=[label for label, row in summary.sound.items() if row.bound],
         order=order,
     )
@@ -72,35 +74,17 @@ def learning_plots(summary: Summary, order: Sequence[str]) -> Iterator[Plot]:
         yield plot(f"Training {name}, on each round's own tasks", rounds, "Round", key)
 
 
-def capacity_plots(results: Results, order: Sequence[str]) -> Iterator[Plot]:
+def capacity_plots(benchmarks: Sequence[Results], order: Sequence[str]) -> Iterator[Plot]:
     """Quality against the size of the store. Policies that differ only in that share a line."""
-    summary, quality = results.summary, results.summary.about.headline
-    names = _line_names(results)
-    keepers = [(names[label], row) for label, row in summary.sound.items() if row.capacity_tokens]
-    if not keepers:
-        return
-    kept: dict[str, dict[int, Point]] = {}
-    played: dict[str, list[Point]] = {}
-    for name, row in keepers:
-        capacity = row.capacity_tokens or 0
-        line = kept.setdefault(name, {})
-        for at in row.capacity_curve:
-            line.setdefault(round(at.capacity_tokens), Point(at.capacity_tokens, at.evidence_kept))
-        if row.evidence_kept is not None:
-            line[round(capacity)] = Point(capacity, row.evidence_kept, row.evidence_kept_ci)
-        point = Point(capacity, row.figure(quality) or 0, row.interval(quality))
-        played.setdefault(name, []).append(point)
-    bounds = dict.fromkeys(name for name, row in keepers if row.bound)
-    key = "".join(f"{name} is a bound, which knows the questions. " for name in bounds).strip()
-    # A line has the colour of its first policy.
-    first_labels = {name: label for label, name in reversed(names.items())}
-    renamed = {label: name for name, label in first_labels.items()}
-    order = [renamed.get(label, label) for label in order]
+    summary = benchmarks[0].summary
+    quality, lines = summary.about.headline, _keepers_by_line(benchmarks)
+    bounds = [name for name, rows in lines.items() if rows[0].bound]
+    key = " ".join(f"{name} is a bound, which knows the questions." for name in bounds)
 
-    def plot(axis: str, lines: dict[str, list[Point]], *, percent: bool, key: str) -> Plot:
+    def plot(axis: str, points: dict[str, list[Point]], *, percent: bool, key: str) -> Plot:
         return line_plot(
             f"{axis} against capacity",
-            {name: sorted(points, key=lambda point: point.x) for name, points in lines.items()},
+            {name: sorted(line, key=lambda point: point.x) for name, line in points.items()},
             "Capacity (tokens)",
             axis,
             percent=percent,
@@ -109,23 +93,45 @@ def capacity_plots(results: Results, order: Sequence[str]) -> Iterator[Plot]:
             key=key.strip(),
         )
 
-    if lines := {name: list(line.values()) for name, line in kept.items() if line}:
-        unplayed = "A point with no interval is the same keeper in a smaller or larger store."
-        yield plot("Evidence kept", lines, percent=True, key=f"{unplayed} {key}")
-    if not lines or len({round(point.x) for line in played.values() for point in line}) > 1:
+    if kept := {name: line for name, rows in lines.items() if (line := _evidence_kept(rows))}:
+        unplayed = "A point with no interval is a store on which no question was asked."
+        yield plot("Evidence kept", kept, percent=True, key=f"{unplayed} {key}")
+    played = {
+        name: [
+            Point(row.capacity_tokens or 0, row.figure(quality) or 0, row.interval(quality))
+            for row in rows
+        ]
+        for name, rows in lines.items()
+    }
+    capacities = {row.capacity for rows in lines.values() for row in rows}
+    if len(capacities) > 1 or (played and not kept):
         yield plot(_axis(summary), played, percent=quality == "success", key=key)
 
 
-def _line_names(results: Results) -> dict[str, str]:
-    """By label, the name that it shares with the policies that differ only in their capacity."""
+def _keepers_by_line(benchmarks: Sequence[Results]) -> dict[str, list[PolicyResult]]:
+    """The policies with a keeper, under the first label of those that differ only in capacity."""
     names: dict[str, str] = {}
-    lines: dict[str, str] = {}
-    for label, (source, *_) in results.sources.items():
-        rest = json.dumps(source.policy.identity() | {"capacity": None}, sort_keys=True)
-        if rest not in lines:
-            lines[rest] = label if source.label in lines.values() else source.label
-        names[label] = lines[rest]
-    return names
+    lines: dict[str, list[PolicyResult]] = defaultdict(list)
+    for results in benchmarks:
+        for label, row in results.summary.sound.items():
+            if row.capacity_tokens:
+                identity = results.sources[label][0].policy.identity() | {"capacity": None}
+                name = names.setdefault(json.dumps(identity, sort_keys=True), label)
+                lines[name].append(row)
+    return lines
+
+
+def _evidence_kept(rows: Sequence[PolicyResult]) -> list[Point]:
+    """One point for each capacity. One that was played has an interval, and comes first."""
+    points = [
+        Point(row.capacity_tokens or 0, row.evidence_kept, row.evidence_kept_ci)
+        for row in rows
+        if row.evidence_kept is not None
+    ]
+    points += [
+        Point(at.capacity_tokens, at.evidence_kept) for row in rows for at in row.capacity_curve
+    ]
+    return list({round(point.x): point for point in reversed(points)}.values())
 
 
 def sweep_plots(summary: Summary, order: Sequence[str]) -> Iterator[Plot]:

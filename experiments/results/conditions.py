@@ -48,6 +48,8 @@ def _conditions(summary: Summary) -> Iterator[str]:
         yield f"at most {counted(about.max_steps, 'step')}"
     if any(policy.remembers for policy in policies):
         yield from _training(about)
+    if capacities := sorted({policy.capacity for policy in policies if policy.capacity}):
+        yield f"a store that holds {' or '.join(map(_capacity, capacities))}"
     if summary.sweep:
         yield f"{', '.join(summary.sweep.keys)} chosen on dev"
     if ours := sorted({name for policy in policies for name in policy.reconstructed}):
@@ -63,6 +65,12 @@ def _actor(about: About) -> str:
     if about.model:
         parts.append(f"model {_model(about.model)}")
     return ", ".join(parts)
+
+
+def _capacity(capacity: float) -> str:
+    if capacity < 1:
+        return f"{100 * capacity:g}% of the stream's tokens"
+    return counted(round(capacity), "token")
 
 
 def _training(about: About) -> Iterator[str]:

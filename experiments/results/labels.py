@@ -26,44 +26,47 @@ class Labels:
             in_group: dict[str, list[Identity]] = defaultdict(list)
             for run in runs:
                 tuned = {key.rpartition(".")[2] for key in (run.sweep or {}).get("keys", ())}
-                for label, policy in run.policies.items():
-                    _add_if_new(found[label], policy.identity())
-                    _add_if_new(in_group[label], policy.identity())
-                    _add_if_new(untuned[label], _without(policy.identity(), tuned))
+                for label in run.policies:
+                    identity = _identity(run, label)
+                    _add_if_new(found[label], identity)
+                    _add_if_new(in_group[label], identity)
+                    _add_if_new(untuned[label], _without(identity, tuned))
             ambiguous |= {label for label, identities in in_group.items() if len(identities) > 1}
         self._identities = {
             label: identities if label in ambiguous or len(untuned[label]) > 1 else identities[:1]
             for label, identities in found.items()
         }
 
-    def row(self, label: str, identity: Identity) -> str:
-        """The label, and what tells this policy from others that have had it."""
+    def row(self, run: RunDescription, label: str) -> str:
+        """The label, with a number where it has stood for more than one policy."""
+        return self._numbered(label, _identity(run, label))
+
+    def _numbered(self, label: str, identity: Identity) -> str:
         identities = self._identities[label]
         if len(identities) == 1:
             return label
-        if self._differ_only_in_capacity(label):
-            name = f"{label} [capacity {identity['capacity']:g}]"
-        else:
-            same = [not differences(other, identity) for other in identities]
-            name = f"{label} [{same.index(True) + 1}]"
+        same = [not differences(other, identity) for other in identities]
+        name = f"{label} [{same.index(True) + 1}]"
         while name in self._identities:
             name += "′"
         return name
 
     def notes(self) -> Iterator[str]:
         for label, (first, *others) in self._identities.items():
-            for identity in [] if self._differ_only_in_capacity(label) else others:
+            for identity in others:
                 yield (
-                    f"{code(self.row(label, identity))} is another policy than "
-                    f"{code(self.row(label, first))}. From that to it, "
+                    f"{code(self._numbered(label, identity))} is another policy than "
+                    f"{code(self._numbered(label, first))}. From that to it, "
                     f"{'; '.join(differences(first, identity))}."
                 )
 
-    def _differ_only_in_capacity(self, label: str) -> bool:
-        identities = self._identities[label]
-        rest = [_without(identity, {"capacity"}) for identity in identities]
-        have_one = all("capacity" in identity for identity in identities)
-        return have_one and not any(differences(rest[0], other) for other in rest)
+
+def _identity(run: RunDescription, label: str) -> Identity:
+    """A capacity that is the whole run's makes another column, and not another policy."""
+    identity = run.policies[label].identity()
+    if identity.get("capacity") == run.about.capacity:
+        identity.pop("capacity", None)
+    return identity
 
 
 def _add_if_new(known: list[Identity], identity: Identity) -> None:

@@ -14,7 +14,7 @@ from ..running.store import RunStore
 from .conditions import player
 from .labels import Labels
 from .model import Summary
-from .sources import Results, Source, sources_of
+from .sources import Results, Source, sources_of, stores_of
 from .summary import summarize
 from .wording import code
 
@@ -65,6 +65,8 @@ def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
     groups: list[_Group] = []
     for store in stores:
         settings = store.description.settings()
+        if capacity := store.description.about.capacity:
+            settings["capacity"] = capacity
         group = next((g for g in groups if not _changes(g.settings, settings)), None)
         if group is None:
             groups.append(group := _Group({}, player(store.description.about)))
@@ -87,18 +89,34 @@ def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
     return benchmarks, [*notes, *labels.notes()]
 
 
+def by_capacity(benchmarks: Sequence[Benchmark]) -> list[list[Benchmark]]:
+    """The sets of two or more benchmarks that differ in nothing but their capacity."""
+
+    def settings(benchmark: Benchmark) -> dict[str, Any]:
+        return stores_of(benchmark.results.sources)[0].description.settings()
+
+    sets: list[list[Benchmark]] = []
+    for benchmark in benchmarks:
+        if benchmark.summary.about.capacity:
+            alike = (each for each in sets if not _changes(settings(each[0]), settings(benchmark)))
+            if (found := next(alike, None)) is None:
+                sets.append(found := [])
+            found.append(benchmark)
+    return [each for each in sets if len(each) > 1]
+
+
 def _columns(groups: Sequence[_Group]) -> dict[str, list[list[_Group]]]:
-    """For each env and protocol, the groups that differ only in who played."""
+    """For each env, protocol and capacity, the groups that differ only in who played."""
 
     def fits(group: _Group, other: _Group) -> bool:
         return group.player != other.player and not _changes(group.of_the_task, other.of_the_task)
 
     found: dict[str, list[list[_Group]]] = defaultdict(list)
     for group in groups:
-        name = ", ".join(
-            group.settings[key] for key in ("env", "protocol") if key in group.settings
-        )
-        columns = found[name]
+        parts = [group.settings[key] for key in ("env", "protocol") if key in group.settings]
+        if "capacity" in group.settings:
+            parts.append(f"capacity {group.settings['capacity']:g}")
+        columns = found[", ".join(parts)]
         column = next((each for each in columns if all(fits(group, g) for g in each)), None)
         if column is None:
             columns.append(column := [])
@@ -145,7 +163,7 @@ def _pooled(stores: list[RunStore], labels: Labels) -> Results:
     holders: dict[str, dict[int, list[Source]]] = defaultdict(lambda: defaultdict(list))
     for store in stores:
         for stored, (source,) in sources_of(store).items():
-            label = labels.row(stored, source.policy.identity())
+            label = labels.row(store.description, stored)
             for seed in source.seeds:
                 holders[label][seed].append(source)
     sources = {}

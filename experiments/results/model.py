@@ -102,7 +102,7 @@ class CapacityPoint(_Part):
 
 
 class PolicyResult(Means):
-    """One policy. docs/reports.md says what each figure means.
+    """One policy. docs/running-studies.md says what each figure means.
 
     Attributes:
         unranked: Why its figures cannot be compared with the others', or None.
@@ -113,6 +113,7 @@ class PolicyResult(Means):
     memory: str | None
     pruner: str | None
     keeper: str | None = None
+    capacity: float | None = None
     unranked: str | None = None
     bound: bool = False
     one_build: bool = Field(default=False, exclude=True)

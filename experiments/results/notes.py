@@ -85,7 +85,10 @@ def _warnings(policy: PolicyResult) -> Iterator[str]:
     if (unusable := policy.times("unusable_synthesis_replies")) > MOST_UNREAD * written:
         yield f"the memory could read nothing in {unusable:,} of the model's replies to it."
     if failed := policy.events.get("policy_errors"):
-        yield f"it raised an error in {counted(failed, 'held-out episode')}. Each is a failure."
+        yield (
+            f"it raised an error in {counted(failed, 'held-out episode')}. Each is a failure, and "
+            "the costs are means over the other episodes."
+        )
 
 
 def _run_notes(summary: Summary) -> Iterator[str]:
@@ -95,7 +98,7 @@ def _run_notes(summary: Summary) -> Iterator[str]:
             "Model-free: an algorithm acts, and each of its decisions counts as one call. "
             "This is no evidence about language models."
         )
-    if any(len(policy.by_seed) == 1 and policy.builds_by_seed for policy in policies):
+    if any(len(policy.by_seed) == 1 and policy.remembers for policy in policies):
         yield "One seed: the intervals hold for the one memory that it built. Add --seeds 3."
     if about.protocol == "repair":
         yield "Success is that of each task's first play, while flipped outcomes were learned."

@@ -29,6 +29,10 @@ UNASSIGNED = tuple(
 """Calls of plug-ins' threads that belong to no one policy. An episode only carries them."""
 
 _MAY_BE_ABSENT = {*MEASURED, *STORE_SIZES, *KEPT_AT_OTHER_CAPACITIES}
+_COSTS = {
+    *("model_calls", "acting_calls", "synthesis_calls", "selection_calls", "queries", "steps"),
+    *("memory_cost", "unpruned_memory_cost", "asked_memory_cost", "invalid_actions"),
+}
 _TOTAL_OF = {
     f"{purpose}_{kind}": "model_calls" if kind == "calls" else kind
     for purpose in PURPOSES
@@ -59,6 +63,17 @@ class Outcome:
 
     def __getitem__(self, name: str) -> float:
         return self.values.get(name, 0.0)
+
+    @property
+    def broke_off(self) -> bool:
+        """Whether the policy raised an error. That is a failure, and must not pass for a saving."""
+        return bool(self["policy_errors"])
+
+    def counts_for(self, name: str) -> bool:
+        """Whether it belongs in the mean of that figure."""
+        if name in _MAY_BE_ABSENT:
+            return name in self.values
+        return not (name in _COSTS and self.broke_off)
 
 
 def totals(figures: Mapping[str, float]) -> dict[str, float]:
@@ -104,15 +119,22 @@ def table(found: Iterable[Outcome], name: str, seeds: Sequence[int], tasks: int)
     values = np.full((len(seeds), tasks), np.nan)
     row = {seed: index for index, seed in enumerate(seeds)}
     for outcome in found:
-        if name in outcome.values or name not in _MAY_BE_ABSENT:
+        if outcome.counts_for(name):
             values[row[outcome.first.seed], outcome.first.position] = outcome[name]
     return values
 
 
 def mean(found: Sequence[Outcome], name: str) -> float | None:
-    if name in _MAY_BE_ABSENT:
-        found = [outcome for outcome in found if name in outcome.values]
-    return math.fsum([o.values.get(name, 0.0) for o in found]) / len(found) if found else None
+    values = [outcome[name] for outcome in found if outcome.counts_for(name)]
+    return math.fsum(values) / len(values) if values else None
+
+
+def fail_measures(found: Sequence[Outcome]) -> None:
+    """Give an episode that broke off 0 in each measure that the policy's other episodes have."""
+    measured = [name for name in MEASURED if any(name in outcome.values for outcome in found)]
+    for outcome in found:
+        if outcome.broke_off:
+            outcome.values |= dict.fromkeys(measured, 0.0)
 
 
 def sums(figures: Sequence[Mapping[str, float]]) -> dict[str, float]:

@@ -30,6 +30,7 @@ from .outcomes import (
     Values,
     as_learning,
     dollars,
+    fail_measures,
     mean,
     mode_shares,
     outcomes,
@@ -77,6 +78,7 @@ class PolicyEpisodes:
         for phase, found in rows.items():
             self.phases[phase] = sorted(outcomes(found), key=lambda outcome: outcome.first.seed)
         self.held_out = self.phases["test"]
+        fail_measures(self.held_out)
         self.tables = {
             name: self.table(self.held_out, name) for name in (*COMPARED, "evidence_kept")
         }
@@ -110,7 +112,7 @@ class PolicyEpisodes:
 
     def result(self) -> PolicyResult:
         summed = sums([outcome.values for outcome in self.held_out])
-        fields = self._description_fields() | self._headline() | self._spending(summed)
+        fields = self._description_fields() | self._headline() | self._spending()
         fields |= self._details(summed) | self._pruning(summed) | self._keeping(summed)
         fields |= self._training(priced=fields["usd"] is not None) | self._learning_curves()
         if self._remembers:
@@ -131,6 +133,8 @@ class PolicyEpisodes:
             "one_build": policy.one_build,
             "reconstructed": list(policy.reconstructed),
         }
+        if policy.capacity:
+            found["capacity"] = policy.capacity
         if met := max(source.policy.learned_held_out for source in self._sources):
             found["learned_held_out"] = met
         if policy.training_cost:
@@ -151,9 +155,11 @@ class PolicyEpisodes:
                 found[name] = found[f"{name}_ci"] = None
         return found
 
-    def _spending(self, summed: Mapping[str, float]) -> Fields:
+    def _spending(self) -> Fields:
+        whole = [outcome.values for outcome in self.held_out if not outcome.broke_off]
+        summed = sums(whole)
         rare = [purpose for purpose in ("learning", JUDGE) if summed.get(f"{purpose}_calls")]
-        tokens = self._by_purpose(summed, [*PURPOSES[:3], *rare], len(self.held_out))
+        tokens = self._by_purpose(summed, [*PURPOSES[:3], *rare], len(whole))
         return {
             "tokens": tokens,
             "prompt_tokens": token_total(tokens, "prompt"),

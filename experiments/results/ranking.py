@@ -3,6 +3,7 @@
 Every table, plot, verdict, sweep, study and exit code follows `why_unranked`.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -108,7 +109,12 @@ def standing(summary: Summary, quality: str) -> Standing | None:
     means = {label: round(summary.shared_means[quality][label], 10) for label in summary.ranked}
     if not means:
         return None
-    best, *others = sorted(means, key=lambda label: (-means[label], expense(summary, label)))
+
+    def place(label: str) -> tuple[float, ...]:
+        errors = summary.policies[label].times("policy_errors")
+        return -means[label], errors, *expense(summary, label)
+
+    best, *others = sorted(means, key=place)
     tied, untested = [], []
     for label in others:
         test = summary.difference(quality, best, label)
@@ -127,8 +133,9 @@ def expense(summary: Summary, label: str) -> tuple[float, ...]:
 
 
 def amount(summary: Summary, label: str, name: str) -> float:
-    """A figure, rounded so that the last bits of a sum decide nothing."""
-    return round(summary.policies[label].figure(name) or 0.0, 10)
+    """A cost, rounded so that the last bits of a sum decide nothing. An unknown one is highest."""
+    cost = summary.policies[label].figure(name)
+    return math.inf if cost is None else round(cost, 10)
 
 
 def main_cost(summary: Summary) -> str:
@@ -137,7 +144,7 @@ def main_cost(summary: Summary) -> str:
     It is one that every policy has, so that an unknown cost never passes for the lowest.
     """
     for name in ("usd", "total_tokens"):
-        costs = [policy.figure(name) for policy in summary.sound.values()]
+        costs = [row.figure(name) for row in summary.sound.values() if row.steps is not None]
         if None not in costs and any(costs):
             return name
     return "memory_read"

@@ -22,12 +22,12 @@ def judge(summary: Summary) -> Verdict:
     tied = [label for label in summary.policies if label in (found.best, *found.tied)]
     sentences = [_lead(summary, found), _cost(summary, found, tied)]
     if limits := list(_limits(summary, found)):
-        sentences.append(f"Note that {listed(limits)}.")
+        sentences.append(f"Note that {', and that '.join(limits)}.")
     return Verdict(
         best=found.best,
         tied=tied,
         untested=[label for label in summary.policies if label in found.untested],
-        fewest_calls=min(tied, key=lambda label: expense(summary, label)),
+        fewest_calls=min([found.best, *tied], key=lambda label: expense(summary, label)),
         text=" ".join(sentences),
     )
 
