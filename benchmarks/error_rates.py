@@ -10,6 +10,7 @@ from jc_envs._util.terminal import print_table
 from jc_envs.experiments import estimate_rate, paired_test
 
 RUNS = 2000
+SIZES = (2, 134), (3, 30), (3, 134), (6, 134)
 
 
 def simulate(
@@ -53,7 +54,7 @@ def error_rates(
 
 def main() -> None:
     rows = []
-    for seeds, tasks, spread in itertools.product((2, 3, 6), (30, 134), (0, 0.05, 0.1, 0.2)):
+    for (seeds, tasks), spread in itertools.product(SIZES, (0, 0.05, 0.1, 0.2)):
         alike = error_rates(seeds, tasks, spread, RUNS)
         unlike = error_rates(seeds, tasks, spread, RUNS, hardness=1, preference=1)
         figures = [f"{alike[name]:.1f} / {unlike[name]:.1f}" for name in alike]

@@ -162,7 +162,7 @@
     }
     const words = [folder, address({ ...episode, policy: episode.stored })];
     if (words.some((word) => word.startsWith("-"))) words.unshift("--");
-    return make("code", `jc-envs explain ${words.map(quoted).join(" ")}`);
+    return make("div", make("code", `jc-envs explain ${words.map(quoted).join(" ")}`), make("small.needs", shared[episode.needs]));
   }
 
   function pane(episode, other) {

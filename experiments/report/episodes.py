@@ -14,7 +14,7 @@ from jc_envs.agents.transcript import trajectory_text
 from jc_envs.sections import Html, Section
 
 from ..results.sources import Results, Source, stores_of
-from ..results.wording import cost_unit
+from ..results.wording import cost_unit, listed
 from ..running.store import Row
 from .episode_entry import episode_entry
 from .page import colour, render
@@ -87,6 +87,7 @@ def _index(
         before = len(shared)
         entry = episode_entry(row, transcript, shared)
         entry |= {"policy": label, "stored": source.label, "run": stores.index(source.store)}
+        entry["needs"] = shared.add(_explain_needs(source))
         place = shared.add(entry)
         if shared.size > limit:
             shared.keep_first(before)
@@ -113,6 +114,23 @@ def _way_to(run: Path, page_folder: Path | None) -> str:
     if page_folder is None or page_folder.absolute().anchor != run.absolute().anchor:
         return run.absolute().as_posix()
     return Path(os.path.relpath(run, page_folder)).as_posix()
+
+
+def _explain_needs(source: Source) -> str:
+    """What `jc-envs explain` must be told besides, because a run does not store it."""
+    run, policy = source.store.description, source.policy
+    needs = []
+    served = str((run.about.model or {}).get("name")).startswith("openai:")
+    if served and run.about.weights != "api.openai.com":
+        needs.append("--base-url with the server's address")
+    if run.setup.actor_source and not (run.given.get("actor_spec") or run.given.get("agent")):
+        needs.append("--actor py:MODULE.NAME for the actor that was given in Python")
+    if "py:" in (policy.pruner or "") and not policy.spec:
+        needs.append("--pruner py:MODULE.NAME for the pruner that was given in Python")
+    sentences = [f"Add {listed(needs)}."] if needs else []
+    if run.doubt or policy.doubt or "path" in run.about.env_args:
+        sentences.append("Run it in the folder in which the run was started.")
+    return " ".join(sentences)
 
 
 def _task(row: Row) -> tuple[str, int, int, int]:

@@ -185,7 +185,7 @@ def test_a_demonstration_in_the_ancestry_of_an_abstraction_shows_its_text(visit,
     compare("HiddenRule-v0", ["abstraction"], out=tmp_path, **sizes)
     page = visit(tmp_path)
     page.get_by_text("Memory:").click()
-    page.get_by_text("Made from").first.click()
+    page.locator(".pane").get_by_text("Made from").first.click()
     source = page.locator(".record .record").first
     assert source.inner_text().startswith("demo-")
     assert re.search(r"Task: .*(EXECUTE|HOLD)", source.locator(".text").inner_text(), re.S)

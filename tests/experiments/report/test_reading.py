@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shlex
+from pathlib import Path
 
 import lab
 import pytest
@@ -11,7 +12,7 @@ from report_browser import overflows, section
 from report_runs import Lessons, doors
 
 from jc_envs.experiments import compare, tabulate_runs
-from jc_envs.experiments.report import Point, line_plot
+from jc_envs.experiments.report import Point, episodes, line_plot, page_data
 
 pytestmark = pytest.mark.slow
 
@@ -138,6 +139,22 @@ def test_a_deep_ancestry_stays_wide_and_back_keeps_its_opened_levels(visit, deep
     assert page.evaluate("document.activeElement.id") == "reader"
     page.go_back()
     page.wait_for_function("() => document.querySelectorAll('.pane details[open]').length === 14")
+
+
+def test_a_tool_call_is_shown_as_a_call(visit, tmp_path):
+    call = json.dumps({"name": "refund", "arguments": {"order": "A7", "amount": 5}})
+    doors(["none"], actor=lambda *_: call, eval_tasks=1, seeds=1, out=tmp_path)
+    assert visit(tmp_path).inner_text(".pane .action").startswith('refund(order="A7", amount=5)')
+
+
+def test_the_manual_states_the_limits_that_the_page_has():
+    manual = " ".join((Path(__file__).parents[3] / "docs/reports.md").read_text("utf-8").split())
+    assert (
+        f"{episodes.MOST_EPISODES:,} episodes, {episodes.TRANSCRIPT_BYTES / 1e6:g} MB of "
+        f"transcripts and {episodes.ANCESTRY_BYTES / 1e6:g} MB of ancestry"
+    ) in manual
+    assert f"{page_data.LONGEST_TEXT:,} characters" in manual
+    assert f"{page_data.LONGEST_LIST} records" in manual
 
 
 def test_tiny_dollars_have_no_exponent():

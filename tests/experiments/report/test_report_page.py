@@ -113,6 +113,7 @@ def test_two_policies_side_by_side_on_one_task(visit, run):
     assert failed in addresses(run, policy="none", success="0")
     assert other == failed.replace("none", ODD)
     assert shlex.split(page.inner_text(".pane code")) == ["jc-envs", "explain", str(run), failed]
+    assert "Add --actor py:MODULE.NAME" in page.inner_text(".pane .needs")
     assert page.locator(".differs").count() == 2
     assert page.get_by_text("Memory: 1 record shown, 3 left out").count() == 1
     left, right = (pane.bounding_box() for pane in page.locator(".pane").all())
