@@ -174,7 +174,7 @@ def _policy_notes(policy: PolicyResult, summary: Summary) -> Iterator[str]:
         )
     elif policy.complete and policy.errors and not policy.times("policy_errors"):
         yield f"{counted(policy.errors, 'error')} outside the held-out episodes. The page has them."
-    if policy.episodes and policy.total_tokens is None:
+    if policy.model_calls and policy.total_tokens is None:
         yield "the tokens are unknown, because calls were made through a client of your own."
     if policy.attempts and policy.complete:
         yield (

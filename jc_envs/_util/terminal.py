@@ -88,4 +88,6 @@ def print_table(
 ) -> None:
     """Print a title, the table as `format_table` makes it, and an empty line."""
     table = format_table(header, rows, left=left, stream=sys.stdout)
-    echo(f"{visible(title)}\n\n" * bool(title) + textwrap.indent(table, " ") + "\n")
+    if title:
+        echo(f"{visible(title)}\n")
+    echo(textwrap.indent(table, " ") + "\n")
