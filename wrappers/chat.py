@@ -64,7 +64,7 @@ class Chat(gym.Wrapper[list[Message], str, Observation, str], gym.utils.RecordCo
             values["thoughts"] = True
         self.settings: ActorSettings = ActorSettings.parse(values, "Chat's settings")
         self.observation_space = Dicts()
-        self._task_env = env
+        self._task_env: gym.Env[Observation, str] = env
         self._dialogue: PlayerDialogue | ReaderDialogue = dialogue_for(env, self.settings, model)
         self._asking: Asking | None = None
         self._history: list[Step] = []
