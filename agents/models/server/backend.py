@@ -104,6 +104,8 @@ class ServerBackend:
     def answer(self, request: Request, seed: int, call: Call) -> Reply:
         if request.counts_only:
             return self._chat.send(request, request.max_tokens, seed, call).billed
+        if request.tools and self.served.drops_tools:
+            self._chat.describe_tools()
         for tries in range(TRIES_IF_EMPTY):
             exchange = self._exchange(request, seed + tries, call)
             self._confirm_statement()

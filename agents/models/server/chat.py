@@ -53,6 +53,10 @@ class Chat:
         self.needs_room = False
         self._opens_thinking: bool | None = None
 
+    def describe_tools(self) -> None:
+        """From now on, put tools in the prompt, as if the server had refused them."""
+        self._refused.add(_setting("tools", {}))
+
     def ask(self, request: Request, limit: int, roomy: int, seed: int, call: Call) -> Exchange:
         """The reply within `limit` tokens, or within `roomy` if thinking used those up."""
         tried = None

@@ -20,6 +20,7 @@ from ..backend import PromptRefusedError, PromptTooLongError
 from ..settings import ModelSettings
 from .completion import Completion, Embeddings
 from .quirks import ASKED_WAIT, ENDED, ERRORS, OF_THIS_PROMPT, Quirk
+from .throttle import Throttle
 from .transport import Transport
 
 LIMIT_WINDOW = 65
@@ -48,12 +49,14 @@ class _PassingError(Exception):
     fix: str = "Try later, or with fewer workers."
     wait: float | None = None
     limited: bool = False
+    overload: bool = False
 
 
 class Connection:
     def __init__(self, settings: ModelSettings, key_flag: str) -> None:
         self.transport = Transport(settings, key_flag)
         self._settings = settings
+        self._throttle = Throttle()
 
     def complete(
         self, body: dict[str, Any], call: Interruptible, droppable: Collection[str] = ()
@@ -96,10 +99,13 @@ class Connection:
     ) -> Shape:
         retries, waited = self._settings.max_retries, 0.0
         for tries in itertools.count(1):
-            try:
-                return self._try(path, body, call, read, droppable)
-            except _PassingError as error:
-                failure = error
+            with self._throttle.place(call) as allowed:
+                try:
+                    return self._try(path, body, call, read, droppable)
+                except _PassingError as error:
+                    failure = error
+                if failure.overload:
+                    self._throttle.halve(allowed)
             back_off = min(0.25 * 2.0 ** min(tries, 9), 8) * _jitter.uniform(0.75, 1)
             wait = back_off if failure.wait is None else failure.wait
             patient = retries and failure.limited and wait >= 1 and waited < LIMIT_WINDOW
@@ -170,7 +176,7 @@ class Connection:
             return _PassingError(what, wait=_asked_wait(headers, said), limited=limited)
         if quirk.meaning == "overload":
             fix = "Its slots share one context. Use fewer --workers, or give it a larger one."
-            return _PassingError(what, fix, limited=True)
+            return _PassingError(what, fix, limited=True, overload=True)
         if quirk.meaning == "field":
             refusal = FieldRefusedError(quoted)
             refusal.quirk = quirk

@@ -137,4 +137,6 @@ CONTEXT_FIELDS = (
 )
 TRAINED_CONTEXT = ("meta", "n_ctx_train")
 """Only a bound: the server may have been started with less."""
+TEMPLATE_TAKES_TOOLS = ("chat_template_caps", "supports_tools")
+"""llama.cpp drops tools without a word where this is false."""
 WEIGHTS_FIELDS = (("root",), ("model_path",), ("meta", "size"), ("digest",))

@@ -14,7 +14,7 @@ from jc_envs._util.files import write_text
 from jc_envs._util.interruption import Interruptible
 
 from ..settings import OPENAI_URL
-from .quirks import CONTEXT_FIELDS, TRAINED_CONTEXT, WEIGHTS_FIELDS
+from .quirks import CONTEXT_FIELDS, TEMPLATE_TAKES_TOOLS, TRAINED_CONTEXT, WEIGHTS_FIELDS
 from .transport import Transport
 
 _SECONDS = 10
@@ -30,11 +30,13 @@ class Served(BaseModel):
     Attributes:
         context_size: None where it states none.
         weights: Their file's name, size or digest. It holds no folder.
+        drops_tools: Whether it accepts tools, but does not show them to the model.
     """
 
     format: int = 1
     context_size: int | None = None
     weights: str = ""
+    drops_tools: bool = False
 
 
 def ask_server(transport: Transport, name: str) -> Served | None:
@@ -56,7 +58,8 @@ def ask_server(transport: Transport, name: str) -> Served | None:
         context = trained
     facts = (str(fact) for path in WEIGHTS_FIELDS if (fact := _at(entry, path)))
     names = (re.split(r"[/\\]", fact.rstrip("/"))[-1] for fact in facts)
-    return Served(context_size=context, weights=" ".join(names))
+    drops_tools = _at(entry, TEMPLATE_TAKES_TOOLS) is False
+    return Served(context_size=context, weights=" ".join(names), drops_tools=drops_tools)
 
 
 def remembered(path: Path, heard: Served | None) -> Served:

@@ -56,6 +56,13 @@ def test_a_label_comes_with_its_log_probabilities(connect):
     assert meter.counts["labels_from_logprobs"] == 1
 
 
+def test_tools_reach_a_model_whose_template_takes_none(connect):
+    tools = [{"type": "function", "function": {"name": "refund", "description": "word " * 40}}]
+    with metered("acting") as meter:
+        connect().generate("Help.", tools=tools, max_tokens=1)
+    assert meter.counts["left_out_tools"] == 1 and meter.counts["acting_prompt_tokens"] > 70
+
+
 def test_a_run_counts_the_tokens_that_the_server_counts(llama_server, connect, tmp_path):
     before = tokens_worked(llama_server)
     short = {"seeds": 1, "eval_tasks": 2, "max_steps": 1, "progress": False}

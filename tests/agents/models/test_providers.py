@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -277,6 +279,24 @@ def test_full_slots_of_llama_cpp_are_load_and_no_long_prompt(server, connect, wa
     with pytest.raises(ModelUnavailableError, match="fewer --workers") as outage:
         connect().generate("b")
     assert not isinstance(outage.value, PromptError)
+
+
+def test_fewer_requests_go_at_once_to_slots_that_fail_together(server, connect):
+    full = Raw(500, {"error": {"code": 500, "message": "Context size has been exceeded."}})
+    all_arrived, under_way = threading.Barrier(8, timeout=60), []
+
+    def answer(prompt):
+        under_way.append(prompt)
+        if server.prompts.count(prompt) == 1:
+            all_arrived.wait()
+        time.sleep(0.02)
+        crowded = len(under_way) > 2
+        under_way.remove(prompt)
+        return full if crowded else "fine"
+
+    server.reply = answer
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(connect(max_retries=3).generate, "abcdefgh")) == ["fine"] * 8
 
 
 def listing(**entry):
