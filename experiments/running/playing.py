@@ -130,8 +130,9 @@ class _Watched(gym.Wrapper[Observation, str, Observation, str]):
     last_shown: tuple[Observation, dict[str, Any]]
 
     def reset(self, **arguments: Any) -> tuple[Observation, dict[str, Any]]:
-        self.last_shown = Blamed(self.env.reset, CrashError)(**arguments)
-        return self.last_shown
+        observation, info = Blamed(self.env.reset, CrashError)(**arguments)
+        self.last_shown = observation, info
+        return observation, info
 
     def step(self, action: str) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]:
         result = self.env.step(action)
@@ -144,13 +145,12 @@ class _BlamedKeeper(gym.Wrapper[Observation, str, Observation, str]):
 
     def reset(self, **arguments: Any) -> tuple[Observation, dict[str, Any]]:
         try:
-            shown: tuple[Observation, dict[str, Any]]
-            shown = Blamed(self.env.reset, PolicyError)(**arguments)
+            observation, info = Blamed(self.env.reset, PolicyError)(**arguments)
         except PolicyError:
             if hook(self, "oracle_records")():
                 count_event("evidence_kept", 0)
             raise
-        return shown
+        return observation, info
 
 
 class _View(gym.Wrapper[Observation, str, Observation, str]):

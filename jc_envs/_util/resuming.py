@@ -1,7 +1,6 @@
-"""What all work that can be resumed shares: a lock, a format, fixed settings, and a checksum."""
+"""Locking a job's folder, and holding the job to the settings that it began with."""
 
 import json
-import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ..errors import JcEnvsError, UsageError
-from ..migrate import check_format as check_format
+from ..errors import UsageError
 
 
 @contextmanager
@@ -27,41 +25,6 @@ def claim(folder: Path) -> Iterator[None]:
         ) from None
     with lock:
         yield
-
-
-@contextmanager
-def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
-    """Report stored work that makes no sense as damaged. A library may add its `errors`."""
-    damage: tuple[type[Exception], ...] = (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        zlib.error,
-        *errors,
-    )
-    try:
-        yield
-    except JcEnvsError:
-        raise
-    except damage as error:
-        raise UsageError(
-            f"{path} is damaged ({' '.join(str(error).split()):.100}). Delete it or choose another "
-            "--out to start again. A model's replies are still in its cache."
-        ) from error
-
-
-def sealed(values: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON values with their checksum, since a flipped digit is still valid JSON."""
-    return {**values, "checksum": zlib.crc32(json.dumps(values).encode())}
-
-
-def unsealed(text: str | bytes) -> dict[str, Any]:
-    """Read the JSON of `sealed` values. Files of the first release have no checksum."""
-    values = dict(json.loads(text))
-    if values.pop("checksum", None) not in (None, sealed(values)["checksum"]):
-        raise ValueError("its checksum does not match")
-    return values
 
 
 def differences(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str]:

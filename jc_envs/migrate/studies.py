@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from .._util.resuming import reading, unsealed
 from . import migrate
+from ._checksums import reading, unsealed
 
 FORMAT = 2
 EARLIER_FILE = "study.json"

@@ -7,8 +7,8 @@ from typing import Any
 
 import safetensors.numpy
 
-from .._util.resuming import reading, unsealed
 from ..errors import UsageError
+from ._checksums import reading, unsealed
 
 Unfinished = tuple[dict[str, Any], dict[str, Any]]
 """A training's settings, and the entries of its journal."""

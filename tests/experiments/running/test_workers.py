@@ -121,8 +121,14 @@ def test_episodes_wait_for_a_server_side_by_side(tmp_path):
 
 def test_with_many_workers_the_check_of_a_model_asks_side_by_side(tmp_path):
     all_four = threading.Barrier(4, timeout=60)
-    with MockServer(lambda prompt: (all_four.wait(), "Let me see.")[1]) as server:
-        options = {"base_url": server.url, "cache_dir": tmp_path, "max_calls": 4, "workers": 4}
+
+    def reply(prompt):
+        if not prompt.endswith("the one word OK."):  # That is the test for cut prompts.
+            all_four.wait()
+        return "Let me see."
+
+    with MockServer(reply) as server:
+        options = {"base_url": server.url, "cache_dir": tmp_path, "max_calls": 8, "workers": 4}
         with pytest.raises(UsageError, match="4 of the model's first 4 replies"):
             compare("JointCore-v0", "full", model="openai:mock", **options)
 
