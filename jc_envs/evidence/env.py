@@ -57,6 +57,8 @@ class EvidenceEnv(TaskEnv):
     headline = "score"
     answer_limit: int | None = None
     """The most tokens that the benchmark's official settings allow a reply, if they set that."""
+    revision = 1
+    """Raised when its questions are asked or scored otherwise, so that no run mixes two ways."""
     usual_capacity = 0.25
     """The share of a stream's tokens at which a keeper is trained, unless another is given."""
     summary = "Answer a question from records, of which a few hold the evidence."
@@ -107,7 +109,10 @@ class EvidenceEnv(TaskEnv):
         return normalise_answer(self.questions[task_id].answers[0])
 
     def data_identity(self) -> Mapping[str, str]:
-        return {"questions": self._checksum}
+        identity = {"questions": self._checksum}
+        if self.revision > 1:
+            identity["revision"] = str(self.revision)
+        return identity
 
     def start(self, task_id: str) -> tuple[str, Scene]:
         question = self.questions[task_id]
@@ -233,6 +238,7 @@ class FactConsolidationEnv(EvidenceEnv):
     """
 
     benchmark = "factconsolidation"
+    revision = 2
     answer_limit = 10
     action_syntax = (
         "Where two facts disagree, the one with the higher number holds, even if the real world "
@@ -255,6 +261,7 @@ class LoCoMoEnv(EvidenceEnv):
     """
 
     benchmark = "locomo"
+    revision = 2
 
     def __init__(
         self,

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from .._util.words import has_unspaced
 from ..errors import UsageError, unknown
 from .env import Categories, EvidenceEnv, Folder
 from .questions import Passages, Question, split_of
@@ -99,7 +100,10 @@ class QuestionsEnv(EvidenceEnv):
             raise UsageError(f"Cannot read the questions in {path}: {error.strerror}.") from None
         except UnicodeDecodeError:
             raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        return _parse(text, path), hashlib.sha256(text.encode()).hexdigest()
+        questions = _parse(text, path)
+        if any(has_unspaced(question.text) for question in questions.values()):
+            self.revision = 2
+        return questions, hashlib.sha256(text.encode()).hexdigest()
 
 
 class _Shelf:

@@ -1,5 +1,6 @@
 """The question benchmarks' envs, on their real files."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -214,6 +215,11 @@ def test_locomo_asks_as_its_authors_do(make):
     for id, letter in right.items():
         scores = [answer(env, id, reply)["score"] for reply in ("(a)", "B.")]
         assert scores == [letter == "a", letter == "b"]
+
+
+def test_a_run_that_asked_in_another_way_cannot_be_continued(make, folder):
+    checksum = hashlib.sha256((folder / "locomo10.json").read_bytes()).hexdigest()
+    assert make("LoCoMo").data_identity() == {"questions": checksum, "revision": "2"}
 
 
 def test_locomo_reads_packed_and_misspelt_evidence(make):
