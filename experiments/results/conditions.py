@@ -87,7 +87,8 @@ def _tasks(about: About) -> str:
         return f"{counted(about.eval_tasks, 'task')} of the list {about.task_list}"
     sampled = about.eval_tasks < about.split_tasks and len(about.type_shares) > 1
     mix = _MIXES.get(about.task_mix or "") if sampled else None
-    tasks = f"{about.eval_tasks:,} of {about.split_tasks:,} {about.eval_split} tasks"
+    noun = "tasks" if about.eval_split == "all" else f"{about.eval_split} tasks"
+    tasks = f"{about.eval_tasks:,} of {about.split_tasks:,} {noun}"
     return f"{tasks}, {mix}" if mix else tasks
 
 

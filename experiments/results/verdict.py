@@ -27,7 +27,9 @@ def judge(summary: Summary) -> Verdict:
         best=found.best,
         tied=tied,
         untested=[label for label in summary.policies if label in found.untested],
-        fewest_calls=min([found.best, *tied], key=lambda label: expense(summary, label)),
+        fewest_calls=min(
+            _comparable_costs(summary, found, tied), key=lambda label: expense(summary, label)
+        ),
         text=" ".join(sentences),
     )
 
@@ -95,7 +97,8 @@ def _why_untested(summary: Summary, best: str, label: str) -> str:
 
 def _cost(summary: Summary, found: Standing, leaders: Sequence[str]) -> str:
     name = main_cost(summary)
-    near = [label for label in leaders if _behind(summary, found, label) <= NEAR]
+    comparable = _comparable_costs(summary, found, leaders)
+    near = [label for label in comparable if _behind(summary, found, label) <= NEAR]
     cheapest = _lowest(summary, near, name)
     label = min(cheapest, key=lambda label: expense(summary, label))
     calls = f"{figure(summary.policies[label], 'model_calls')} model calls"
@@ -115,6 +118,15 @@ def _cost(summary: Summary, found: Standing, leaders: Sequence[str]) -> str:
         shown = _spent(summary, smallest[0], "memory_cost")
         sentence += f"; {code(smallest[0])} has only {shown}"
     return sentence + "."
+
+
+def _comparable_costs(summary: Summary, found: Standing, labels: Sequence[str]) -> list[str]:
+    """The leader, and the others that raised no error. Those that did never paid for some tasks."""
+    return [
+        label
+        for label in labels
+        if label == found.best or not summary.policies[label].events.get("policy_errors")
+    ]
 
 
 def _behind(summary: Summary, found: Standing, label: str) -> float:

@@ -103,15 +103,14 @@ def test_a_policy_does_not_lead_by_missing_the_task_that_it_would_lose(tmp_path)
 
 @pytest.mark.parametrize("known", [11, 0])
 def test_a_memory_that_raises_saves_nothing_and_wins_no_tie(tmp_path, known):
-    class Raises(knowing(known)):
+    class Raises(knowing(known, cost=4)):
         def recall(self, task):
             [record] = super().recall(task)
             return [record] if record.text != "?" else 1 / 0
 
     raises, honest = doors({"raises": Raises, "honest": knowing(known)}, out=tmp_path, **SIZES)
     assert raises["success"] == honest["success"]
-    for cost in ("model_calls", "memory_cost"):
-        assert raises[cost] == (honest[cost] if known else None)
+    assert (raises["model_calls"], raises["memory_cost"]) == ((1, 11) if known else (None, None))
     verdict = stored(tmp_path)["verdict"]
     assert verdict["best"] == verdict["fewest_calls"] == "honest"
     assert "`raises` costs least" not in verdict["text"]
