@@ -150,7 +150,8 @@ def test_an_episode_says_which_records_were_left_out_and_which_of_them_it_needed
         for row in store.rows(pruner):
             stored = store.transcript(pruner, 0, row.id)
             seen, _ = env.reset(seed=stored.reset_seed, options={"task_id": row.task_id})
-            absent = {record for record in seen["memory"] if record.id not in stored.shown[-1]}
+            shown = stored.shown[1]  # The steps before and after the decision are formalities.
+            absent = {record for record in seen["memory"] if record.id not in shown}
             needed = absent.intersection(env.unwrapped.oracle_records())
             found = [(x.total, set(x.records), set(x.records[: x.needed])) for x in stored.left_out]
             assert found == ([(len(absent), absent, needed)] if absent else [])
