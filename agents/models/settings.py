@@ -65,8 +65,9 @@ class ModelSettings(Settings):
             openai:NAME. By default all-MiniLM-L6-v2 is run locally.
         embedding: Further settings of the embedding model, with the keys of this table.
         device: Where a local model runs: ``auto``, ``cpu``, ``mps``, ``cuda`` or ``cuda:N``.
-        dtype: A local model's number type: float32, bfloat16 or float16. By default it is float32
-            on a CPU, and the checkpoint's own type elsewhere.
+        dtype: A local model's number type: float32, bfloat16, float16, or int8, which is the
+            fastest on a CPU. By default it is float32 on a CPU, and the checkpoint's own type
+            elsewhere.
         label_score: Whether a local model scores a label by the ``sum`` or the ``mean`` of its
             tokens' log-probabilities. The JointCore paper takes the mean, which favours labels of
             several tokens.
@@ -123,7 +124,7 @@ class ModelSettings(Settings):
     embedding: dict[str, JsonValue] | None = None
 
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
     label_score: Literal["sum", "mean"] = "sum"
     prefix_tokens: int = Field(default=16_384, ge=0)
 

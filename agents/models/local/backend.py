@@ -27,6 +27,7 @@ from .batching import Batcher, Steps  # noqa: E402
 from .causal import CausalNetwork  # noqa: E402
 from .decoding import Decoder  # noqa: E402
 from .encoder_decoder import EncoderDecoderNetwork  # noqa: E402
+from .int8 import check_int8_runs_on  # noqa: E402
 
 _batchers_lock = threading.Lock()
 
@@ -74,6 +75,8 @@ class LocalBackend:
             )
         self._dtype: str = settings.dtype
         on_cpu = _device_map(settings.device) == "cpu"
+        if self._dtype == "int8":
+            check_int8_runs_on(_device_map(settings.device))
         if self._dtype == "auto":
             self._dtype = str(torch.float32 if on_cpu else config.dtype or torch.float32)
             self._dtype = self._dtype.removeprefix("torch.")

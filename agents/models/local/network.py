@@ -16,6 +16,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from jc_envs._util.encoders import loading
 
 from .checkpoint import Checkpoint, Tokens
+from .int8 import convert_to_int8
 
 # The new tokens in one pass, and the padding among them. A CPU is busy with few, and the prompts
 # of a later pass can then reuse the starts of an earlier one.
@@ -65,8 +66,13 @@ class Network(ABC):
         logging.getLogger("transformers.modeling_utils").addFilter(_worth_showing)
         with loading(checkpoint.source):
             self._model: Any = loader.from_pretrained(
-                checkpoint.source, revision=checkpoint.revision, device_map=device, dtype=dtype
+                checkpoint.source,
+                revision=checkpoint.revision,
+                device_map=device,
+                dtype="auto" if dtype == "int8" else dtype,
             )
+        if dtype == "int8":
+            convert_to_int8(self._model)
         ends = self._model.generation_config.eos_token_id
         self.end_tokens: set[int] = {ends} if isinstance(ends, int) else set(ends or ())
         self._device = self._model.device
