@@ -18,7 +18,7 @@ _FIELD = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class TakenAction:
     """An action and what came of it."""
 
     action: str
@@ -33,7 +33,7 @@ class Trajectory:
     task: str
     records: tuple[str, ...]
     start: str
-    turns: tuple[Turn, ...]
+    turns: tuple[TakenAction, ...]
     success: bool
 
 
@@ -90,7 +90,7 @@ def trajectory_of(episode: Episode) -> Trajectory:
     """All that the text of an episode would say."""
     seen = [*(step.observation for step in episode.steps), episode.final_observation]
     turns = tuple(
-        Turn(step.action, result, step.valid)
+        TakenAction(step.action, result, step.valid)
         for step, result in zip(episode.steps, seen[1:], strict=True)
     )
     records = tuple(record.text for record in episode.records)
@@ -111,7 +111,7 @@ def read_trajectory(text: str) -> Trajectory | None:
         records=tuple(value for name, value in fields if name == "Record"),
         start=seen[0],
         turns=tuple(
-            Turn(action, result, valid)
+            TakenAction(action, result, valid)
             for (action, valid), result in zip(actions, seen[1:], strict=True)
         ),
         success=fields[-1][1] == "success",

@@ -8,7 +8,7 @@ from typing import Any
 from jc_envs import Actor, UsageError
 from jc_envs.agents.memories import load_memory, make_memory
 from jc_envs.agents.memories.anti_persistence import AntiPersistenceMemory
-from jc_envs.agents.memories.modes import Outcome
+from jc_envs.agents.memories.modes import LoggedOutcome
 from jc_envs.agents.models import LanguageModel
 from jc_envs.agents.training.mode import MAX_STEPS, STEPS, train_mode_policy
 
@@ -112,7 +112,7 @@ def train_mode(
     return f"{_MEMORY}:{out}"
 
 
-def _outcome_log(memory: AntiPersistenceMemory) -> list[Outcome]:
+def _outcome_log(memory: AntiPersistenceMemory) -> list[LoggedOutcome]:
     """The memory's log, less what is in quarantine."""
     hidden = set(memory.quarantined)
     return [entry for entry in memory.outcomes if entry.episode not in hidden]

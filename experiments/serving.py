@@ -26,7 +26,7 @@ LONGEST_ACTION = 100_000
 _SHARED_INFO = ("task_id", "task_type", "success", "score", "valid_action", "action", "max_tokens")
 
 
-class Reply(Action):
+class ReplyAction(Action):
     """A model's raw reply."""
 
     action: str = Field(description="The reply as it was written: an action, an answer or a call.")
@@ -51,7 +51,7 @@ class Turn(Observation):
     info: dict[str, Any] = Field(description="The task's id, the score so far, and the like.")
 
 
-class ServedEnv(Environment[Reply, Turn, State]):
+class ServedEnv(Environment[ReplyAction, Turn, State]):
     """One client's own env. It is made at the first reset, so that a health check is cheap."""
 
     SUPPORTS_CONCURRENT_SESSIONS = True
@@ -69,7 +69,7 @@ class ServedEnv(Environment[Reply, Turn, State]):
         self._state = State(episode_id=episode_id or str(uuid.uuid4()))
         return _turn(*self._chat.reset(seed=seed, options=options))
 
-    def step(self, action: Reply, timeout_s: float | None = None, **options: Any) -> Turn:
+    def step(self, action: ReplyAction, timeout_s: float | None = None, **options: Any) -> Turn:
         if self._chat is None:
             raise UsageError("No task is under way. Call reset() first, over the same WebSocket.")
         if len(action.action) > LONGEST_ACTION:
@@ -108,7 +108,7 @@ def serve(
     with closing(make_chat()) as chat:  # So that a wrong argument is reported at once.
         summary = hook(chat, "summary") or name
     app = create_fastapi_app(
-        lambda: ServedEnv(name, summary, make_chat), Reply, Turn, max_clients, env_name=name
+        lambda: ServedEnv(name, summary, make_chat), ReplyAction, Turn, max_clients, env_name=name
     )
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]

@@ -2,10 +2,12 @@ import ast
 import importlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -53,6 +55,13 @@ def test_a_stage_of_the_experiments_imports_only_from_earlier_ones(stage):
     found = imported_parts(ROOT / "experiments" / stage, "jc_envs.experiments")
     assert stage in found
     assert found <= set(STAGES[: STAGES.index(stage) + 1])
+
+
+def test_no_two_classes_have_one_name():
+    files = (path for layer in LAYERS for path in (ROOT / layer).rglob("*.py"))
+    found = (re.findall(r"^class (\w+)", path.read_text("utf-8"), re.MULTILINE) for path in files)
+    names = Counter(name for in_file in found for name in in_file)
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from typing import get_args
 from jc_envs.sections import Block, Card, Document, Section, Table
 
 from .edit_sections import Detail, action_fields, changes_section
-from .findings import Audit, CaseFinding, Outcome, Role
+from .findings import Audit, CaseFinding, CaseOutcome, Role
 from .wording import counted, listed
 
 _NEXT_FOR_CAUSE = {
@@ -163,7 +163,7 @@ def _failure(case: CaseFinding, detail: Detail) -> Card:
 
 
 def _everything_else(audit: Audit, detail: Detail) -> Section:
-    def said(outcome: Outcome) -> str:
+    def said(outcome: CaseOutcome) -> str:
         result = "pass" if outcome.passed else "fail"
         return detail.cut(f"{result}{'' if outcome.steady else ' (unsteady)'}: {outcome.answer}")
 

@@ -16,7 +16,7 @@ from ..store import Store
 from .asking import Asker, majority
 from .cases import Case, Cases, read_cases
 from .expectation import default_form
-from .findings import Outcome
+from .findings import CaseOutcome
 from .functions import load_function
 from .grading import make_grader
 from .judges import PLAIN, AgentJudge, Judge, ModelJudge, is_model, load_models
@@ -33,7 +33,7 @@ NOISE_REPEATS = 30
 Result = TypeVar("Result")
 
 
-class Memory:
+class StoreState:
     """One state of the store. Each case retrieves only from the records in its scope."""
 
     def __init__(self, records: View, retriever: Retriever, scope_field: str | None) -> None:
@@ -90,8 +90,8 @@ class Examiner:
             self.asker = Asker(journal, _max_calls(self.settings), self._workers())
             yield
 
-    def memory_of(self, records: View) -> Memory:
-        return Memory(records, self.retriever, self.settings.scope)
+    def memory_of(self, records: View) -> StoreState:
+        return StoreState(records, self.retriever, self.settings.scope)
 
     def answer(self, case: Case, view: View, turn: int = 0) -> str:
         def decide() -> str:
@@ -115,12 +115,12 @@ class Examiner:
         turns = self._verdicts[case, fingerprint(view)].items()
         return self.answer(case, view, next((turn for turn, v in turns if v == passed), 0))
 
-    def outcome(self, case: Case, view: View) -> Outcome:
+    def outcome(self, case: Case, view: View) -> CaseOutcome:
         votes = self.settings.votes if self.noisy else 1
         passed, steady = majority(lambda turn: self.passes(case, view, turn), votes)
-        return Outcome(passed, self.typical_answer(case, view, passed), steady)
+        return CaseOutcome(passed, self.typical_answer(case, view, passed), steady)
 
-    def judge(self, memory: Memory, cases: Sequence[Case]) -> dict[Case, Outcome]:
+    def judge(self, memory: StoreState, cases: Sequence[Case]) -> dict[Case, CaseOutcome]:
         return self.each("Judging", lambda case: self.outcome(case, memory.shown(case)), cases)
 
     def each(

@@ -12,7 +12,7 @@ from jc_envs import UsageError
 from jc_envs.migrate.audits import FORMAT
 from jc_envs.sections import Document, as_text
 
-from ..store import Address, Edit, Plan
+from ..store import Address, Edit, EditPlan
 from .edit_sections import FOR_PAGE, FOR_TERMINAL
 from .wording import listed
 
@@ -58,7 +58,7 @@ class RecordFinding:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseOutcome:
     """A case on one memory. It is `steady` if more than three answers in four agreed."""
 
     passed: bool
@@ -84,8 +84,8 @@ class CaseFinding:
     question: str
     expect: str
     held_out: bool
-    before: Outcome
-    after: Outcome
+    before: CaseOutcome
+    after: CaseOutcome
     cause: Cause | None
     records: tuple[str, ...]
     missed: dict[str, int | None]
@@ -213,10 +213,10 @@ class Audit:
         return {case.id: case for case in self.cases}
 
     @property
-    def plan(self) -> Plan:
+    def plan(self) -> EditPlan:
         if self.store is None:
             raise UsageError("This audit does not say which store it was of. Run it again.")
-        return Plan(store=self.store, edits=self.edits)
+        return EditPlan(store=self.store, edits=self.edits)
 
     @property
     def verdict(self) -> str:

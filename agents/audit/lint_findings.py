@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from jc_envs.sections import Card, Document, Section, as_text
 
-from ..store import Address, Edit, Plan
+from ..store import Address, Edit, EditPlan
 from .edit_sections import FOR_PAGE, FOR_TERMINAL, Detail, action_fields, changes_section
 from .findings import Passes
 from .wording import counted
@@ -92,8 +92,8 @@ class Lint:
         return bool(self.edits if self.new is None else self.new)
 
     @property
-    def plan(self) -> Plan:
-        return Plan(store=self.store, edits=self.edits)
+    def plan(self) -> EditPlan:
+        return EditPlan(store=self.store, edits=self.edits)
 
     def to_json(self) -> str:
         """The plan with the other fields beside it, so that it also serves as a plan."""

@@ -10,7 +10,7 @@ from jc_envs import UsageError
 
 from ..lint.checks import Checked, check_store
 from ..models import LanguageModel
-from ..store import Edit, Masker, Plan, Store, open_store
+from ..store import Edit, EditPlan, Masker, Store, open_store
 from .accepting import Acceptance
 from .cases import Cases
 from .examiner import Examiner, pinned_ids
@@ -34,7 +34,7 @@ def lint_memory(
     text_field: str | None = None,
     user: str | None = None,
     plan: str | Path | None = None,
-    baseline: str | Path | Lint | Plan | None = None,
+    baseline: str | Path | Lint | EditPlan | None = None,
     accept: Sequence[str] = (),
     accepted: str | Path | None = None,
     pin: str | Sequence[str] = (),
@@ -165,8 +165,8 @@ def _masked(lint: Lint, store: Store) -> Lint:
     return replace(lint, edits=tuple(edit.masked(mask) for edit in lint.edits))
 
 
-def _known_codes(baseline: str | Path | Lint | Plan) -> Counter[str]:
-    earlier = Plan.read(baseline) if isinstance(baseline, (str, Path)) else baseline
+def _known_codes(baseline: str | Path | Lint | EditPlan) -> Counter[str]:
+    earlier = EditPlan.read(baseline) if isinstance(baseline, (str, Path)) else baseline
     return Counter(edit.code for edit in earlier.edits)
 
 

@@ -11,7 +11,7 @@ from .accepting import Acceptance
 from .cases import Case
 from .diagnosis import Diagnosis, Investigation
 from .examiner import Examiner
-from .findings import Harm, Outcome
+from .findings import CaseOutcome, Harm
 from .trials import Trials
 from .vetoes import Veto, Vetted, vet
 from .wording import listed
@@ -20,7 +20,7 @@ SPOT_CHECKS = 40
 """The calls that the cases share to find a needed record outside their cores."""
 _CLEARLY_NEWER = timedelta(days=1)
 
-Outcomes = dict[Case, Outcome]
+Outcomes = dict[Case, CaseOutcome]
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _vet_rewrites(
             return replace(vetted, vetoes=vetoes)
 
 
-def _diagnose(examiner: Examiner, case: Case, before: Outcome) -> Diagnosis:
+def _diagnose(examiner: Examiner, case: Case, before: CaseOutcome) -> Diagnosis:
     checks = spot_checks(len(examiner.cases))
     found = Investigation(Trials(case, examiner), checks).run(before.passed)
     if examiner.noisy and before.steady and (found.suspects or found.cause == "unsure"):

@@ -8,7 +8,7 @@ from ..store import Masker
 from .cases import Case
 from .diagnosis import Diagnosis
 from .examiner import Examiner
-from .findings import Audit, CaseFinding, Harm, Outcome, RecordFinding, Role
+from .findings import Audit, CaseFinding, CaseOutcome, Harm, RecordFinding, Role
 from .searching import Search
 from .wording import counted, listed
 
@@ -130,7 +130,7 @@ def _role(record: RecordFinding | None, is_removed: bool) -> Role:
 
 
 def _case_finding(case: Case, found: Search, mask: Masker) -> CaseFinding:
-    def masked(outcome: Outcome) -> Outcome:
+    def masked(outcome: CaseOutcome) -> CaseOutcome:
         return replace(outcome, answer=mask(outcome.answer))
 
     diagnosis = found.diagnoses.get(case, Diagnosis())

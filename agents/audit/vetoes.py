@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from ..store import CannotEditError, Edit, Store, StoredRecord
 from .cases import Case
-from .examiner import Examiner, Memory
-from .findings import Outcome
+from .examiner import Examiner, StoreState
+from .findings import CaseOutcome
 from .removal import fewest
 from .views import View
 from .wording import subject_words
@@ -36,14 +36,14 @@ class Vetted:
 
     edits: list[Edit]
     vetoes: dict[str, Veto]
-    memory: Memory
-    outcomes: dict[Case, Outcome]
+    memory: StoreState
+    outcomes: dict[Case, CaseOutcome]
 
 
 def vet(
     examiner: Examiner,
     edits: Sequence[Edit],
-    before: Mapping[Case, Outcome],
+    before: Mapping[Case, CaseOutcome],
     settled: Sequence[Edit] = (),
     harmed: Mapping[str, Collection[Case]] = {},
 ) -> Vetted:
@@ -133,7 +133,10 @@ class _Test:
         return {edit.id: veto for edit in culprits or self._active}
 
     def sole_holders(
-        self, memory: Memory, after: Mapping[Case, Outcome], harmed: Mapping[str, Collection[Case]]
+        self,
+        memory: StoreState,
+        after: Mapping[Case, CaseOutcome],
+        harmed: Mapping[str, Collection[Case]],
     ) -> dict[str, Veto]:
         """Veto the edits that would take a case's expected answer out of the store."""
         vetoes = {}

@@ -13,11 +13,11 @@ from jc_envs.errors import unknown
 from jc_envs.pruning.policy_file import Array
 
 from .learned_mode import LearnedMode, mode_features
-from .modes import MODE_POLICIES, Outcome, OutcomeLog, priced
+from .modes import MODE_POLICIES, LoggedOutcome, OutcomeLog, priced
 from .persistent import ExperienceMemory
 from .settings import MODES, MemorySettings, Mode
 
-_OUTCOMES = TypeAdapter(list[Outcome])
+_OUTCOMES = TypeAdapter(list[LoggedOutcome])
 
 
 def _as_mode(name: str | None) -> Mode:
@@ -53,7 +53,7 @@ class AntiPersistenceMemory(ExperienceMemory):
         self._shelves.append(self._log)
 
     @property
-    def outcomes(self) -> tuple[Outcome, ...]:
+    def outcomes(self) -> tuple[LoggedOutcome, ...]:
         """The outcome log, oldest first."""
         return tuple(self._log)
 
@@ -79,7 +79,7 @@ class AntiPersistenceMemory(ExperienceMemory):
         for episode in self._admitted(episodes):
             if episode.mode is not None:
                 self._log.add(
-                    Outcome(
+                    LoggedOutcome(
                         episode.id,
                         episode.task,
                         _as_mode(episode.mode),

@@ -36,7 +36,7 @@ _VOTE = re.compile(
 )
 
 
-class Change(Structure):
+class RuleChange(Structure):
     """`rule` is the number of the rule that is changed, and 0 for a new one."""
 
     change: Literal["ADD", "AGREE", "EDIT", "OPPOSE"]
@@ -56,7 +56,7 @@ class Changes(Structure):
         '{"change": "AGREE", "rule": 2, "text": ""}]}'
     )
     list_field = "changes"
-    changes: list[Change]
+    changes: list[RuleChange]
 
     @classmethod
     def from_plain(cls, text: str) -> dict[str, Any] | None:
@@ -136,7 +136,7 @@ class Expel(React):
         for start in range(0, len(successes), self.settings.batch):
             yield successes[start : start + self.settings.batch], []
 
-    def _apply(self, changes: list[Change], rules: list[str], episodes: list[Episode]) -> None:
+    def _apply(self, changes: list[RuleChange], rules: list[str], episodes: list[Episode]) -> None:
         """Carry out the first changes, at most one for each rule. Only votes remove a rule."""
         crowded = len(rules) >= self.settings.expel_rules + _RULES_OVER_LIMIT
         untouched = dict(enumerate(rules, 1))

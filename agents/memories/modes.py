@@ -32,7 +32,7 @@ def priced(outcome: float, calls: int, tokens: int, settings: MemorySettings) ->
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class LoggedOutcome:
     """One entry of the outcome log. Its place in the log is its timestamp.
 
     Attributes:
@@ -69,14 +69,14 @@ class OutcomeLog(Shelf):
     def __init__(self, settings: MemorySettings) -> None:
         super().__init__(settings.retrieval)
         self.settings = settings
-        self._entries: dict[str, Outcome] = {}
+        self._entries: dict[str, LoggedOutcome] = {}
         self._modes = array("b")
         self._rewards = array("d")
 
-    def __iter__(self) -> Iterator[Outcome]:
+    def __iter__(self) -> Iterator[LoggedOutcome]:
         return iter(self._entries.values())
 
-    def add(self, entry: Outcome) -> None:
+    def add(self, entry: LoggedOutcome) -> None:
         """Append an entry, unless its episode is in the log already."""
         if entry.episode not in self._entries:
             self._enter(entry.episode, entry.task)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from jc_envs._util.quoting import QUOTED, quote, quoted
 
-from .plans import Goal, Plan
+from .plans import SolutionPlan, Subgoal
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class Advice:
         avoid: Actions that failed.
     """
 
-    plans: tuple[Plan, ...] = ()
+    plans: tuple[SolutionPlan, ...] = ()
     places: tuple[tuple[str, tuple[str, ...]], ...] = ()
     avoid: tuple[str, ...] = ()
 
@@ -50,9 +50,11 @@ def read_advice(text: str) -> Advice:
     plans = []
     for task, body in _PLAN.findall(text):
         steps = [quoted(line) for line in _STEP.findall(body)]
-        goals = tuple(Goal(step[0], step[1:]) for step in steps)
+        goals = tuple(Subgoal(step[0], step[1:]) for step in steps)
         if goals:
-            plans.append(Plan(quoted(task)[0], goals, quoted(" ".join(_TICKS.findall(body)))))
+            plans.append(
+                SolutionPlan(quoted(task)[0], goals, quoted(" ".join(_TICKS.findall(body))))
+            )
     places = [quoted(line) for line in _PLACES.findall(text)]
     return Advice(
         tuple(plans),

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from .plans import TASK, Goal, Plan, needs
+from .plans import TASK, SolutionPlan, Subgoal, needs
 from .words import command, content, words
 
 LONGEST_NAME = 4
 
 
 @lru_cache(maxsize=4096)
-def adapt(plan: Plan, task: str, listed: bool = True) -> tuple[Plan, int]:
+def adapt(plan: SolutionPlan, task: str, listed: bool = True) -> tuple[SolutionPlan, int]:
     """The plan for `task`, and the number of words that differ and that no swap explains.
 
     One word is enough to pick a thing from `listed` actions. Typed ones need its whole name.
@@ -29,8 +29,8 @@ def adapt(plan: Plan, task: str, listed: bool = True) -> tuple[Plan, int]:
         by_chance = command(goal.action).names - need.names
         here = {was: now for was, now in swaps.items() if not (listed and was in by_chance)}
         route = tuple(_swap(action, here) for action in goal.route)
-        goals.append(Goal(_swap(goal.action, here), route))
-    return Plan(task, tuple(goals), plan.ticks), misfit
+        goals.append(Subgoal(_swap(goal.action, here), route))
+    return SolutionPlan(task, tuple(goals), plan.ticks), misfit
 
 
 def _swap(action: str, swaps: Mapping[str, str]) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jc_envs import Observation
-from jc_envs.hidden_rule.claims import SIZES, Claim, Condition, read_claims
+from jc_envs.hidden_rule.claims import SIZES, Claim, RecordCondition, read_claims
 
 from ..transcript import Trajectory
 from .experience import transcript_in
@@ -21,7 +21,7 @@ PER_FACT = 0.3
 PER_ERROR = 0.05
 
 
-class Example(NamedTuple):
+class ChoiceExample(NamedTuple):
     """The records of a case, and whether one given action was the right one."""
 
     records: frozenset[str]
@@ -76,19 +76,19 @@ def induce(cases: Sequence[Trajectory], most: int) -> list[Claim]:
 _claims_in = lru_cache(maxsize=2048)(read_claims)
 
 
-def _examples(cases: Iterable[Trajectory], action: str) -> tuple[Example, ...]:
+def _examples(cases: Iterable[Trajectory], action: str) -> tuple[ChoiceExample, ...]:
     # With two actions, a failure tells as much as a success.
     return tuple(
-        Example(frozenset(case.records), (case.turns[0].action == action) == case.success)
+        ChoiceExample(frozenset(case.records), (case.turns[0].action == action) == case.success)
         for case in cases
     )
 
 
-def _errors(claim: Claim, examples: Iterable[Example]) -> int:
+def _errors(claim: Claim, examples: Iterable[ChoiceExample]) -> int:
     return sum(claim.favours(records) != favoured for records, favoured in examples)
 
 
-def _facts(examples: Iterable[Example]) -> tuple[str, ...]:
+def _facts(examples: Iterable[ChoiceExample]) -> tuple[str, ...]:
     """The commonest records, in an order that does not depend on the cases."""
     counts = Counter(fact for example in examples for fact in sorted(example.records))
     return tuple(sorted(fact for fact, _ in counts.most_common(MOST_FACTS)))
@@ -97,13 +97,13 @@ def _facts(examples: Iterable[Example]) -> tuple[str, ...]:
 class _Rules(NamedTuple):
     """Conditions with their polarity, and for each set of records, which of them favour it."""
 
-    conditions: list[tuple[Condition, bool]]
+    conditions: list[tuple[RecordCondition, bool]]
     favours: dict[frozenset[str], NDArray[np.bool_]]
     priors: NDArray[np.float64]
 
 
 def _fits(
-    facts: tuple[str, ...], examples: Sequence[Example]
+    facts: tuple[str, ...], examples: Sequence[ChoiceExample]
 ) -> tuple[_Rules, NDArray[np.float64]]:
     """The rules over these facts, and the weight of each."""
     rules = _rules(facts)
@@ -139,10 +139,13 @@ def _truth_table(size: int) -> tuple[list[tuple[int, ...]], NDArray[np.bool_]]:
     return subsets, np.array(table, dtype=bool)
 
 
-def _conditions(facts: Sequence[str]) -> Iterator[Condition]:
+def _conditions(facts: Sequence[str]) -> Iterator[RecordCondition]:
     for family, sizes in SIZES.items():
         for named in (c for size in sizes for c in itertools.combinations(facts, size)):
-            yield Condition(family, named)
+            yield RecordCondition(family, named)
             if family == "multi_min":
                 a, b, c, d = named
-                yield from (Condition(family, (a, c, b, d)), Condition(family, (a, d, b, c)))
+                yield from (
+                    RecordCondition(family, (a, c, b, d)),
+                    RecordCondition(family, (a, d, b, c)),
+                )

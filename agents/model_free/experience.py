@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from jc_envs.hidden_rule.claims import read_claims
 
-from ..transcript import Trajectory, Turn, read_trajectory
+from ..transcript import TakenAction, Trajectory, read_trajectory
 from .advice import Advice, read_advice
 from .alignment import adapt
-from .plans import Plan, needs, plan_of
+from .plans import SolutionPlan, needs, plan_of
 from .words import command, content, pattern, scenery
 
 
@@ -27,7 +27,7 @@ class Experience:
         notes: The records that are no trajectory, advice or claim.
     """
 
-    plans: tuple[Plan, ...]
+    plans: tuple[SolutionPlan, ...]
     places: Mapping[str, Mapping[str, float]]
     finds: Mapping[tuple[str, ...], int]
     paths: tuple[tuple[str, ...], ...]
@@ -37,7 +37,7 @@ class Experience:
 
 @lru_cache(maxsize=1024)
 def experience(task: str, texts: tuple[str, ...], listed: bool) -> Experience:
-    adapted: list[tuple[Plan, int]] = []
+    adapted: list[tuple[SolutionPlan, int]] = []
     places: dict[str, dict[str, float]] = {word: {} for word in content(task)}
     avoid: set[tuple[str, ...]] = set()
     paths = []
@@ -65,23 +65,23 @@ def experience(task: str, texts: tuple[str, ...], listed: bool) -> Experience:
     return Experience(tuple(plans), places, finds, tuple(paths), frozenset(avoid), tuple(notes))
 
 
-def doubt(plan: Plan, misfit: int) -> tuple[int, int, int]:
+def doubt(plan: SolutionPlan, misfit: int) -> tuple[int, int, int]:
     """The order of plans. A success that never used what its task names may have been luck."""
     unused = content(plan.task).difference(*(need.names for need in needs(plan)))
     return misfit, 0 if misfit else len(unused), len(plan.goals)
 
 
-def ranked(adapted: Sequence[tuple[Plan, int]]) -> list[Plan]:
+def ranked(adapted: Sequence[tuple[SolutionPlan, int]]) -> list[SolutionPlan]:
     """One plan for each distinct list of needs, the most promising first."""
     # A case that had no options to tick says nothing against ticking them.
     ticks = tuple(sorted({verb for plan, _ in adapted for verb in plan.ticks}))
-    distinct: dict[object, Plan] = {}
+    distinct: dict[object, SolutionPlan] = {}
     for plan, _ in sorted(adapted, key=lambda pair: doubt(*pair)):
         distinct.setdefault(needs(plan), replace(plan, ticks=ticks))
     return list(distinct.values())
 
 
-def sightings(task: str, start: str, turns: Iterable[Turn]) -> dict[str, Counter[str]]:
+def sightings(task: str, start: str, turns: Iterable[TakenAction]) -> dict[str, Counter[str]]:
     """For each word, the kinds of places at which it first came into view."""
     known = content(scenery(start, task))
     seen: dict[str, Counter[str]] = {}

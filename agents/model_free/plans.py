@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ..transcript import Trajectory, Turn
+from ..transcript import TakenAction, Trajectory
 from .words import command, content, scenery, spaced, words
 
 DIRECT_SHARE = 0.7
@@ -14,7 +14,7 @@ TASK = "<the task>"
 
 
 @dataclass(frozen=True, slots=True)
-class Goal:
+class Subgoal:
     """An action that the task needed, and the actions that led up to it."""
 
     action: str
@@ -22,7 +22,7 @@ class Goal:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class SolutionPlan:
     """How one task was solved.
 
     Attributes:
@@ -32,7 +32,7 @@ class Plan:
     """
 
     task: str
-    goals: tuple[Goal, ...]
+    goals: tuple[Subgoal, ...]
     ticks: tuple[str, ...] = ()
 
     @property
@@ -58,7 +58,7 @@ class Need:
 
 
 @lru_cache(maxsize=4096)
-def needs(plan: Plan) -> tuple[Need, ...]:
+def needs(plan: SolutionPlan) -> tuple[Need, ...]:
     asked = content(plan.task)
     commands = [command(goal.action) for goal in plan.goals]
     subjects = {word for parts in commands for word in parts.subject}
@@ -78,7 +78,7 @@ def needs(plan: Plan) -> tuple[Need, ...]:
     return tuple(found)
 
 
-def plan_of(success: Trajectory) -> Plan:
+def plan_of(success: Trajectory) -> SolutionPlan:
     """The plan behind a success.
 
     A goal is the last action, a query, or an action on a thing that the task names and that had
@@ -91,9 +91,9 @@ def plan_of(success: Trajectory) -> Plan:
     turns = [turn for turn in success.turns if turn.valid]
     places = [command(t.action).kinds[-1] for t in turns if command(t.action).kinds]
     direct = sum(content(place) <= on_view for place in places) > DIRECT_SHARE * len(places)
-    goals: list[Goal] = []
+    goals: list[Subgoal] = []
     ticks: list[str] = []
-    route: list[Turn] = []
+    route: list[TakenAction] = []
     for number, turn in enumerate(turns, 1):
         parts = command(turn.action)
         after = scenery(turn.result, success.task)
@@ -108,14 +108,14 @@ def plan_of(success: Trajectory) -> Plan:
                 command(step.action).subject & parts.subject for step in route
             )
             way = _shortened(route, on_view) if direct and not prepared else route
-            goals.append(Goal(action, tuple(step.action for step in way)))
+            goals.append(Subgoal(action, tuple(step.action for step in way)))
             route = []
         else:
             route.append(turn)
         before = after
     if direct:
         goals = _without_abandoned(_without_undone(goals), asked)
-    return Plan(success.task, tuple(goals), tuple(dict.fromkeys(ticks)))
+    return SolutionPlan(success.task, tuple(goals), tuple(dict.fromkeys(ticks)))
 
 
 def _is_query(action: str, before: str, after: str, asked: frozenset[str]) -> bool:
@@ -134,7 +134,7 @@ def _is_tick(action: str, before: str, after: str, task: str) -> bool:
     return len(was & now) >= SAME_PAGE_SHARE * len(was | now)
 
 
-def _shortened(route: Sequence[Turn], on_view: frozenset[str]) -> list[Turn]:
+def _shortened(route: Sequence[TakenAction], on_view: frozenset[str]) -> list[TakenAction]:
     """A route from its last arrival at a place that could be seen from the start."""
     for index in reversed(range(len(route))):
         parts = command(route[index].action)
@@ -147,7 +147,7 @@ def _shortened(route: Sequence[Turn], on_view: frozenset[str]) -> list[Turn]:
                 index -= 1
             route = route[index:]
             break
-    kept: list[Turn] = []
+    kept: list[TakenAction] = []
     told: set[str] = set()
     for turn in route:
         # A step that tells nothing new closes a loop, or was idle.
@@ -157,9 +157,9 @@ def _shortened(route: Sequence[Turn], on_view: frozenset[str]) -> list[Turn]:
     return kept
 
 
-def _without_undone(goals: Sequence[Goal]) -> list[Goal]:
+def _without_undone(goals: Sequence[Subgoal]) -> list[Subgoal]:
     """If a thing gets the same verb twice, whatever was last done to it had undone the first."""
-    kept: list[Goal] = []
+    kept: list[Subgoal] = []
     for goal in goals[:-1]:
         parts = command(goal.action)
         same_thing = [g for g in kept if command(g.action).things[:1] == parts.things[:1]]
@@ -171,7 +171,7 @@ def _without_undone(goals: Sequence[Goal]) -> list[Goal]:
     return [*kept, *goals[-1:]]
 
 
-def _without_abandoned(goals: Sequence[Goal], asked: frozenset[str]) -> list[Goal]:
+def _without_abandoned(goals: Sequence[Subgoal], asked: frozenset[str]) -> list[Subgoal]:
     """Of several things of one kind, keep those that ended as the last one did."""
     endings: dict[tuple[str, ...], tuple[str, frozenset[str]]] = {}
     for goal in goals:

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from jc_envs import Step
 
-from .plans import TASK, Goal, Need, Plan, needs
+from .plans import TASK, Need, SolutionPlan, Subgoal, needs
 from .words import command
 
 PATIENCE = 4
@@ -23,7 +23,7 @@ class Progress:
         used: The things that its plan's earlier goals were done to.
     """
 
-    goal: Goal
+    goal: Subgoal
     need: Need
     since: int
     used: frozenset[str]
@@ -42,7 +42,7 @@ def _shared_start(route: Sequence[str], steps: Sequence[Step]) -> int:
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1].action, pairs))
 
 
-def progress(plans: Sequence[Plan], history: Sequence[Step]) -> Progress | None:
+def progress(plans: Sequence[SolutionPlan], history: Sequence[Step]) -> Progress | None:
     """A plan that has run to its end without ending the task gives way to the next."""
     since = 0
     for plan in plans:

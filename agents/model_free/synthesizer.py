@@ -14,7 +14,7 @@ from .advice import Advice, write_advice
 from .alignment import adapt
 from .choices import induce, is_choice
 from .experience import doubt, ranked, sightings
-from .plans import Plan, plan_of
+from .plans import SolutionPlan, plan_of
 from .words import content, pattern
 
 MODES = ("imitation", "strategic", "corrective")
@@ -86,7 +86,7 @@ def _choices(episodes: Sequence[Episode]) -> list[Trajectory]:
     return list(filter(is_choice, map(trajectory_of, episodes)))
 
 
-def _for_task(successes: Sequence[Episode], task: str) -> list[Plan]:
+def _for_task(successes: Sequence[Episode], task: str) -> list[SolutionPlan]:
     """The best-fitting plans. One that fits exactly is put in the task's own words."""
     fits = []
     for plan in _plans(successes):
@@ -95,16 +95,16 @@ def _for_task(successes: Sequence[Episode], task: str) -> list[Plan]:
     return ranked(fits)
 
 
-def _one_per_kind(successes: Sequence[Episode]) -> list[Plan]:
+def _one_per_kind(successes: Sequence[Episode]) -> list[SolutionPlan]:
     """The most promising plans, less those for a task that an earlier one fits exactly."""
-    plans: list[Plan] = []
+    plans: list[SolutionPlan] = []
     for plan in sorted(_plans(successes), key=lambda plan: doubt(plan, 0)):
         if all(adapt(kept, plan.task)[1] for kept in plans):
             plans.append(plan)
     return plans
 
 
-def _plans(successes: Sequence[Episode]) -> list[Plan]:
+def _plans(successes: Sequence[Episode]) -> list[SolutionPlan]:
     plans = map(plan_of, map(trajectory_of, successes))
     return [plan for plan in plans if plan.goals]
 

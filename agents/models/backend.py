@@ -98,7 +98,7 @@ class Call(Interruptible):
         self.billed: list[Reply] = []
 
 
-class Source(Protocol):
+class ReplySource(Protocol):
     """A source of replies. It is thread-safe, and light to pickle.
 
     Attributes:
@@ -120,7 +120,7 @@ class Source(Protocol):
     def answer(self, request: Request, seed: int, call: Call) -> Reply: ...
 
 
-class Backend(Source, Protocol):
+class Backend(ReplySource, Protocol):
     """A source that reads prompts. Its attributes are those of `LanguageModel`.
 
     Attributes:

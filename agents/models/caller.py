@@ -13,7 +13,7 @@ from jc_envs._util.seeding import stable_seed
 from jc_envs.errors import UnpaidCallError
 from jc_envs.usage import Meter, count_call, count_event, current_meter, finding_meters
 
-from .backend import Call, Reply, Request, Source
+from .backend import Call, Reply, ReplySource, Request
 from .call_budget import CallBudget
 from .prices import Price, list_price, own_price
 from .reply_cache import ReplyCache, decode_reply
@@ -32,7 +32,7 @@ class Caller:
         policy: The policy that this caller was given to, if any.
     """
 
-    source: Source
+    source: ReplySource
     price: Price
     budget: CallBudget
     cache: ReplyCache | None
@@ -41,7 +41,7 @@ class Caller:
     policy: str | None = None
 
     @classmethod
-    def of(cls, source: Source, settings: ModelSettings, budget: CallBudget) -> Self:
+    def of(cls, source: ReplySource, settings: ModelSettings, budget: CallBudget) -> Self:
         spec = source.identity["name"]
         if settings.price:
             price = own_price(settings.price)

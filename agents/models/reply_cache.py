@@ -21,7 +21,7 @@ from filelock import lock_descriptor, unlock_descriptor
 from jc_envs import UsageError
 from jc_envs._util.seeding import stable_seed
 
-from .backend import EMPTY_REPLY, Reply, Source
+from .backend import EMPTY_REPLY, Reply, ReplySource
 from .settings import ModelSettings
 
 FORMAT = Reply.model_fields["format"].default
@@ -41,7 +41,7 @@ def decode_reply(text: str, source: object) -> Reply:
 class ReplyCache:
     """One model's replies. They are shared between runs only if its weights are known."""
 
-    def __init__(self, source: Source, settings: ModelSettings) -> None:
+    def __init__(self, source: ReplySource, settings: ModelSettings) -> None:
         self._source = source
         self._root = settings.cache_folder
         self._runs = self._root / "runs" / _folder_name(*source.identity.values())

@@ -3,7 +3,7 @@
 from .file import FileStore
 from .opening import open_store
 from .outputs import check_outputs, write_output
-from .plan import Address, Edit, Plan, Quote
+from .plan import Address, Edit, EditPlan, Quote
 from .record import StoredRecord
 from .secrets import MASK, Masker, Secret, find_secrets, mask
 from .store import CannotEditError, Store
@@ -13,9 +13,9 @@ __all__ = [
     "Address",
     "CannotEditError",
     "Edit",
+    "EditPlan",
     "FileStore",
     "Masker",
-    "Plan",
     "Quote",
     "Secret",
     "Store",

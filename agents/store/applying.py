@@ -20,7 +20,7 @@ from .changes import Change, Files, Parts
 from .locating import locate
 from .opening import connect, is_on_disk, open_store
 from .outputs import write_output
-from .plan import Edit, Plan
+from .plan import Edit, EditPlan
 
 FORMAT = 1
 
@@ -72,7 +72,7 @@ class _Application:
     format: int = FORMAT
 
 
-def apply_plan(plan: str | Path | Plan, store: Any = None, *, undo: bool = False) -> Applied:
+def apply_plan(plan: str | Path | EditPlan, store: Any = None, *, undo: bool = False) -> Applied:
     """Carry out a plan's removals and rewrites, all or none. Edits for review are left alone.
 
     Args:
@@ -82,7 +82,7 @@ def apply_plan(plan: str | Path | Plan, store: Any = None, *, undo: bool = False
         undo: Put back what the last `apply` of this plan changed.
     """
     folder = _undo_folder(plan)
-    plan = plan if isinstance(plan, Plan) else Plan.read(plan)
+    plan = plan if isinstance(plan, EditPlan) else EditPlan.read(plan)
     edits = [edit for edit in plan.edits if edit.do != "review"]
     for_review = len(plan.edits) - len(edits)
     if not folder.exists() and (undo or not edits):
@@ -98,7 +98,9 @@ def apply_plan(plan: str | Path | Plan, store: Any = None, *, undo: bool = False
         return Applied(removed, rewritten, for_review, undo_folder=folder if journal else None)
 
 
-def _apply(journal: Journal, where: str, parts: Parts, plan: Plan, source: Any) -> tuple[int, int]:
+def _apply(
+    journal: Journal, where: str, parts: Parts, plan: EditPlan, source: Any
+) -> tuple[int, int]:
     """How many records were removed, and how many rewritten."""
     name, done = _fingerprint(plan), set[str]()
     removed = rewritten = 0
@@ -123,7 +125,7 @@ def _apply(journal: Journal, where: str, parts: Parts, plan: Plan, source: Any) 
     return removed, rewritten
 
 
-def _changes(edits: Sequence[Edit], plan: Plan, source: Any, done: set[str]) -> list[Change]:
+def _changes(edits: Sequence[Edit], plan: EditPlan, source: Any, done: set[str]) -> list[Change]:
     store = open_store(source, plan.store.text_field, plan.store.user)
     located = locate(edits, plan, store, done)
     gone = {edit.id for edit in located if edit.do == "remove"}
@@ -202,7 +204,7 @@ def _note(journal: Journal, key: str, application: _Application) -> None:
     journal.commit()
 
 
-def _source(plan: Plan, store: Any) -> Any:
+def _source(plan: EditPlan, store: Any) -> Any:
     if store is not None:
         return store
     if not plan.store.where or (plan.store.kind == "list"):
@@ -213,15 +215,15 @@ def _source(plan: Plan, store: Any) -> Any:
     return plan.store.where
 
 
-def _fingerprint(plan: Plan) -> str:
+def _fingerprint(plan: EditPlan) -> str:
     """The same while a person only changes what is to be done, and not for a new plan."""
     quoted = sorted({(quote.id, quote.digest) for edit in plan.edits for quote in edit.records})
     said = json.dumps([plan.store.where, plan.store.user, quoted or [e.id for e in plan.edits]])
     return hashlib.sha256(said.encode()).hexdigest()[:16]
 
 
-def _undo_folder(plan: str | Path | Plan) -> Path:
-    if isinstance(plan, Plan):
+def _undo_folder(plan: str | Path | EditPlan) -> Path:
+    if isinstance(plan, EditPlan):
         return cache_dir() / "undo" / _fingerprint(plan)
     path = Path(plan).expanduser()
     return path.with_name(f"{path.name}.undo")

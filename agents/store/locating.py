@@ -6,14 +6,16 @@ from collections.abc import Collection, Sequence
 
 from jc_envs import UsageError
 
-from .plan import Edit, Plan
+from .plan import Edit, EditPlan
 from .store import Store
 
 _NUMBERED = re.compile(r"(.*/)?(\d+)")
 _NAMED_IN_A_REFUSAL = 10
 
 
-def locate(edits: Sequence[Edit], plan: Plan, store: Store, done: Collection[str]) -> list[Edit]:
+def locate(
+    edits: Sequence[Edit], plan: EditPlan, store: Store, done: Collection[str]
+) -> list[Edit]:
     """The edits under the ids that their records have now.
 
     A record without an id of its own is known by its number, which changes when a line is added

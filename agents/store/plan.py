@@ -20,11 +20,11 @@ Kind = Literal["conflict", "duplicate", "expired", "secret", "instruction", "har
 Action = Literal["remove", "rewrite", "review"]
 
 
-class _Part(BaseModel):
+class _PlanModel(BaseModel):
     model_config = ConfigDict(frozen=True, populate_by_name=True, coerce_numbers_to_str=True)
 
 
-class Address(_Part):
+class Address(_PlanModel):
     """Where a store is.
 
     Attributes:
@@ -43,7 +43,7 @@ class Address(_Part):
         return Path(self.where).name or f"the {self.kind}"
 
 
-class Quote(_Part):
+class Quote(_PlanModel):
     """A record as it was when the plan was made, with its secrets masked."""
 
     id: str
@@ -51,7 +51,7 @@ class Quote(_Part):
     digest: str
 
 
-class Edit(_Part):
+class Edit(_PlanModel):
     """One finding, and what to do about it.
 
     Attributes:
@@ -123,7 +123,7 @@ class Edit(_Part):
         return self
 
 
-class Plan(_Part):
+class EditPlan(_PlanModel):
     """The edits for one store. `apply` carries out all but those that are for review."""
 
     format: int = FORMAT

@@ -21,7 +21,7 @@ from jc_envs.pruning.policy_file import Array, Policy
 
 from ..memories import MODES, MemorySettings, StoredMemory
 from ..memories.learned_mode import FEATURES, KIND, mode_features
-from ..memories.modes import Outcome, OutcomeLog, priced
+from ..memories.modes import LoggedOutcome, OutcomeLog, priced
 from .journalled_selection import JournalledSelection
 from .policy_output import PolicyOutput
 from .ppo import layers_of, one_thread, short_seed
@@ -59,7 +59,7 @@ class Logged(NamedTuple):
     rewards: Array
 
     @classmethod
-    def read(cls, logs: Iterable[Sequence[Outcome]], settings: MemorySettings) -> "Logged":
+    def read(cls, logs: Iterable[Sequence[LoggedOutcome]], settings: MemorySettings) -> "Logged":
         features, modes, rewards = [], [], []
         for entries in logs:
             log = OutcomeLog(settings)
@@ -82,7 +82,7 @@ def train_mode_policy(
     seed: int = 0,
     round_size: int = 30,
     tasks: Sequence[str] = (),
-    logs: Sequence[Sequence[Outcome]] = (),
+    logs: Sequence[Sequence[LoggedOutcome]] = (),
     met_before: Iterable[str] = (),
     settings: Mapping[str, Any] | None = None,
     doubt: str | None = None,
@@ -148,7 +148,7 @@ def train_mode_policy(
 
 
 def _check_arguments(
-    algorithm: str, steps: int, logs: Sequence[Sequence[Outcome]], settings: MemorySettings
+    algorithm: str, steps: int, logs: Sequence[Sequence[LoggedOutcome]], settings: MemorySettings
 ) -> None:
     if algorithm not in ALGORITHMS:
         raise unknown("algorithm", algorithm, ALGORITHMS)
@@ -214,7 +214,7 @@ def _regress(logged: Logged) -> tuple[Any, Any]:
     return value, np.array(by_mode)
 
 
-def fit_mode_policy(logs: Sequence[Sequence[Outcome]], settings: MemorySettings) -> Policy:
+def fit_mode_policy(logs: Sequence[Sequence[LoggedOutcome]], settings: MemorySettings) -> Policy:
     """The policy that ``train mode --from RUN --steps 0`` learns, without PyTorch or a file."""
     advantages = _regress(Logged.read(logs, settings))[1].astype(np.float32)
     return Policy(KIND, FEATURES, MODES, ((advantages[:, :-1], advantages[:, -1]),), {})

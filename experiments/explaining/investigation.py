@@ -17,7 +17,7 @@ from jc_envs.pruning.selection import Method
 from jc_envs.usage import metered
 
 from ..running.kept_memory import memory_file
-from ..running.store import Row, open_run
+from ..running.store import EpisodeRow, open_run
 from .causes import Causes, find_causes
 from .explanation import Explanation, Verdict
 from .replay import Replayer, address, find_episode, rebuild
@@ -200,7 +200,7 @@ def _ancestry(ids: Iterable[str], origins: Mapping[str, Origin]) -> dict[str, Or
     return found
 
 
-def _saved_memory(folder: Path, row: Row, name: str, copy: Path) -> StoredMemory:
+def _saved_memory(folder: Path, row: EpisodeRow, name: str, copy: Path) -> StoredMemory:
     """Checked before any replay is paid for."""
     if copy.exists():
         raise UsageError(f"{copy} exists. Give --quarantine the name of a new file.")

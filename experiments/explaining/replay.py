@@ -19,19 +19,19 @@ from ..planning.policy_text import read_parts
 from ..planning.spec import load_spec
 from ..results.outcomes import totals
 from ..running.crashes import Failure, contained
-from ..running.playing import Table
+from ..running.playing import PlayerEnv
 from ..running.replaying import course, departure, stored_job, stored_player
-from ..running.store import Row, RunStore
+from ..running.store import EpisodeRow, RunStore
 from ..running.transcript import Transcript
 
 MOST_LISTED = 15
 
 
-def address(row: Row) -> str:
+def address(row: EpisodeRow) -> str:
     return f"{row.policy}/{row.seed}/{row.id}"
 
 
-def find_episode(store: RunStore, name: str | None) -> Row:
+def find_episode(store: RunStore, name: str | None) -> EpisodeRow:
     """The one episode with this id or task id, after an optional ``LABEL/`` or ``LABEL/SEED/``."""
     rows = [row for label in store.description.policies for row in store.rows(label)]
     name = (name or "").strip()
@@ -135,7 +135,9 @@ class Replayer:
         own_records: The env's own records in the stored episode.
     """
 
-    def __init__(self, plan: Plan, row: Row, stored: Transcript, policy: PolicyDescription) -> None:
+    def __init__(
+        self, plan: Plan, row: EpisodeRow, stored: Transcript, policy: PolicyDescription
+    ) -> None:
         self.spent: Counter[str] = Counter()
         self.own_records = stored.episode.records
         self._stored, self._course = stored, course(stored, row.figures)
@@ -144,7 +146,7 @@ class Replayer:
         self._env = (plan.make_training_env if in_training else plan.make_env)(self._job.split)
         player = stored_player(plan, plan.players[row.policy], policy, stored)
         # What is stored has passed the run's budget already.
-        self._table = Table(self._env, replace(player, budget=None).in_split(self._job.split))
+        self._table = PlayerEnv(self._env, replace(player, budget=None).in_split(self._job.split))
 
     def play(self, removed: Ids = frozenset()) -> Episode:
         return self._play(removed).episode

@@ -22,7 +22,7 @@ from ..planning.plan import Plan
 from ..planning.policies import PlannedPolicy
 from ..planning.tasks import Env
 from ..running.crashes import Failure, contained
-from ..running.playing import Table, demonstrate
+from ..running.playing import PlayerEnv, demonstrate
 from .stand_ins import LIKELY_SHARE_OF_LIMIT, CountingModel, Prompter, likely_cost
 from .workload import Workload
 
@@ -142,7 +142,7 @@ class Rehearsal:
             pruner=self._rehearsed_pruner(policy),
             keeper=policy.keeper,
         )
-        played = Table(env, player, memory=memory).play(job)
+        played = PlayerEnv(env, player, memory=memory).play(job)
         self._searched |= bool(played.figures.get("queries"))
         return played
 

@@ -14,7 +14,7 @@ from ..planning.jobs import Job, Player
 from ..planning.plan import Plan
 from ..planning.policies import PlannedPolicy
 from ..planning.tasks import Env
-from ..running.playing import Table
+from ..running.playing import PlayerEnv
 from ..running.preflight import CHECKED_TASKS
 from .stand_ins import Prompter
 from .workload import Workload
@@ -113,7 +113,7 @@ class UpperLimit:
             action = random.Random(seed + len(history)).choice(actions or [nonsense])
             return prompter.decide(action, observation, history, seed)
 
-        return Table(self._env, Player(act)).play(job)
+        return PlayerEnv(self._env, Player(act)).play(job)
 
 
 def _prompt_tokens(played: Played) -> float:

@@ -7,12 +7,12 @@ from jc_envs import Record
 from jc_envs.tools import readable
 
 from ..results.outcomes import totals
-from ..running.store import Row
+from ..running.store import EpisodeRow
 from ..running.transcript import Transcript
 from .page_data import LONGEST_LIST, SharedValues
 
 
-def episode_entry(row: Row, transcript: Transcript, shared: SharedValues) -> dict[str, Any]:
+def episode_entry(row: EpisodeRow, transcript: Transcript, shared: SharedValues) -> dict[str, Any]:
     episode, figures = transcript.episode, totals(row.figures)
     entry = {
         **{name: getattr(row, name) for name in ("seed", "id", "phase", "round", "mode")},

@@ -15,7 +15,7 @@ from jc_envs.sections import Html, Section
 
 from ..results.sources import Results, Source, stores_of
 from ..results.wording import cost_unit, listed
-from ..running.store import Row
+from ..running.store import EpisodeRow
 from .episode_entry import episode_entry
 from .page import colour, render
 from .page_data import SharedValues, script_json
@@ -32,7 +32,7 @@ class _Stored(NamedTuple):
 
     label: str
     source: Source
-    row: Row
+    row: EpisodeRow
 
 
 def episode_section(
@@ -133,7 +133,7 @@ def _explain_needs(source: Source) -> str:
     return " ".join(sentences)
 
 
-def _task(row: Row) -> tuple[str, int, int, int]:
+def _task(row: EpisodeRow) -> tuple[str, int, int, int]:
     """What all policies, and all attempts, at one task of one seed have in common."""
     return row.phase, row.round, row.position, row.seed
 

@@ -12,7 +12,7 @@ from jc_envs.sections import Cell, Document, Rank, Section, Table
 
 from ..results.comparisons import COMPARED, QUALITIES
 from ..results.conditions import describe, subject
-from ..results.merging import Benchmark, by_capacity
+from ..results.merging import PooledRuns, by_capacity
 from ..results.model import PolicyResult, Summary, rounded
 from ..results.ranking import standing
 from ..results.spreadsheet import cell as spreadsheet_cell
@@ -25,7 +25,7 @@ from .tables import Rows
 
 
 def merged_document(
-    benchmarks: Sequence[Benchmark],
+    benchmarks: Sequence[PooledRuns],
     metrics: Sequence[str],
     notes: Sequence[str],
     folder: Path | None = None,
@@ -75,7 +75,7 @@ def merged_document(
 
 
 def merged_csv(
-    benchmarks: Sequence[Benchmark], metrics: Sequence[str], notes: Sequence[str]
+    benchmarks: Sequence[PooledRuns], metrics: Sequence[str], notes: Sequence[str]
 ) -> str:
     """A row for each benchmark, model and policy, with numbers as numbers."""
     rows: list[dict[str, Any]] = []
@@ -102,7 +102,7 @@ def merged_csv(
     return file.getvalue()
 
 
-def _table(benchmarks: Sequence[Benchmark], metrics: Sequence[str]) -> Table:
+def _table(benchmarks: Sequence[PooledRuns], metrics: Sequence[str]) -> Table:
     """Policies by benchmarks and metrics. Where several models played, each has a block of rows."""
     headings: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     blocks: dict[str, dict[str, Summary]] = defaultdict(dict)
@@ -158,7 +158,7 @@ def _key(table: Table) -> Iterator[str]:
         yield "A figure marked (partial) lacks some of its episodes."
 
 
-def _shared(benchmarks: Sequence[Benchmark], notes: Callable[[Summary], list[str]]) -> list[str]:
+def _shared(benchmarks: Sequence[PooledRuns], notes: Callable[[Summary], list[str]]) -> list[str]:
     """Each note once. One that holds for only some benchmarks names them."""
     holders = defaultdict(list)
     for benchmark in benchmarks:

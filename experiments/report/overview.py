@@ -12,7 +12,7 @@ from jc_envs._util.files import write_text
 from jc_envs.errors import unknown
 from jc_envs.sections import as_text
 
-from ..results.merging import Benchmark, merge
+from ..results.merging import PooledRuns, merge
 from ..results.wording import METRICS, listed
 from ..running.store import FILE_NAME as RUN_FILE
 from ..running.store import RunStore, open_run
@@ -94,7 +94,7 @@ def tabulate_runs(
 
 def _formatted(
     format: str,
-    benchmarks: Sequence[Benchmark],
+    benchmarks: Sequence[PooledRuns],
     metrics: Sequence[str],
     notes: Sequence[str],
     file: Path | None,

@@ -5,7 +5,7 @@ import itertools
 from jc_envs.sections import Html, Section
 
 from ..results.model import Summary
-from ..running.store import Row, RunStore
+from ..running.store import EpisodeRow, RunStore
 from .page import render
 
 CANDIDATES = 30
@@ -35,7 +35,7 @@ def search_section(store: RunStore, summary: Summary) -> Section:
     return Section("One search", [explanation, Html(make)], page_only=True)
 
 
-def _example(store: RunStore, label: str) -> Row | None:
+def _example(store: RunStore, label: str) -> EpisodeRow | None:
     """An early episode whose search is short and keeps more than one record, if there is one."""
     rows = (row for row in store.rows(label, "test") if row.figures.get("queries"))
     ranked = []

@@ -26,7 +26,7 @@ _OF_THE_PLAYER = (
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class PooledRuns:
     """Runs with equal settings, as one. In a table, `player` names its block and `name` its column.
 
     Attributes:
@@ -60,7 +60,7 @@ class _Group:
         return {key: value for key, value in self.settings.items() if key not in _OF_THE_PLAYER}
 
 
-def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
+def merge(stores: Sequence[RunStore]) -> tuple[list[PooledRuns], list[str]]:
     """One summary for each set of settings, and notes on what was kept apart."""
     groups: list[_Group] = []
     for store in stores:
@@ -82,20 +82,20 @@ def merge(stores: Sequence[RunStore]) -> tuple[list[Benchmark], list[str]]:
                 title = f"{name}, {group.player}" if several else name
                 results = _pooled(group.stores, labels)
                 difference = _own_settings(group, columns)
-                benchmarks.append(Benchmark(name, group.player, title, results, difference))
+                benchmarks.append(PooledRuns(name, group.player, title, results, difference))
             if number > 1:
                 changes = "; ".join(_why_apart(columns[0], column))
                 notes.append(f"{name} is not comparable with {env} [1]. From [1] to it, {changes}.")
     return benchmarks, [*notes, *labels.notes()]
 
 
-def by_capacity(benchmarks: Sequence[Benchmark]) -> list[list[Benchmark]]:
+def by_capacity(benchmarks: Sequence[PooledRuns]) -> list[list[PooledRuns]]:
     """The sets of two or more benchmarks that differ in nothing but their capacity."""
 
-    def settings(benchmark: Benchmark) -> dict[str, Any]:
+    def settings(benchmark: PooledRuns) -> dict[str, Any]:
         return stores_of(benchmark.results.sources)[0].description.settings()
 
-    sets: list[list[Benchmark]] = []
+    sets: list[list[PooledRuns]] = []
     for benchmark in benchmarks:
         if benchmark.summary.about.capacity:
             alike = (each for each in sets if not _changes(settings(each[0]), settings(benchmark)))

@@ -11,11 +11,11 @@ FORMAT = 1
 Interval = tuple[float, float]
 
 
-class _Part(BaseModel):
+class _ResultModel(BaseModel):
     model_config = ConfigDict(extra="forbid", protected_namespaces=(), defer_build=True)
 
 
-class Means(_Part):
+class Means(_ResultModel):
     """Means per episode over some held-out episodes. Each table fills in the figures it needs."""
 
     episodes: int
@@ -42,7 +42,7 @@ class Means(_Part):
         return getattr(self, f"{name}_ci", None)
 
 
-class Spending(_Part):
+class Spending(_ResultModel):
     """What one purpose took. Cached tokens are part of the prompt, and thinking of the reply."""
 
     prompt: float | None
@@ -52,7 +52,7 @@ class Spending(_Part):
     usd: float | None
 
 
-class Round(_Part):
+class Round(_ResultModel):
     """One round of training, on its own tasks."""
 
     round: int
@@ -62,7 +62,7 @@ class Round(_Part):
     modes: dict[str, float]
 
 
-class CurvePoint(_Part):
+class CurvePoint(_ResultModel):
     """The held-out result after a round, or the cumulative one at a place in the stream.
 
     It has a score where that is the benchmark's headline.
@@ -75,7 +75,7 @@ class CurvePoint(_Part):
     score_ci: Interval | None = None
 
 
-class Measure(_Part):
+class Measure(_ResultModel):
     """A protocol's own metric, with its 95% interval."""
 
     mean: float
@@ -83,7 +83,7 @@ class Measure(_Part):
     episodes: int
 
 
-class MemoryFacts(_Part):
+class MemoryFacts(_ResultModel):
     """The memory after its last update, as means over seeds. Time stays out of the JSON."""
 
     judges_itself: bool
@@ -94,7 +94,7 @@ class MemoryFacts(_Part):
     learning_seconds: float | None = Field(default=None, exclude=True)
 
 
-class CapacityPoint(_Part):
+class CapacityPoint(_ResultModel):
     """The share of questions whose gold records all survive, in a store of so many tokens."""
 
     capacity_tokens: float
@@ -199,7 +199,7 @@ class PolicyResult(Means):
         return getattr(self, f"{name}_range", None)
 
 
-class Comparison(_Part):
+class Comparison(_ResultModel):
     """``policy - baseline`` on the same tasks and seeds. Memories built once have no p-value."""
 
     metric: str
@@ -222,7 +222,7 @@ class Comparison(_Part):
         )
 
 
-class Verdict(_Part):
+class Verdict(_ResultModel):
     """The answer. It names no bound and no unranked policy.
 
     Attributes:
@@ -238,7 +238,7 @@ class Verdict(_Part):
     text: str = ""
 
 
-class SweepPoint(_Part):
+class SweepPoint(_ResultModel):
     """One policy at one point of the grid, on the dev split."""
 
     model_config = ConfigDict(extra="allow")
@@ -253,7 +253,7 @@ class SweepPoint(_Part):
     unranked: str | None = None
 
 
-class Sweep(_Part):
+class Sweep(_ResultModel):
     keys: list[str]
     points: list[SweepPoint]
 
@@ -263,7 +263,7 @@ class Sweep(_Part):
         return {point.policy: point.values for point in self.points if point.chosen}
 
 
-class Summary(_Part):
+class Summary(_ResultModel):
     """All figures of one run, or of runs that differ only in their policies and seeds.
 
     Attributes:

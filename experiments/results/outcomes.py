@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from jc_envs.usage import PURPOSES
 
-from ..running.store import Row
+from ..running.store import EpisodeRow
 from .model import Spending
 
 Values = NDArray[np.float64]
@@ -58,7 +58,7 @@ _NO_EVENTS = {
 class Outcome:
     """One task under one policy and seed: the first attempt's result, and all attempts' cost."""
 
-    first: Row
+    first: EpisodeRow
     values: dict[str, float]
 
     def __getitem__(self, name: str) -> float:
@@ -94,7 +94,7 @@ def as_learning(update: Mapping[str, float]) -> dict[str, float]:
     return renamed
 
 
-def outcomes(rows: Iterable[Row]) -> Iterator[Outcome]:
+def outcomes(rows: Iterable[EpisodeRow]) -> Iterator[Outcome]:
     """Join each task's attempts. The rows are of one phase, and come in the store's order."""
     for _, group in itertools.groupby(rows, lambda row: (row.seed, row.batch, row.position)):
         first, *retries = group

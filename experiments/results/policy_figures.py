@@ -10,7 +10,7 @@ import numpy as np
 from jc_envs.usage import PURPOSES
 
 from ..planning.description import About
-from ..running.store import Row
+from ..running.store import EpisodeRow
 from .comparisons import COMPARED, QUALITIES, interval
 from .model import (
     CapacityPoint,
@@ -70,7 +70,7 @@ class PolicyEpisodes:
         self.crashes = [crash for source in sources for crash in source.crashes()]
         self._sources, self._policy = sources, sources[0].policy
         self._builds = [(source, seed) for source in sources for seed in source.seeds]
-        rows: dict[str, list[Row]] = defaultdict(list)
+        rows: dict[str, list[EpisodeRow]] = defaultdict(list)
         for source in sources:
             for row in source.rows():
                 rows[row.phase].append(row)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..planning.description import PolicyDescription
-from ..running.store import Crash, Row, RunStore
+from ..running.store import Crash, EpisodeRow, RunStore
 from .model import Summary
 
 
@@ -20,7 +20,7 @@ class Source:
     def policy(self) -> PolicyDescription:
         return self.store.description.policies[self.label]
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[EpisodeRow]:
         return (row for row in self.store.rows(self.label) if row.seed in self.seeds)
 
     def crashes(self) -> list[Crash]:

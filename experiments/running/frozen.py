@@ -24,7 +24,7 @@ REPEATS = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class AskedTask:
     """A task that the memory was asked about, with its answer and the model's replies in it."""
 
     task: Task
@@ -33,7 +33,7 @@ class Question:
     replies: Mapping[str, str]
 
 
-def changed_by_recall(memory: Memory, questions: Sequence[Question]) -> bool:
+def changed_by_recall(memory: Memory, questions: Sequence[AskedTask]) -> bool:
     """Ask every question again, in reverse order, and say whether the memory has changed.
 
     An answer that differs shows a change, unless the memory is merely erratic: its answers vary
@@ -57,7 +57,7 @@ def changed_by_recall(memory: Memory, questions: Sequence[Question]) -> bool:
     return not varies or _state(memory) != before
 
 
-def _ask_again(memory: Memory, question: Question) -> list[str] | None:
+def _ask_again(memory: Memory, question: AskedTask) -> list[str] | None:
     replies = dict(question.replies)
     with metered("synthesis", repetition=question.repetition, replies=replies, offline=True):
         try:

@@ -9,7 +9,7 @@ from jc_envs.errors import UnpaidCallError
 
 from ..planning.plan import Plan
 from .crashes import contained
-from .playing import Table
+from .playing import PlayerEnv
 from .replaying import stored_job, stored_player
 from .store import RunStore
 
@@ -56,7 +56,7 @@ def check_earlier_release(plan: Plan, store: RunStore) -> None:
                 player = stored_player(plan, plan.players.get(label, unpruned), policy, stored)
                 job = stored_job(plan, row, stored, policy)
                 try:
-                    contained(Table(env, player).play, job, True)
+                    contained(PlayerEnv(env, player).play, job, True)
                 except UnpaidCallError:
                     raise UsageError(
                         f"{store.folder} cannot go on, because an earlier release played it: in "

@@ -16,7 +16,7 @@ from jc_envs.errors import UnpaidCallError
 from ..planning.policies import PlannedPolicy
 from .crashes import Failure, contained
 from .ledger import Ledger
-from .run import Run
+from .run import LiveRun
 
 Result = TypeVar("Result")
 
@@ -44,7 +44,7 @@ class KeptMemory:
         is_foreign: Whether the memory's code is a user's.
     """
 
-    def __init__(self, run: Run, policy: PlannedPolicy, ledger: Ledger) -> None:
+    def __init__(self, run: LiveRun, policy: PlannedPolicy, ledger: Ledger) -> None:
         self.memory: Memory | None = None
         self.is_foreign = (policy.description.memory or "").startswith("py:")
         self._run, self._policy, self._ledger = run, policy, ledger

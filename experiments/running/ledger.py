@@ -9,8 +9,8 @@ from jc_envs.usage import Meter, Purpose, metered, take_unassigned
 from ..planning.jobs import Job
 from ..planning.protocols import Play
 from .crashes import Failure
-from .store import Crash, Row, RunStore
-from .tally import Tally
+from .store import Crash, EpisodeRow, RunStore
+from .tally import RunTally
 from .transcript import Transcript
 from .worker import Finished
 
@@ -23,7 +23,7 @@ class Ledger:
         episode_seconds: A running mean of how long an episode takes, once one has been played.
     """
 
-    def __init__(self, store: RunStore, tally: Tally, label: str, seed: int) -> None:
+    def __init__(self, store: RunStore, tally: RunTally, label: str, seed: int) -> None:
         self.label, self.seed = label, seed
         self.batch = 0
         self.episode_seconds: float | None = None
@@ -50,7 +50,7 @@ class Ledger:
         """A meter for the calls of this stream's memory."""
         return metered(purpose, policy=self.label, run=self._run_id, **options)
 
-    def row(self, job: Job) -> Row | None:
+    def row(self, job: Job) -> EpisodeRow | None:
         return self._store.row(self.label, self.seed, job.id)
 
     def transcript(self, job: Job) -> Transcript:
@@ -81,7 +81,7 @@ class Ledger:
             figures[name] = figures.get(name, 0) + amount
         if job.flipped:
             figures["flipped"] = 1.0
-        row = Row(
+        row = EpisodeRow(
             self.label,
             self.seed,
             job.id,

@@ -20,7 +20,7 @@ from .crashes import OTHER_TASK, Blamed, BroughtRecall, CrashError, Failure, Pol
 from .transcript import Transcript
 
 
-class Table:
+class PlayerEnv:
     """An env set up for one player. It plays any number of jobs, one at a time.
 
     Args:

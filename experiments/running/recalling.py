@@ -12,10 +12,10 @@ from ..planning.jobs import Job
 from ..planning.policies import PlannedPolicy
 from ..planning.protocols import groups
 from .crashes import BroughtRecall, Failure, contained
-from .frozen import Question, changed_by_recall
+from .frozen import AskedTask, changed_by_recall
 from .kept_memory import KeptMemory
 from .ledger import Ledger
-from .run import Run
+from .run import LiveRun
 from .worker import Opening
 
 OPENED_PER_MESSAGE = 8
@@ -24,7 +24,9 @@ OPENED_PER_MESSAGE = 8
 class Recaller:
     """Puts what the memory recalls into each job, so that the memory never leaves this process."""
 
-    def __init__(self, run: Run, policy: PlannedPolicy, kept: KeptMemory, ledger: Ledger) -> None:
+    def __init__(
+        self, run: LiveRun, policy: PlannedPolicy, kept: KeptMemory, ledger: Ledger
+    ) -> None:
         self._run, self._kept, self._ledger = run, kept, ledger
         self._budget = run.plan.players[policy.label].budget
         self._every_step = policy.abilities.recalls_every_step
@@ -145,7 +147,7 @@ class Recaller:
                 and not brought.failure
             ):
                 replies = answered.replies or {}
-                questions.append(Question(task, brought, job.repetition, replies))
+                questions.append(AskedTask(task, brought, job.repetition, replies))
         with self._run.memory_lock, self._ledger.metered("synthesis"):
             if changed_by_recall(memory, questions):
                 self._kept.add_facts(changed_by_recall=True)

@@ -9,13 +9,13 @@ from jc_envs import Recall, Record
 from ..planning.description import PolicyDescription
 from ..planning.jobs import Job, Player
 from ..planning.plan import Plan
-from .store import Row
+from .store import EpisodeRow
 from .transcript import Transcript
 
 _COMPARED = ("memory_cost", "acting_calls", "selection_calls")
 
 
-def stored_job(plan: Plan, row: Row, stored: Transcript, policy: PolicyDescription) -> Job:
+def stored_job(plan: Plan, row: EpisodeRow, stored: Transcript, policy: PolicyDescription) -> Job:
     """The job of a stored episode, with what was recalled for it."""
     episode, in_training = stored.episode, row.phase == "train"
     return Job(

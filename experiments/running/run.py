@@ -13,12 +13,12 @@ from ..planning.plan import Plan
 from .crashes import Failure
 from .executors import Executor
 from .store import RunStore
-from .tally import Tally
+from .tally import RunTally
 from .transcript import Transcript
 from .worker import Opening, Worker
 
 
-class Run:
+class LiveRun:
     """The plan, the store and the workers, and the work that is the same for every policy.
 
     Attributes:
@@ -26,7 +26,7 @@ class Run:
             library need not be thread-safe.
     """
 
-    def __init__(self, plan: Plan, store: RunStore, executor: Executor, tally: Tally) -> None:
+    def __init__(self, plan: Plan, store: RunStore, executor: Executor, tally: RunTally) -> None:
         self.plan, self.store, self.executor = plan, store, executor
         self.tally = tally
         self.memory_lock = threading.RLock()

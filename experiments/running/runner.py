@@ -19,10 +19,10 @@ from ..planning.protocols import Play
 from .executors import start_executor
 from .going_on import check_earlier_release, check_resume, join_run
 from .preflight import check_model
-from .run import Run
+from .run import LiveRun
 from .store import RunStore
-from .stream import Stream
-from .tally import Tally
+from .stream import PolicyStream
+from .tally import RunTally
 
 STREAMS_PER_WORKER = 2
 """While one stream's memory learns, another keeps the worker busy."""
@@ -66,8 +66,8 @@ def _play_streams(
         start_executor(plan, store.run_id) as executor,
         progress_bar(plan.about.env, _tasks(plan, unfinished), show=progress) as advance,
     ):
-        run = Run(plan, store, executor, Tally(advance, bool(plan.model)))
-        streams = [Stream(run, policy, seed) for policy, seed in unfinished]
+        run = LiveRun(plan, store, executor, RunTally(advance, bool(plan.model)))
+        streams = [PolicyStream(run, policy, seed) for policy, seed in unfinished]
         if executor.parallel:
             _play_side_by_side(run, streams)
         else:
@@ -76,7 +76,7 @@ def _play_streams(
     return run.tally.reused
 
 
-def _play_side_by_side(run: Run, streams: Sequence[Stream]) -> None:
+def _play_side_by_side(run: LiveRun, streams: Sequence[PolicyStream]) -> None:
     """Give each stream a thread. The first error stops them all, and is raised."""
     with thread_pool(STREAMS_PER_WORKER * run.plan.spec.workers) as threads:
         try:

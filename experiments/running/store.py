@@ -19,7 +19,7 @@ from ..planning.description import RunDescription
 from ..planning.protocols import Phase
 from .transcript import Transcript
 
-__all__ = ["FILE_NAME", "Crash", "Phase", "Row", "RunStore", "open_run"]
+__all__ = ["FILE_NAME", "Crash", "EpisodeRow", "Phase", "RunStore", "open_run"]
 
 FILE_NAME = "run.sqlite"
 OTHER_FILES = ("summary.json", "episodes.csv", "report.html", "memories", "stores")
@@ -50,7 +50,7 @@ _ROW_COLUMNS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class EpisodeRow:
     """One episode without its transcript.
 
     Attributes:
@@ -144,7 +144,7 @@ class RunStore:
             for table in ("episodes", "learning")
         )
 
-    def rows(self, policy: str, phase: Phase | None = None) -> Iterator[Row]:
+    def rows(self, policy: str, phase: Phase | None = None) -> Iterator[EpisodeRow]:
         """A policy's episodes, in an order that does not depend on when they finished."""
         query = (
             f"SELECT {_ROW_COLUMNS} FROM episodes WHERE policy = ? AND phase = ifnull(?, phase) "
@@ -161,7 +161,7 @@ class RunStore:
         found = self._first(query, policy, seed, episode_id)
         return bool(found[0]) if found else None
 
-    def row(self, policy: str, seed: int, episode_id: str) -> Row | None:
+    def row(self, policy: str, seed: int, episode_id: str) -> EpisodeRow | None:
         """None if the episode is yet to be played."""
         query = f"SELECT {_ROW_COLUMNS} FROM episodes WHERE policy = ? AND seed = ? AND id = ?"
         found = self._first(query, policy, seed, episode_id)
@@ -252,10 +252,10 @@ class RunStore:
                 self._query(query, policy, seed, batch)
 
     def add_episode(
-        self, row: Row, packed: bytes, made: Iterable[Origin], error: Crash | None = None
+        self, row: EpisodeRow, packed: bytes, made: Iterable[Origin], error: Crash | None = None
     ) -> None:
         """Store an episode, with the policy's `error` if that ended it."""
-        values = [getattr(row, name) for name in Row.__slots__[:-1]]
+        values = [getattr(row, name) for name in EpisodeRow.__slots__[:-1]]
         with self.journal.transaction():
             self._insert_origins(row.policy, row.seed, row.batch, made)
             self._insert("episodes", *values, json.dumps(row.figures, sort_keys=True), packed)
@@ -304,9 +304,9 @@ class RunStore:
     def _first(self, query: str, *values: Any) -> Any:
         return next(iter(self._query(query, *values)), None)
 
-    def _row(self, found: tuple[Any, ...]) -> Row:
+    def _row(self, found: tuple[Any, ...]) -> EpisodeRow:
         values: list[Any] = [*found[:10], bool(found[10]), *found[11:14], self._decoded(found[14])]
-        return Row(*values)
+        return EpisodeRow(*values)
 
     def _updates(self, policy: str, seed: int) -> list[dict[str, float]]:
         query = "SELECT counts FROM learning WHERE policy = ? AND seed = ? ORDER BY batch"

@@ -24,7 +24,7 @@ from .crashes import OTHER_TASK, Failure
 from .kept_memory import KeptMemory, MemoryCrashedError, memory_file
 from .ledger import Ledger
 from .recalling import Recaller
-from .run import Run
+from .run import LiveRun
 from .worker import Finished, Worker
 
 TASKS_AT_ONCE = 256
@@ -33,10 +33,10 @@ JOBS_PER_MESSAGE = 32
 Results = list[Finished | Failure]
 
 
-class Stream:
+class PolicyStream:
     """Plays one policy under one seed, from its first stage to its last."""
 
-    def __init__(self, run: Run, policy: PlannedPolicy, seed: int) -> None:
+    def __init__(self, run: LiveRun, policy: PlannedPolicy, seed: int) -> None:
         self._run, self._policy, self._seed = run, policy, seed
         self._ledger = Ledger(run.store, run.tally, policy.label, seed)
         self._memory = KeptMemory(run, policy, self._ledger)

@@ -12,7 +12,7 @@ REFUSED_IN_A_ROW = 8
 """A model that refuses this many different tasks, and takes none between them, is out of order."""
 
 
-class Tally:
+class RunTally:
     """Counts tasks, calls and tokens. Every stream reports to it, from its own thread.
 
     Attributes:

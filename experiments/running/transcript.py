@@ -18,7 +18,7 @@ _Row = tuple[str, str, float, float]
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
+class SearchTrace:
     """One pruning search.
 
     Attributes:
@@ -51,7 +51,7 @@ class Transcript:
     reset_seed: int
     offered: tuple[Record, ...] = ()
     shown: tuple[tuple[str, ...], ...] = ()
-    search: Search | None = None
+    search: SearchTrace | None = None
     replies: dict[str, str] | None = None
     left_out: tuple[LeftOut, ...] | None = None
     dropped_gold: tuple[dict[str, Any], ...] = ()
@@ -127,7 +127,7 @@ class Transcript:
         if search:
             queries = tuple((tuple(kept), sufficient) for kept, sufficient in search["queries"])
             records = tuple(map(record, search["records"]))
-            search = Search(search["step"], records, queries, tuple(search["kept"]))
+            search = SearchTrace(search["step"], records, queries, tuple(search["kept"]))
         shown, replies = tuple(map(tuple, data["shown"])), data.get("replies")
         if (left_out := data.get("left_out")) is not None:
             left_out = tuple(
@@ -147,10 +147,12 @@ class Transcript:
         )
 
 
-def _search(step: int, records: tuple[Record, ...], selection: Selection) -> Search:
+def _search(step: int, records: tuple[Record, ...], selection: Selection) -> SearchTrace:
     position = {record.id: index for index, record in enumerate(records)}.__getitem__
     queries = tuple((tuple(map(position, q.kept)), bool(q.sufficient)) for q in selection.trace)
-    return Search(step, records, queries, tuple(position(record.id) for record in selection.kept))
+    return SearchTrace(
+        step, records, queries, tuple(position(record.id) for record in selection.kept)
+    )
 
 
 def _fields(value: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from jc_envs.usage import metered, take_unassigned
 from ..planning.jobs import Job, Player
 from ..planning.tasks import Env, EnvMaker
 from .crashes import OTHER_TASK, Failure, contained
-from .playing import Table, corpus_for, demonstrate
+from .playing import PlayerEnv, corpus_for, demonstrate
 from .transcript import Transcript
 
 Result = TypeVar("Result")
@@ -70,7 +70,7 @@ class Worker:
     ) -> None:
         self._make_env, self._make_training_env = make_env, make_training_env
         self._players, self._run_id = players, run_id
-        self._envs: dict[tuple[int, str], tuple[Env, dict[str, Table]]] = {}
+        self._envs: dict[tuple[int, str], tuple[Env, dict[str, PlayerEnv]]] = {}
         self._stopped = False
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -133,12 +133,12 @@ class Worker:
     def _play(self, policy: str, job: Job, memory: Memory | None) -> Finished:
         started = time.perf_counter()
         env, player = self._env(job.split), self._players[policy].in_split(job.split)
-        # A table that holds a memory is not kept, since that memory belongs to one seed.
-        tables = self._envs[threading.get_ident(), job.split][1] if memory is None else {}
-        if policy not in tables:
-            tables[policy] = Table(env, player, self.check, memory)
+        # One that holds a memory is not kept, since that memory belongs to one seed.
+        by_policy = self._envs[threading.get_ident(), job.split][1] if memory is None else {}
+        if policy not in by_policy:
+            by_policy[policy] = PlayerEnv(env, player, self.check, memory)
         with metered("acting", policy=policy, run=self._run_id):
-            played, policy_error = tables[policy].play_or_forfeit(job)
+            played, policy_error = by_policy[policy].play_or_forfeit(job)
             episode, figures = played.episode, played.figures
             if player.judge and job.split != "train" and "policy_errors" not in figures:
                 figures |= player.judge(env.unwrapped, episode.steps[-1].action)

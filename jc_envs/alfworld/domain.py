@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .pddl import Expression, UnknownRulesError, parse, plain, show, typed_names
 
 
-class Rule(NamedTuple):
+class PddlRule(NamedTuple):
     parameters: str
     precondition: str
     effect: str
@@ -63,9 +63,9 @@ def _any_of(predicate: str, variable: str, kinds: tuple[str, ...]) -> str:
     return f"(or {' '.join(f'({predicate} {variable} {kind})' for kind in kinds)})"
 
 
-def _treating(treatment: Treatment) -> Rule:
+def _treating(treatment: Treatment) -> PddlRule:
     ability, appliances, makes, undoes = treatment
-    return Rule(
+    return PddlRule(
         _WITH_OBJECT,
         f"{_HERE} (holds ?a ?o) ({ability} ?o) {_any_of('receptacletype', '?r', appliances)}",
         f"({makes} ?o)" + (f" (not ({undoes} ?o))" if undoes else ""),
@@ -74,46 +74,48 @@ def _treating(treatment: Treatment) -> Rule:
 
 # Preconditions and effects are conjunctions.
 RULES = {
-    "look": Rule("?a - agent ?l - location", "(atlocation ?a ?l)", "(checked ?l)"),
-    "inventory": Rule("?a - agent", "", "(checked ?a)"),
-    "help": Rule("?a - agent", "", "(checked ?a)"),
-    "examinereceptacle": Rule(
+    "look": PddlRule("?a - agent ?l - location", "(atlocation ?a ?l)", "(checked ?l)"),
+    "inventory": PddlRule("?a - agent", "", "(checked ?a)"),
+    "help": PddlRule("?a - agent", "", "(checked ?a)"),
+    "examinereceptacle": PddlRule(
         "?a - agent ?r - receptacle", f"(exists (?l - location) (and {_HERE}))", "(checked ?r)"
     ),
     # The released domain has this comma. Nothing is of the type "location,", so the first
     # alternative never holds and only a held object can be examined.
-    "examineobject": Rule(
+    "examineobject": PddlRule(
         "?a - agent ?o - object",
         "(or (exists (?l - location, ?r - receptacle)"
         f" (and {_HERE} (inreceptacle ?o ?r) {_REACHABLE})) (holds ?a ?o))",
         "(checked ?o)",
     ),
-    "gotolocation": Rule(
+    "gotolocation": PddlRule(
         "?a - agent ?lstart ?lend - location ?r - receptacle",
         "(atlocation ?a ?lstart) (receptacleatlocation ?r ?lend)",
         "(not (atlocation ?a ?lstart)) (atlocation ?a ?lend)",
     ),
-    "openobject": Rule(
+    "openobject": PddlRule(
         _AT_RECEPTACLE, f"{_HERE} (openable ?r) (not (opened ?r))", "(opened ?r) (checked ?r)"
     ),
-    "closeobject": Rule(_AT_RECEPTACLE, f"{_HERE} (openable ?r) (opened ?r)", "(not (opened ?r))"),
-    "pickupobject": Rule(
+    "closeobject": PddlRule(
+        _AT_RECEPTACLE, f"{_HERE} (openable ?r) (opened ?r)", "(not (opened ?r))"
+    ),
+    "pickupobject": PddlRule(
         _WITH_OBJECT,
         f"{_HERE} {_REACHABLE} (pickupable ?o) (inreceptacle ?o ?r) (not (holdsany ?a))",
         "(holds ?a ?o) (holdsany ?a) (not (inreceptacle ?o ?r)) (not (objectatlocation ?o ?l))",
     ),
-    "putobject": Rule(
+    "putobject": PddlRule(
         f"{_WITH_OBJECT} ?ot - otype ?rt - rtype",
         f"{_HERE} {_REACHABLE} (holds ?a ?o)"
         " (objecttype ?o ?ot) (receptacletype ?r ?rt) (cancontain ?rt ?ot)",
         "(inreceptacle ?o ?r) (objectatlocation ?o ?l) (not (holds ?a ?o)) (not (holdsany ?a))",
     ),
-    "toggleobject": Rule(
+    "toggleobject": PddlRule(
         _WITH_OBJECT,
         f"{_HERE} (toggleable ?o) (inreceptacle ?o ?r)",
         "(istoggled ?o) (when (ison ?o) (not (ison ?o))) (when (not (ison ?o)) (ison ?o))",
     ),
-    "sliceobject": Rule(
+    "sliceobject": PddlRule(
         "?a - agent ?l - location ?co ?ko - object",
         "(atlocation ?a ?l) (objectatlocation ?co ?l) (sliceable ?co) (holds ?a ?ko) "
         + _any_of("objecttype", "?ko", KNIVES),
@@ -123,7 +125,7 @@ RULES = {
 }
 
 
-class Domain(NamedTuple):
+class PddlDomain(NamedTuple):
     actions: frozenset[str]
     treatments: Mapping[str, Treatment]
 
@@ -134,7 +136,7 @@ def variables(action: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=8)
-def read_domain(text: str) -> Domain:
+def read_domain(text: str) -> PddlDomain:
     """A domain's actions, each of which means what the engine takes it to mean."""
     bodies = _action_bodies(text)
     treatments = {}
@@ -153,7 +155,7 @@ def read_domain(text: str) -> Domain:
         )
         if _meaning(body) != _meaning(known):
             raise UnknownRulesError(f"its domain has other rules for {name!r}")
-    return Domain(frozenset(bodies), treatments)
+    return PddlDomain(frozenset(bodies), treatments)
 
 
 def _action_bodies(text: str) -> dict[str, tuple[Expression, ...]]:

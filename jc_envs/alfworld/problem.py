@@ -22,7 +22,7 @@ class _Variable(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Goal:
+class PddlGoal:
     """Atoms that must hold together for some values of their variables, which start with ``?``."""
 
     atoms: tuple[Atom, ...]
@@ -40,7 +40,7 @@ class Goal:
 class Problem:
     facts: Mapping[str, set[Fact]]
     names: Mapping[str, str]
-    goal: Goal
+    goal: PddlGoal
 
 
 def read_problem(text: str) -> Problem:
@@ -97,7 +97,7 @@ def _display_names(entities: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def _read_goal(formula: Expression) -> Goal:
+def _read_goal(formula: Expression) -> PddlGoal:
     found = list(dict.fromkeys(_conjuncts(formula, {}, itertools.count())))
     waiting = [atom for atom in found if atom.predicate != "≠"]
     known = {term for atom in found for term in atom.terms if not term.startswith("?")}
@@ -113,7 +113,7 @@ def _read_goal(formula: Expression) -> Goal:
     different = tuple(atom.terms for atom in found if atom.predicate == "≠")
     if not atoms or not known.issuperset(itertools.chain.from_iterable(different)):
         raise UnknownRulesError(f"its goal is {show(formula):.80}")
-    return Goal(tuple(atoms), different, constants)
+    return PddlGoal(tuple(atoms), different, constants)
 
 
 def _conjuncts(

@@ -46,7 +46,7 @@ Query = tuple[Atom, ...]
 
 
 @dataclass(frozen=True)
-class Wording:
+class GameWording:
     intro: Text
     commands: Mapping[str, Text]
     feedback: Mapping[str, Text]
@@ -59,7 +59,7 @@ def plain_sentence(text: str) -> str:
 
 
 @lru_cache(maxsize=8)
-def compile_wording(grammar: Grammar, actions: frozenset[str]) -> Wording:
+def compile_wording(grammar: Grammar, actions: frozenset[str]) -> GameWording:
     """Compile all the text that these actions can reach, so that no step meets a surprise."""
     compiler = _Compiler(grammar)
 
@@ -68,7 +68,7 @@ def compile_wording(grammar: Grammar, actions: frozenset[str]) -> Wording:
             raise UnknownRulesError(f"its grammar has no words for {min(missing)!r}")
         return {name: compiler.text(texts[name], variables(name)) for name in sorted(actions)}
 
-    return Wording(
+    return GameWording(
         compiler.text("#intro#", frozenset()),
         compile_each(dict(grammar.commands)),
         compile_each(dict(grammar.feedback)),

@@ -33,7 +33,7 @@ _CLAIM = re.compile(rf"When you see ({QUOTED}), choose ({QUOTED}) (exactly|excep
 
 
 @dataclass(frozen=True, slots=True)
-class Condition:
+class RecordCondition:
     """A JointCore family's condition over the texts of records."""
 
     family: str
@@ -52,7 +52,7 @@ class Claim:
 
     situation: str
     action: str
-    condition: Condition
+    condition: RecordCondition
     when: bool = True
 
     def favours(self, records: Container[str]) -> bool:
@@ -77,7 +77,7 @@ def read_claims(text: str) -> tuple[Claim, ...]:
         Claim(
             quoted(situation)[0],
             quoted(action)[0],
-            Condition(family, quoted(condition)),
+            RecordCondition(family, quoted(condition)),
             polarity == "exactly",
         )
         for situation, action, polarity, condition in _CLAIM.findall(text)

@@ -10,7 +10,7 @@ from typing import TypeVar
 from .._util.seeding import stable_seed
 from ..jointcore.domains import DOMAINS, Domain, Fact
 from ..jointcore.rules import OTHER_ACTION
-from .claims import SIZES, Claim, Condition
+from .claims import SIZES, Claim, RecordCondition
 
 Item = TypeVar("Item")
 FACTS_PER_DESK = 5
@@ -81,7 +81,7 @@ def desk(world: int, domain_name: str, family: str | None) -> Desk:
     rule = Claim(
         f"This is the {domain_name.replace('_', ' ')} desk. Decide: EXECUTE or HOLD.",
         shuffled(list(OTHER_ACTION), chance)[0],
-        Condition(family, tuple(shuffled(facts, chance)[: SIZES[family][0]])),
+        RecordCondition(family, tuple(shuffled(facts, chance)[: SIZES[family][0]])),
     )
     return Desk(domain, topics, tuple(facts), proxy, rule, near_miss(rule, tuple(facts), chance))
 

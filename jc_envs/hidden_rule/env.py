@@ -12,7 +12,7 @@ from ..jointcore.domains import DOMAINS
 from ..jointcore.rules import OTHER_ACTION
 from ..records import Record
 from ..task_env import Scene, TaskEnv
-from .claims import Condition, read_claims
+from .claims import RecordCondition, read_claims
 from .desks import FAMILIES, Desk, agree, desk, files, near_miss, right_action, shuffled
 
 # Case numbers, so that no two splits share a task's text.
@@ -29,7 +29,9 @@ class _Case:
 
 
 @lru_cache(maxsize=256)
-def _fitting(facts: tuple[str, ...], condition: Condition, holds: bool) -> list[Sequence[str]]:
+def _fitting(
+    facts: tuple[str, ...], condition: RecordCondition, holds: bool
+) -> list[Sequence[str]]:
     return [file for file in files(facts) if condition.holds(file) == holds]
 
 

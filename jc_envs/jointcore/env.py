@@ -39,7 +39,7 @@ def _choices(value: Any) -> tuple[Any, ...]:
 _OneOrMore = BeforeValidator(_choices)
 
 
-class _Arguments(Settings):
+class _JointCoreArguments(Settings):
     n_records: Annotated[tuple[int, ...], Field(min_length=1), _OneOrMore]
     support_size: Annotated[tuple[int, ...], Field(min_length=1), _OneOrMore]
     horizon: Annotated[int, Field(ge=0), BeforeValidator(_plain)]
@@ -165,7 +165,7 @@ class JointCoreEnv(TaskEnv):
             "fail_rate": fail_rate,
             "separation": separation,
         }
-        self._arguments = checked = _Arguments.parse(given, "the env's arguments")
+        self._arguments = checked = _JointCoreArguments.parse(given, "the env's arguments")
         for name in self._families:
             check_sizes(name, max(checked.n_records), min(checked.support_size))
             check_sizes(name, min(checked.n_records), max(checked.support_size))

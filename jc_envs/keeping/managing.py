@@ -39,7 +39,7 @@ class StoreEdit(Structure):
         return None
 
 
-class Outcome(NamedTuple):
+class EditOutcome(NamedTuple):
     """What an edit did.
 
     Attributes:
@@ -78,12 +78,12 @@ class Manager:
             cost=f"{record.cost:g}",
         )
 
-    def carry_out(self, edit: StoreEdit | None, record: Record, store: BoundedStore) -> Outcome:
+    def carry_out(self, edit: StoreEdit | None, record: Record, store: BoundedStore) -> EditOutcome:
         """An edit never overfills the store: one that would is refused."""
         if edit is None:
             return _refused("The reply was no edit.", record)
         if edit.op == "noop":
-            return Outcome("The record was passed over.", [record])
+            return EditOutcome("The record was passed over.", [record])
         if edit.op == "add":
             return _write(edit.text, record, None, store)
         if not 1 <= edit.id <= len(store):
@@ -91,24 +91,24 @@ class Manager:
         entry = store.records[edit.id - 1]
         if edit.op == "update":
             return _write(edit.text, record, entry, store)
-        return Outcome("The entry was deleted.", [store.remove(entry.id)], waiting=True)
+        return EditOutcome("The entry was deleted.", [store.remove(entry.id)], waiting=True)
 
 
-def _write(text: str, record: Record, replaced: Record | None, store: BoundedStore) -> Outcome:
+def _write(text: str, record: Record, replaced: Record | None, store: BoundedStore) -> EditOutcome:
     """Store the text, or the arriving record if there is none. Rewritten text gets a new id."""
     if replaced and text == _one_line(replaced.text):
-        return Outcome("The entry is as it was.", [record])
+        return EditOutcome("The entry is as it was.", [record])
     verbatim = text in ("", record.text, _one_line(record.text))
     written = record if verbatim else Record(f"written-{record.id}", text, count_tokens(text))
     if store.used - (replaced.cost if replaced else 0) + written.cost > store.capacity:
         return _refused("There was not enough room.", record)
     given_up = [store.remove(replaced.id)] if replaced else []
     store.put(written, 0.0)
-    return Outcome("It was stored.", given_up if verbatim else [*given_up, record])
+    return EditOutcome("It was stored.", given_up if verbatim else [*given_up, record])
 
 
-def _refused(reason: str, record: Record) -> Outcome:
-    return Outcome(f"{reason} The record was passed over.", [record], valid=False)
+def _refused(reason: str, record: Record) -> EditOutcome:
+    return EditOutcome(f"{reason} The record was passed over.", [record], valid=False)
 
 
 def _one_line(text: str) -> str:

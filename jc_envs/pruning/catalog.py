@@ -7,11 +7,11 @@ from types import MappingProxyType
 from jc_envs.errors import unknown
 from jc_envs.registry import Part, parts
 
-from .methods import Search
+from .methods import ReadyPruner
 from .policy_file import load_policy
 from .probe import Method
 
-Stage = str | Method | Search
+Stage = str | Method | ReadyPruner
 Chain = Stage | tuple[Stage, ...]
 """What `prune` takes as its method."""
 
@@ -35,7 +35,7 @@ def resolve_method(method: Chain) -> Chain:
     """
     if (isinstance(method, str) and method in METHODS) or callable(method):
         return method
-    if isinstance(method, Search):
+    if isinstance(method, ReadyPruner):
         return method
     stages = _split(method) if isinstance(method, str) else method
     if isinstance(stages, tuple) and (len(stages) > 1 or (stages and stages is method)):

@@ -9,7 +9,7 @@ from typing import Any
 from jc_envs import JcEnvsError, Record, UsageError
 
 from .catalog import METHODS, PRUNERS, Chain, Stage, resolve_method
-from .methods import Search
+from .methods import ReadyPruner
 from .probe import BudgetSpent, Decider, Gather, Hints, Likelihood, Method, Probe, Query, members
 
 __all__ = ["METHODS", "Method", "Selection", "check_limits", "prune", "resolve_method"]
@@ -130,7 +130,7 @@ def _next_probe(probe: Probe, kept: int, hints: Hints) -> Probe:
 
 def _run(stage: Stage, probe: Probe, k: int) -> int:
     search = PRUNERS[stage].source if isinstance(stage, str) else stage
-    if isinstance(search, Search):
+    if isinstance(search, ReadyPruner):
         return search.run(probe, k)
     assert callable(stage)
     name = f"The pruning method {getattr(stage, '__name__', type(stage).__name__)}"

@@ -8,7 +8,7 @@ from ..task_env import Scene, TaskEnv
 from . import tasks
 from .gold_paths import gold_path
 from .jvm import SimulatorError
-from .simulator import Reply, Simulator, simulator_identity
+from .simulator import Simulator, SimulatorReply, simulator_identity
 
 
 class ScienceWorldEnv(TaskEnv):
@@ -195,7 +195,7 @@ class ScienceWorldEnv(TaskEnv):
             raise SimulatorError("ScienceWorld's simulator is not running. Call reset() first.")
         return self._simulator
 
-    def _scene(self, reply: Reply) -> Scene:
+    def _scene(self, reply: SimulatorReply) -> Scene:
         self._peeked = ()
         return Scene(
             reply.text,

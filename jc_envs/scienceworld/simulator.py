@@ -16,7 +16,7 @@ _NOT_UNDERSTOOD = ("No known action matches that input.", "Unknown action.")
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class SimulatorReply:
     """The simulator's answer to an action.
 
     Attributes:
@@ -66,7 +66,9 @@ class Simulator:
         self._seed_field = jvm.call(jvm.call(self._random, "getClass"), "getDeclaredField", "seed")
         jvm.call(self._seed_field, "setAccessible", True)
 
-    def start(self, task_type: str, variation: int, simplifications: Sequence[str]) -> Reply:
+    def start(
+        self, task_type: str, variation: int, simplifications: Sequence[str]
+    ) -> SimulatorReply:
         """Load a task and look around, as the package's `reset` does."""
         self._load(task_type, variation, simplifications)
         return self.step("look around")
@@ -74,7 +76,7 @@ class Simulator:
     def task_text(self) -> str:
         return str(self.jvm.call(self._interface, "getTaskDescription"))
 
-    def step(self, action: str) -> Reply:
+    def step(self, action: str) -> SimulatorReply:
         call = self.jvm.call
         text = call(self._interface, "step", action)
         score = round(100 * call(self._interface, "getScore"))
@@ -83,7 +85,7 @@ class Simulator:
             self.ambiguous = self._is_ambiguous()
         # Listing an ambiguous request's choices draws no random number.
         listed = self._list_actions or self.ambiguous
-        return Reply(text, score, completed, self._valid_actions() if listed else ())
+        return SimulatorReply(text, score, completed, self._valid_actions() if listed else ())
 
     def peek_valid_actions(self) -> tuple[str, ...]:
         """List the valid actions without changing the episode."""

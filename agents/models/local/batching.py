@@ -18,10 +18,10 @@ import torch
 from jc_envs import ModelUnavailableError
 from jc_envs._util.interruption import LONGEST_SLEEP, next_from
 
-from .network import Network, Query, Scores
+from .network import Network, Scores, TokenQuery
 
 Result = TypeVar("Result")
-Steps = Generator[Query, Scores, Result]
+Steps = Generator[TokenQuery, Scores, Result]
 """Work that yields what it needs of the model, and is sent the scores."""
 
 MOST_CALLS = 256
@@ -35,7 +35,7 @@ class _Call:
     steps: Steps[Any]
     caller: threading.Thread
     outcome: SimpleQueue[tuple[Any, Exception | None]] = field(default_factory=SimpleQueue)
-    query: Query | None = None
+    query: TokenQuery | None = None
     over: bool = False
 
     def advance(self, scores: Scores | None = None) -> None:

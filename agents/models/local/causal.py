@@ -10,7 +10,7 @@ import transformers
 from transformers.cache_utils import DynamicCache
 
 from .checkpoint import Checkpoint, Tokens
-from .network import Network, Query, changed_cache, shared_length
+from .network import Network, TokenQuery, changed_cache, shared_length
 
 MOST_PREFIXES = 16
 # Any other layer, such as a recurrent one, has one state for all it has read, which cannot be cut.
@@ -78,7 +78,7 @@ class CausalNetwork(Network):
         self._under_way, self._finished = {}, []
         return any_finished
 
-    def _run_some(self, queries: Sequence[Query]) -> tuple[list[Query], torch.Tensor]:
+    def _run_some(self, queries: Sequence[TokenQuery]) -> tuple[list[TokenQuery], torch.Tensor]:
         starts = {query: self._own_start(query) for query in queries}
         # Calls that are writing go first, and need no search.
         if not (ready := [query for query in queries if starts[query].unread == query.last]):
@@ -109,7 +109,7 @@ class CausalNetwork(Network):
         return group, logits
 
     def _forward(
-        self, rows: list[Tokens], new: int, cache: Any, group: list[Query]
+        self, rows: list[Tokens], new: int, cache: Any, group: list[TokenQuery]
     ) -> tuple[torch.Tensor, Any]:
         tokens = [(0,) * (new - len(row)) + row[-new:] for row in rows]
         inputs = {self._cache_name: cache}
@@ -129,7 +129,7 @@ class CausalNetwork(Network):
         """LongRoPE rotates every key anew once a sequence, or its batch, passes a limit."""
         return sum(len(tokens) > limit for limit in self._short_limits)
 
-    def _start_from(self, prefix: _Prefix | None, query: Query) -> _Start:
+    def _start_from(self, prefix: _Prefix | None, query: TokenQuery) -> _Start:
         tokens = query.prompt + query.written
         if not prefix or query.afresh or self._rotation(prefix.tokens) != self._rotation(tokens):
             return _Start(tokens, len(tokens))
@@ -139,10 +139,10 @@ class CausalNetwork(Network):
         length = shared_length(prefix.tokens, known) if self._can_rewind else 0
         return _Start(tokens, len(tokens) - length, prefix if length else None)
 
-    def _own_start(self, query: Query) -> _Start:
+    def _own_start(self, query: TokenQuery) -> _Start:
         return self._start_from(self._under_way.get(query.owner), query)
 
-    def _find_longer(self, starts: dict[Query, _Start]) -> None:
+    def _find_longer(self, starts: dict[TokenQuery, _Start]) -> None:
         """Let each query start from another call's tokens, where that leaves fewer unread."""
         others = [p for p in (*self._finished, *self._under_way.values()) if p.shared]
         others.sort(key=self._order)
@@ -156,14 +156,16 @@ class CausalNetwork(Network):
     def _order(self, item: _Prefix | _Start) -> tuple[int, Tokens]:
         return self._rotation(item.tokens), item.tokens
 
-    def _known_part(self, starts: dict[Query, _Start], new: int) -> tuple[list[Query], Any]:
+    def _known_part(
+        self, starts: dict[TokenQuery, _Start], new: int
+    ) -> tuple[list[TokenQuery], Any]:
         """A cache of all but the last `new` tokens of each query, and the order of its rows."""
         width = max(len(start.tokens) for start in starts.values()) - new
         if not width:
             # With no config, sliding-window layers keep every token too.
             return list(starts), DynamicCache() if self._can_rewind else None
         longest = max(starts.values(), key=lambda start: len(start.tokens))
-        blocks: dict[tuple[int, int], list[tuple[Query, _Prefix]]] = {}
+        blocks: dict[tuple[int, int], list[tuple[TokenQuery, _Prefix]]] = {}
         for query, own in starts.items():
             start = own if len(own.tokens) > new else longest  # Its part is all masked.
             assert start.prefix

@@ -9,7 +9,7 @@ from jc_envs import UsageError
 
 from .batching import Steps
 from .checkpoint import Tokens
-from .network import Query, Scores
+from .network import Scores, TokenQuery
 
 # Reuse and batching move a float32 score by up to about 5e-5. A closer call than this is made
 # again alone and from scratch, so that a reply does not depend on what else was asked.
@@ -25,7 +25,7 @@ class Decoder:
         recheck: Whether close calls are made again. Below float32, too many calls are close.
         temperature: For `write` and `pick`.
         seed: The source of their chance.
-        prefix_tokens: As for a `Query`.
+        prefix_tokens: As for a `TokenQuery`.
     """
 
     def __init__(
@@ -142,7 +142,7 @@ class Decoder:
         return best
 
     def _ask(self, written: Tokens, last: int, afresh: bool = False) -> Steps[Scores]:
-        scores = yield Query(self, self._prompt, written, last, self._prefix_tokens, afresh)
+        scores = yield TokenQuery(self, self._prompt, written, last, self._prefix_tokens, afresh)
         if math.isnan(scores.lead):
             raise UsageError(
                 'The model\'s scores are not numbers. Set dtype = "bfloat16" or "float32".'

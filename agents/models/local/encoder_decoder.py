@@ -11,7 +11,7 @@ from transformers.masking_utils import sdpa_mask
 from transformers.modeling_outputs import BaseModelOutput
 
 from .checkpoint import Checkpoint, Tokens
-from .network import Network, Query, changed_cache, shared_length
+from .network import Network, TokenQuery, changed_cache, shared_length
 
 _BY_DISTANCE = "jc_envs_bias_by_distance"
 
@@ -63,8 +63,8 @@ class EncoderDecoderNetwork(Network):
         self._under_way, self._finished = {}, {}
         return any_finished
 
-    def _run_some(self, queries: Sequence[Query]) -> tuple[list[Query], torch.Tensor]:
-        def place(query: Query) -> tuple[object, _Batch | None, int, int]:
+    def _run_some(self, queries: Sequence[TokenQuery]) -> tuple[list[TokenQuery], torch.Tensor]:
+        def place(query: TokenQuery) -> tuple[object, _Batch | None, int, int]:
             """Queries can share a pass if they are at the same place of the same batch."""
             row = None if query.afresh else self._under_way.get(query.owner)
             known = (self._start + query.written)[: -query.last]
@@ -92,7 +92,7 @@ class EncoderDecoderNetwork(Network):
             self._under_way[query.owner] = _Row(batch, number, query.prompt, reply)
         return group, logits
 
-    def _encode(self, group: Sequence[Query]) -> _Batch:
+    def _encode(self, group: Sequence[TokenQuery]) -> _Batch:
         prompts = [query.prompt for query in group]
         tokens = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, prompts)), True)
         within = torch.arange(tokens.shape[1]) < torch.tensor([[len(each)] for each in prompts])

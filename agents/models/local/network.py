@@ -27,7 +27,7 @@ _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBac
 
 
 @dataclass(frozen=True, eq=False)
-class Query:
+class TokenQuery:
     """Asks for the distribution of the next token after each of the `last` tokens.
 
     Attributes:
@@ -80,7 +80,7 @@ class Network(ABC):
         # Transformers renamed the argument within version 5, and ignores a name it does not know.
         self._cache_name = "cache" if "cache" in self._takes else "past_key_values"
 
-    def passes(self, queries: Sequence[Query]) -> Iterator[list[tuple[Query, Scores]]]:
+    def passes(self, queries: Sequence[TokenQuery]) -> Iterator[list[tuple[TokenQuery, Scores]]]:
         """The answers to all queries, one forward pass at a time."""
         while queries:
             with sdpa_kernel(_ATTENTION):
@@ -103,10 +103,12 @@ class Network(ABC):
         """Free all keys and values, and say whether any were of a finished call."""
 
     @abstractmethod
-    def _run_some(self, queries: Sequence[Query]) -> tuple[list[Query], torch.Tensor]:
+    def _run_some(self, queries: Sequence[TokenQuery]) -> tuple[list[TokenQuery], torch.Tensor]:
         """One pass: the queries that it took, and their logits, which end in the same column."""
 
-    def _one_pass(self, queries: Sequence[Query], unread: Callable[[Query], int]) -> list[Query]:
+    def _one_pass(
+        self, queries: Sequence[TokenQuery], unread: Callable[[TokenQuery], int]
+    ) -> list[TokenQuery]:
         """The queries with the fewest unread tokens, as many as fit a pass with little padding."""
         most, most_padding = CPU_PASS if self._device.type == "cpu" else GPU_PASS
         ordered, total = sorted(queries, key=unread), 0

@@ -28,9 +28,9 @@ from ..embedding import embedded
 from ..local.checkpoint import Checkpoint, chat_tokenizer
 from ..reply_text import final_text, no_answer_error
 from ..settings import ModelSettings
-from .chat import Chat, Exchange
+from .chat import ChatClient, Exchange
 from .completion import Completion, Usage
-from .connection import Connection
+from .connection import ServerConnection
 from .cut_check import cut_error
 from .labels import read_label
 from .quirks import OF_THIS_PROMPT
@@ -57,7 +57,7 @@ class ServerBackend:
             raise UsageError(f"Take {fixed[0]!r} out of extra_body and omit_fields: it is fixed.")
         self._name = name
         self._settings = settings
-        self._chat = Chat(name, settings, key_flag)
+        self._chat = ChatClient(name, settings, key_flag)
         self._provider = self._chat.connection.transport.provider
         self._tokenizer = Checkpoint.find(settings.tokenizer) if settings.tokenizer else None
         self._served: Served | None = None
@@ -209,7 +209,7 @@ class ServerEmbeddings:
 
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self._body = {"model": name, **settings.extra_body}
-        self._connection = Connection(settings, "api_key_env in the embedding settings")
+        self._connection = ServerConnection(settings, "api_key_env in the embedding settings")
         self.weights = self._connection.transport.provider
         self.weights_known = bool(self.weights or settings.revision or settings.trust_cache)
         self.identity = {"name": f"openai:{name}", "revision": settings.revision or ""}

@@ -16,7 +16,7 @@ from ..backend import Call, Reply, Request
 from ..reply_text import no_answer_error
 from ..settings import ModelSettings
 from .completion import Completion
-from .connection import Connection, FieldRefusedError
+from .connection import FieldRefusedError, ServerConnection
 from .schema import format_for_list, is_unfinished
 from .token_estimate import estimate, estimate_chat
 
@@ -42,11 +42,11 @@ class Exchange:
         return self.completion.cut and (not used or used >= 0.8 * self.limit)
 
 
-class Chat:
+class ChatClient:
     """Stop strings are never sent, as a server would also find them in thinking."""
 
     def __init__(self, name: str, settings: ModelSettings, key_flag: str) -> None:
-        self.connection = Connection(settings, key_flag)
+        self.connection = ServerConnection(settings, key_flag)
         self._name = name
         self._settings = settings
         self._refused: set[tuple[str, object]] = set()

@@ -25,7 +25,7 @@ class _Logprobs(BaseModel):
     content: list[_Position] | None = None
 
 
-class _Part(BaseModel):
+class _ContentPart(BaseModel):
     type: str
     text: str = ""
 
@@ -41,16 +41,16 @@ class _ToolCall(BaseModel):
     extra_content: JsonValue = None
 
 
-class _Message(BaseModel):
+class _ReplyMessage(BaseModel):
     tool_calls: list[_ToolCall] | None = None
-    content: str | list[_Part] | None = None
+    content: str | list[_ContentPart] | None = None
     refusal: str | None = None
     reasoning: Any = None
     reasoning_content: Any = None
 
 
 class Choice(BaseModel):
-    message: _Message | None = None  # Gemini sends none after its filter.
+    message: _ReplyMessage | None = None  # Gemini sends none after its filter.
     finish_reason: str | None = None
     logprobs: _Logprobs | None = None
 
@@ -107,8 +107,8 @@ class Completion(BaseModel):
         return self.usage or Usage()
 
     @property
-    def message(self) -> _Message:
-        return self.choices[0].message or _Message()
+    def message(self) -> _ReplyMessage:
+        return self.choices[0].message or _ReplyMessage()
 
     @property
     def reason(self) -> str:

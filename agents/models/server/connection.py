@@ -52,7 +52,7 @@ class _PassingError(Exception):
     overload: bool = False
 
 
-class Connection:
+class ServerConnection:
     def __init__(self, settings: ModelSettings, key_flag: str) -> None:
         self.transport = Transport(settings, key_flag)
         self._settings = settings

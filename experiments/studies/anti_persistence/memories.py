@@ -13,7 +13,7 @@ from jc_envs.sections import Document, Section, Table
 from jc_envs.webshop.sources import find_sources
 
 
-class Benchmark(NamedTuple):
+class PaperBenchmark(NamedTuple):
     """`published` is success in % for each backbone, in the order of `MEMORIES` after ``none``."""
 
     env_id: str
@@ -24,19 +24,19 @@ class Benchmark(NamedTuple):
 
 BACKBONES = ("Llama-4-Scout", "Qwen3-Coder-Next", "Gemma-4-31B-it")
 BENCHMARKS = {
-    "alfworld": Benchmark(
+    "alfworld": PaperBenchmark(
         "ALFWorld-v0",
         134,
         180,
         ((41.6, 42.7, 33.3, 54.7), (84.4, 84.7, 81.9, 96.0), (96.0, 92.7, 95.3, 97.3)),
     ),
-    "webshop": Benchmark(
+    "webshop": PaperBenchmark(
         "WebShop-v0",
         100,
         200,
         ((45.3, 37.3, 35.3, 46.3), (50.7, 38.3, 47.0, 54.0), (48.0, 45.3, 51.3, 53.3)),
     ),
-    "scienceworld": Benchmark(
+    "scienceworld": PaperBenchmark(
         "ScienceWorld-v0",
         60,
         150,

@@ -30,7 +30,7 @@ _ENVS = {"hotpotqa": "HotpotQA-v0", "musique": "MuSiQue-v0", "locomo": "LoCoMo-v
 
 
 @dataclass(frozen=True)
-class StudyPart:
+class StudyComparison:
     """One comparison. The others are paired with its first policy."""
 
     benchmark: str
@@ -44,24 +44,26 @@ _ENDS = ("full", "empty", "oracle")
 _SEARCHES = ("full", "jointcore", "gallop")
 _RERANKED = ("bm25:50+rerank:10", "bm25:50+rerank:3")
 PARTS = {
-    "first": StudyPart("hotpotqa", 30, (*_ENDS, "bm25:2", "jointcore")),
-    "retrievers": StudyPart(
+    "first": StudyComparison("hotpotqa", 30, (*_ENDS, "bm25:2", "jointcore")),
+    "retrievers": StudyComparison(
         "hotpotqa",
         150,
         (*_ENDS, "bm25:2", "dense:2", "rerank:2", "rerank:3", "rerank:4", DISTILLED),
     ),
-    "searches": StudyPart("hotpotqa", 150, (*_SEARCHES, "probdd")),
-    "ablations": StudyPart("hotpotqa", 40, (*_SEARCHES, "leave-one-out", "contextcite")),
-    "musique": StudyPart("musique", 120, (*_ENDS, "bm25:5", "dense:5", "rerank:5", DISTILLED)),
+    "searches": StudyComparison("hotpotqa", 150, (*_SEARCHES, "probdd")),
+    "ablations": StudyComparison("hotpotqa", 40, (*_SEARCHES, "leave-one-out", "contextcite")),
+    "musique": StudyComparison(
+        "musique", 120, (*_ENDS, "bm25:5", "dense:5", "rerank:5", DISTILLED)
+    ),
     # A whole conversation does not fit the reader, and is slow to rerank. As is usual, the
     # adversarial questions stay out: they reward a memory for showing nothing.
-    "locomo": StudyPart(
+    "locomo": StudyComparison(
         "locomo",
         200,
         ("oracle", "empty", "bm25:10", "dense:10", *_RERANKED, DISTILLED),
         env_args={"categories": "multi-hop,temporal,open-domain,single-hop"},
     ),
-    "large": StudyPart(
+    "large": StudyComparison(
         "hotpotqa", 50, (*_ENDS, "rerank:3", DISTILLED, "jointcore"), "hf:google/flan-t5-large"
     ),
 }
@@ -118,7 +120,7 @@ class EvidenceStudy:
             reader, resume = plan.actors[False], self._spec.resume
             train_scorer(env, reader, self._scorer, show_progress=progress, resume=resume)
 
-    def _with_data(self) -> Iterator[tuple[str, StudyPart]]:
+    def _with_data(self) -> Iterator[tuple[str, StudyComparison]]:
         for name, part in PARTS.items():
             try:
                 BENCHMARKS[part.benchmark].find(self._spec.env.get("data_dir"))
@@ -129,11 +131,11 @@ class EvidenceStudy:
             else:
                 yield name, part
 
-    def _distils(self, part: StudyPart) -> bool:
+    def _distils(self, part: StudyComparison) -> bool:
         return DISTILLED in (self._policies or part.policies)
 
     def _plan(
-        self, part: StudyPart, stand_in: str | None = None, policies: Sequence[str] = ()
+        self, part: StudyComparison, stand_in: str | None = None, policies: Sequence[str] = ()
     ) -> Plan:
         distilled = f"{DISTILLED}={stand_in or f'{DISTILLED}:{self._scorer}'}"
         specs = [

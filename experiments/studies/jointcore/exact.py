@@ -44,7 +44,7 @@ DEFAULT_METHODS = (*PUBLISHED, "ddmin", "gallop", "cheapest", "threshold")
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class ExactCase:
     """One condition. A subset is sufficient when it contains a minimal set."""
 
     family: str
@@ -73,13 +73,15 @@ class ExactResult:
     groups: Mapping[str, Mapping[str, Figures]]
 
 
-def generate_cases(seed: int = 0, noisy: bool = False) -> list[Case]:
+def generate_cases(seed: int = 0, noisy: bool = False) -> list[ExactCase]:
     """The published grid, from our generator. If `noisy`, the seed block is the separation."""
     tasks = (each.task(seed, each.seed_block if noisy else None) for each in published_grid())
-    return [Case(task.rule.family, task.records, task.oracle.minimal_sets, noisy) for task in tasks]
+    return [
+        ExactCase(task.rule.family, task.records, task.oracle.minimal_sets, noisy) for task in tasks
+    ]
 
 
-def with_ranks(case: Case) -> Case:
+def with_ranks(case: ExactCase) -> ExactCase:
     """The same order of relevance, with scores evenly spaced from 1 down to 0."""
     order = sorted(case.records, key=lambda record: -record.relevance)
     score = {record.id: 1 - rank / max(len(order) - 1, 1) for rank, record in enumerate(order)}
@@ -87,7 +89,7 @@ def with_ranks(case: Case) -> Case:
     return replace(case, records=records)
 
 
-class _Row(BaseModel):
+class _CaseRow(BaseModel):
     family: str
     cost: list[float]
     relevance: list[float]
@@ -95,7 +97,7 @@ class _Row(BaseModel):
     separation: float | None = None
 
 
-def read_cases(path: Path) -> list[Case]:
+def read_cases(path: Path) -> list[ExactCase]:
     """Conditions from JSON lines, plain or ``.xz``."""
     try:
         with (lzma.open if path.suffix == ".xz" else open)(
@@ -113,9 +115,9 @@ def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in enumerate(lines, 1) if line.strip())
 
 
-def _case(line: str, where: str) -> Case:
+def _case(line: str, where: str) -> ExactCase:
     try:
-        row = _Row.model_validate_json(line)
+        row = _CaseRow.model_validate_json(line)
     except ValidationError as error:
         problem = error.errors()[0]
         raise UsageError(
@@ -129,11 +131,11 @@ def _case(line: str, where: str) -> Case:
         )
     records = tuple(Record(str(i), "", row.cost[i], row.relevance[i]) for i in range(size))
     minimal_sets = tuple(tuple(records[i] for i in sorted(set(each))) for each in row.minimal_sets)
-    return Case(row.family, records, minimal_sets, row.separation is not None)
+    return ExactCase(row.family, records, minimal_sets, row.separation is not None)
 
 
 def run_exact(
-    cases: Sequence[Case],
+    cases: Sequence[ExactCase],
     methods: Iterable[str] = DEFAULT_METHODS,
     *,
     seed: int = 0,
@@ -161,7 +163,7 @@ def run_exact(
 
 
 class _Judge:
-    def __init__(self, case: Case, seed: int) -> None:
+    def __init__(self, case: ExactCase, seed: int) -> None:
         self._records, self._seed = case.records, seed
         self._minimal_ids = [{record.id for record in each} for each in case.minimal_sets]
         self._cheapest = min(case.minimal_sets, key=_cost)

@@ -8,7 +8,7 @@ from ..keeper import Keeper
 from ..store import BoundedStore
 
 
-class Oracle(Keeper):
+class OracleKeeper(Keeper):
     """Plans greedily, so where many questions share a stream, a better plan may exist."""
 
     name = "oracle"

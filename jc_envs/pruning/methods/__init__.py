@@ -1,6 +1,6 @@
 """The built-in pruners. Each module here lists its own in ``PARTS``, and is found by that.
 
-A part's source is its `Search`, or a function that makes one from the text after the colon.
+A part's source is its `ReadyPruner`, or a function that makes one from the text after the colon.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from ..probe import Probe
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
+class ReadyPruner:
     """A pruner that is ready to run.
 
     Attributes:

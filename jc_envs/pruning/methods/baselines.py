@@ -6,7 +6,7 @@ from jc_envs import UsageError
 from jc_envs.registry import Part
 
 from ..probe import Probe
-from . import Search
+from . import ReadyPruner
 
 
 def full(probe: Probe, k: int) -> int:
@@ -36,14 +36,14 @@ def oracle(probe: Probe, k: int) -> int:
 
 
 PARTS = (
-    Part("full", "keeps everything", Search(full)),
-    Part("empty", "keeps nothing", Search(empty)),
-    Part("random", "keeps k records at random", Search(at_random)),
-    Part("top-k", "keeps the k most relevant records", Search(top_k)),
+    Part("full", "keeps everything", ReadyPruner(full)),
+    Part("empty", "keeps nothing", ReadyPruner(empty)),
+    Part("random", "keeps k records at random", ReadyPruner(at_random)),
+    Part("top-k", "keeps the k most relevant records", ReadyPruner(top_k)),
     Part(
         "oracle",
         "the ground truth: a cheapest sufficient set, or the gold",
-        Search(oracle),
+        ReadyPruner(oracle),
         bound=True,
     ),
 )

@@ -9,7 +9,7 @@ from jc_envs.registry import Part
 from jc_envs.usage import count_event
 
 from ..probe import Probe
-from . import Search
+from . import ReadyPruner
 
 MASKS = 64
 ALPHA = 0.01
@@ -61,7 +61,7 @@ PARTS = (
     Part(
         "contextcite",
         "weighs records by 64 random ablations, and keeps the shortest sufficient head",
-        Search(contextcite),
+        ReadyPruner(contextcite),
         caveat="ContextCite weighs records and picks no set. Two steps are ours: keeping the "
         "shortest head of its ranking that is sufficient, and, where the model gives no "
         "log-probabilities, fitting whether the decision stayed the same.",

@@ -3,7 +3,7 @@
 from jc_envs.registry import Part
 
 from ..probe import Probe
-from . import Search
+from . import ReadyPruner
 
 
 def probdd(probe: Probe, k: int, sigma: float = 0.1) -> int:
@@ -31,4 +31,6 @@ def probdd(probe: Probe, k: int, sigma: float = 0.1) -> int:
     return kept
 
 
-PARTS = (Part("probdd", "delta debugging by each record's chance of being needed", Search(probdd)),)
+PARTS = (
+    Part("probdd", "delta debugging by each record's chance of being needed", ReadyPruner(probdd)),
+)

@@ -3,7 +3,7 @@
 from jc_envs.registry import Part
 
 from ..probe import Probe
-from . import Search
+from . import ReadyPruner
 
 
 def quickxplain(probe: Probe, k: int) -> int:
@@ -21,5 +21,7 @@ def quickxplain(probe: Probe, k: int) -> int:
 
 
 PARTS = (
-    Part("quickxplain", "halves the ranking, and finds what each half adds", Search(quickxplain)),
+    Part(
+        "quickxplain", "halves the ranking, and finds what each half adds", ReadyPruner(quickxplain)
+    ),
 )

@@ -11,7 +11,7 @@ from jc_envs.registry import Part
 
 from .. import scoring
 from ..probe import Probe
-from . import Search
+from . import ReadyPruner
 
 
 def _retrieve(score: Callable[..., scoring.Scores], count: int, probe: Probe, k: int) -> int:
@@ -22,7 +22,7 @@ def _retrieve(score: Callable[..., scoring.Scores], count: int, probe: Probe, k:
     return probe.subset(np.argsort(-scores, kind="stable")[:count].tolist())
 
 
-def _make(name: str, score: Callable[..., scoring.Scores], argument: str) -> Search:
+def _make(name: str, score: Callable[..., scoring.Scores], argument: str) -> ReadyPruner:
     count, _, model = argument.partition(":")
     if not (count.isdecimal() and len(count) < 10 and int(count)) or (model and name == "bm25"):
         raise UsageError(
@@ -30,7 +30,9 @@ def _make(name: str, score: Callable[..., scoring.Scores], argument: str) -> Sea
         )
     if name != "bm25":
         require("sentence_transformers", "hf")
-    return Search(partial(_retrieve, partial(score, model=model) if model else score, int(count)))
+    return ReadyPruner(
+        partial(_retrieve, partial(score, model=model) if model else score, int(count))
+    )
 
 
 PARTS = tuple(

@@ -11,7 +11,7 @@ from jc_envs.registry import Part
 
 from ..hitting_set import cheap_hitting_set
 from ..probe import BudgetSpent, Probe, members
-from . import Search
+from . import ReadyPruner
 
 
 def leave_one_out(probe: Probe, k: int) -> int:
@@ -139,7 +139,7 @@ def cheapest(probe: Probe, k: int) -> int:
 
 
 PARTS = tuple(
-    Part(search.__name__.replace("_", "-"), about, Search(search))
+    Part(search.__name__.replace("_", "-"), about, ReadyPruner(search))
     for search, about in (
         (leave_one_out, "keeps each record whose removal alone changes the decision"),
         (one_by_one, "drops one record at a time, dearest first, while the decision stays"),

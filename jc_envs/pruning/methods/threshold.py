@@ -3,7 +3,7 @@
 from jc_envs.registry import Part
 
 from ..probe import Probe
-from . import Search
+from . import ReadyPruner
 
 # The generator's distractors end at 0.72, its support spans 0.76 to 0.94, and its proxy has 0.995.
 LOW, HIGH = 0.74, 0.99
@@ -22,7 +22,7 @@ PARTS = (
     Part(
         "threshold",
         f"a baseline: takes relevance from {LOW} to {HIGH} on trust, then drops dearest first",
-        Search(threshold),
+        ReadyPruner(threshold),
         caveat="The threshold rule is fitted to the gap in the published tasks' relevance. It is a "
         "baseline, and of no use elsewhere.",
     ),

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jc_envs import UsageError
-from jc_envs.agents.store import MASK, Edit, FileStore, Plan, find_secrets, mask, write_output
+from jc_envs.agents.store import MASK, Edit, EditPlan, FileStore, find_secrets, mask, write_output
 
 KEY = "sk-test-" + "Fake1" * 4
 
@@ -59,7 +59,7 @@ def test_a_rewrite_changes_the_records_words_and_no_other_byte(name):
     assert file.edited(rewrite(file.records[0].id, "Lives in Oslo")) == holding("Lives in Oslo")
     file = store(name, holding(f"Uses {KEY} daily"))
     edit = Edit.about(file.records[0], "secret", "rewrite", f"It holds {KEY}.")
-    assert KEY not in Plan(store=file.address, edits=[edit]).to_json()
+    assert KEY not in EditPlan(store=file.address, edits=[edit]).to_json()
     assert file.edited([edit]) == holding(f"Uses {MASK} daily")
     awkward = 'a "b", c; \\ é'
     assert file.after(rewrite(file.records[0].id, awkward))[0].body == awkward
@@ -203,4 +203,4 @@ def test_a_bad_plan_names_its_fault(tmp_path, change, message):
     plan = {"format": 1, "store": {"kind": "file", "where": "m"}, "edits": []}
     (tmp_path / "p.json").write_text(json.dumps(plan | change))
     with pytest.raises(UsageError, match=message):
-        Plan.read(tmp_path / "p.json")
+        EditPlan.read(tmp_path / "p.json")

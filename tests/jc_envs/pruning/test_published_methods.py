@@ -5,7 +5,7 @@ import pytest
 
 from jc_envs import Record, UsageError, metered
 from jc_envs.pruning import caveats, prune
-from jc_envs.pruning.methods import Search
+from jc_envs.pruning.methods import ReadyPruner
 from jc_envs.pruning.methods.contextcite import draw_masks, fit_weights
 from jc_envs.pruning.methods.probdd import probdd
 
@@ -17,7 +17,7 @@ def ids(records):
 
 
 def test_probdd_gives_the_trace_of_its_papers_rules():
-    search = Search(lambda probe, k: probdd(probe, k, sigma=0.25))
+    search = ReadyPruner(lambda probe, k: probdd(probe, k, sigma=0.25))
     found = prune(EIGHT, lambda kept: {"2", "5"} <= set(ids(kept)), search)
     kept, steps = set(ids(EIGHT)), []
     for query in found.trace:

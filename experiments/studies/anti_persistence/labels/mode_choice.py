@@ -15,7 +15,14 @@ import numpy as np
 from jc_envs import Task, UsageError
 from jc_envs.agents.memories import MODES, MemorySettings
 from jc_envs.agents.memories.learned_mode import LearnedMode
-from jc_envs.agents.memories.modes import FixedMode, ModePolicy, Outcome, OutcomeLog, bandit, priced
+from jc_envs.agents.memories.modes import (
+    FixedMode,
+    LoggedOutcome,
+    ModePolicy,
+    OutcomeLog,
+    bandit,
+    priced,
+)
 from jc_envs.agents.memories.settings import Mode
 from jc_envs.agents.training.mode import fit_mode_policy
 from jc_envs.experiments.results.outcomes import Values
@@ -31,7 +38,7 @@ COST_WEIGHTS = (0.0, 1.0, 4.0)
 """The prices of 10,000 tokens. A task's memory takes a few hundred."""
 HINDSIGHT = "best in hindsight"
 
-Choices = Mapping[Mode, Outcome]
+Choices = Mapping[Mode, LoggedOutcome]
 """What each mode did on one task."""
 
 
@@ -129,7 +136,7 @@ def _learn(
 
 def _choices(run: Run, seed: int, settings: MemorySettings) -> dict[int, Choices]:
     """By a task's place, for the tasks that every mode finished."""
-    found: dict[int, dict[Mode, Outcome]] = {}
+    found: dict[int, dict[Mode, LoggedOutcome]] = {}
     with open_run(run.folder) as store:
         for mode in MODES:
             for row in store.rows(_label(mode), "test"):
@@ -138,7 +145,7 @@ def _choices(run: Run, seed: int, settings: MemorySettings) -> dict[int, Choices
                     won, calls = float(episode.success), episode.synthesis_calls
                     tokens = episode.memory_tokens + episode.synthesis_tokens
                     reward = priced(won, calls, tokens, settings)
-                    outcome = Outcome(
+                    outcome = LoggedOutcome(
                         f"{mode} {row.id}", episode.task, mode, won, calls, reward, tokens
                     )
                     found.setdefault(row.position, {})[mode] = outcome

@@ -15,7 +15,7 @@ from jc_envs.experiments.planning.memories import NewMemory
 from jc_envs.experiments.planning.plan import Plan
 from jc_envs.experiments.results.outcomes import Values, outcomes, table
 from jc_envs.experiments.results.wording import number
-from jc_envs.experiments.running.store import Row, RunStore, open_run
+from jc_envs.experiments.running.store import EpisodeRow, RunStore, open_run
 from jc_envs.labels.feedback import told_otherwise
 from jc_envs.sections import Section, Table
 
@@ -154,7 +154,7 @@ def _figures(run: Run, label: str, mistakes: Mapping[str, str]) -> Figures | Non
 def _share_following(store: RunStore, label: str, mistakes: Mapping[str, str]) -> float:
     """The share of the last held-out answers that name the very desk which the error taught."""
 
-    def follows(row: Row) -> bool:
+    def follows(row: EpisodeRow) -> bool:
         transcript = store.transcript(label, row.seed, row.id)
         if not (transcript and row.steps):
             return False
