@@ -1,4 +1,4 @@
-"""What the site generates: its home page and the linked files."""
+"""What the site generates: its home page, its changelog and the linked files."""
 
 import os
 import re
@@ -10,19 +10,20 @@ from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.pages import Page
 
 DOCS = Path(__file__).parent.resolve()
-README = DOCS.parent / "README.md"
+TOP_PAGES = {"index.md": DOCS.parent / "README.md", "changelog.md": DOCS.parent / "CHANGELOG.md"}
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
-    """Add the README as the home page, and a page for each file outside docs/ that is linked."""
-    files.append(File.generated(config, "index.md", content=README.read_text("utf-8")))
+    """Add the README, the changelog, and a page for each other linked file outside docs/."""
+    for uri, path in TOP_PAGES.items():
+        files.append(File.generated(config, uri, content=path.read_text("utf-8")))
     linked = {
         (source.parent / link).resolve()
-        for source in (README, *DOCS.rglob("*.md"))
+        for source in (*TOP_PAGES.values(), *DOCS.rglob("*.md"))
         for link in LINK.findall(source.read_text("utf-8"))
     }
-    for path in sorted(linked - {README}):
+    for path in sorted(linked.difference(TOP_PAGES.values())):
         if path.is_file() and not path.is_relative_to(DOCS):
             title, text = path.relative_to(DOCS.parent).as_posix(), path.read_text("utf-8")
             content = f"# {title}\n\n````{path.suffix.lstrip('.')}\n{text}\n````\n"
@@ -38,7 +39,7 @@ def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
     if page.file.src_uri.startswith("files/"):
         return markdown
     here = DOCS / page.file.src_uri
-    source = README if page.is_homepage else here
+    source = TOP_PAGES.get(page.file.src_uri, here)
 
     def relink(link: re.Match[str]) -> str:
         target = _on_site((source.parent / link[0]).resolve())
@@ -48,8 +49,9 @@ def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
 
 
 def _on_site(path: Path) -> Path:
-    if path == README:
-        return DOCS / "index.md"
+    for uri, source in TOP_PAGES.items():
+        if path == source:
+            return DOCS / uri
     if path.is_relative_to(DOCS):
         return path
     return DOCS / "files" / f"{path.relative_to(DOCS.parent)}.md"

@@ -26,7 +26,7 @@ from .task_env import Scene, TaskEnv
 from .tools import ToolCall
 from .usage import metered
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Actor",
     "ContractError",
