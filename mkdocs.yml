@@ -1,9 +1,9 @@
 site_name: jc-envs
-site_description: Which memory policy should your LLM agent use, and which of its memories do harm?
+site_description: A gym for the memory of LLM agents
 use_directory_urls: false  # So that the built pages open from the disk.
 strict: true
 hooks: [docs/hooks.py]
-watch: [README.md]
+watch: [README.md, CHANGELOG.md]
 exclude_docs: |
   *.py
   __pycache__/
@@ -33,45 +33,57 @@ plugins:
 
 nav:
   - Home: index.md
+  - concepts.md
   - Tutorials:
+      - tutorials/train.md
       - tutorials/compare.md
+      - tutorials/own-agent.md
       - tutorials/own-memory.md
       - tutorials/audit.md
-  - concepts.md
-  - Compare:
-      - running-studies.md
-      - reports.md
-      - statistics.md
-      - protocols.md
+  - Policies:
+      - keeping.md
       - memories.md
       - modes.md
       - pruning.md
-      - model-free.md
-      - extending.md
-  - Find harm:
-      - audit.md
+      - trainers.md
+  - Compare:
+      - running-studies.md
+      - forecast.md
+      - protocols.md
+      - reports.md
+      - statistics.md
       - explain.md
-  - Models:
+  - Care for a store:
+      - lint.md
+      - audit.md
+  - Who acts:
       - models.md
       - local-models.md
       - acting.md
+      - model-free.md
+      - extending.md
   - Tasks:
       - environments.md
       - evidence.md
+      - labels.md
+      - own-env.md
       - data.md
   - Results:
       - results.md
-      - results/evidence.md
+      - results/keeping.md
       - results/real-model.md
-      - results/pruning.md
+      - results/evidence.md
+      - results/lint.md
       - results/audit.md
+      - results/pruning.md
+      - results/model-stage.md
       - results/experience.md
       - results/modes.md
       - results/errors.md
-      - results/model-stage.md
   - Project:
       - papers.md
       - studies.md
+      - changelog.md
       - upgrading.md
       - contributing.md
   - Reference:
@@ -85,10 +97,13 @@ nav:
           - reference/webshop.md
           - reference/scienceworld.md
           - reference/evidence.md
+          - reference/labels.md
       - Python:
           - reference/core.md
           - reference/wrappers.md
+          - reference/keeping.md
           - reference/pruning.md
           - reference/agents.md
+          - reference/stores.md
           - reference/experiments.md
           - reference/data.md

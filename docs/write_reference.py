@@ -40,19 +40,28 @@ PAGES = {
         "Wrappers and trainers",
         {
             "jc_envs.wrappers": """MemoryObservation JointCorePruning Chat RecordSelection
-                ModeSelection play_episode Played""",
+                ModeSelection Keeping KeepEnv ManageEnv play_episode Played""",
             "jc_envs.trainers.trl": "Rollouts Reward",
         },
     ),
+    "keeping": ("Keeping", {"jc_envs.keeping": "BoundedStore Keeper"}),
     "pruning": ("Pruning", {"jc_envs.pruning": "prune Selection Method Query Passage"}),
     "agents": (
         "Agents",
         {
             "jc_envs.agents": """make_memory load_memory MemorySettings load_model
-                LanguageModelActor ActorSettings CaseBasedActor RuleActor ModelFreeSynthesizer
-                save_policy train_selector train_scorer similarities trajectory_text
-                lint_memory audit_memory prune_memory apply_plan""",
+                LanguageModelActor Reader ActorSettings CaseBasedActor RuleActor
+                ModelFreeSynthesizer save_policy train_keeper train_selector train_scorer
+                similarities trajectory_text""",
+            "jc_envs.agents.bridge": "Attempt",
             "jc_envs.agents.models": "LanguageModel ModelSettings load_embedder",
+        },
+    ),
+    "stores": (
+        "Your own store",
+        {
+            "jc_envs.agents": """lint_memory Lint audit_memory AgentSettings Audit prune_memory
+                MemoryReport apply_plan Applied"""
         },
     ),
     "experiments": (
@@ -72,10 +81,11 @@ PAGES = {
         "Question answering",
         {
             "jc_envs.evidence": """EvidenceEnv QuestionsEnv LoCoMoEnv LongMemEvalEnv HotpotQAEnv
-                MuSiQueEnv TwoWikiEnv FactConsolidationEnv score_answer answer_f1
-                normalise_answer"""
+                MuSiQueEnv TwoWikiEnv FactConsolidationEnv JointCoreStreamEnv score_answer
+                answer_f1 normalise_answer"""
         },
     ),
+    "labels": ("Labelled messages", {"jc_envs.labels": "DeskEnv LabelsEnv Banking77Env"}),
 }
 
 _SECTION = re.compile(r"^(Args|Attributes|Returns|Raises|Yields):\n((?:(?: {4}.*)?\n)*)", re.M)
