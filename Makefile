@@ -1,4 +1,5 @@
-# `make run` does the main job, and `make test` runs the tests. Each installs what it needs in .venv.
+# `make run` trains a keeper and compares it with fixed rules, and `make test` runs the tests.
+# Each target installs what it needs in .venv.
 PYTHON ?= python3
 PIP = .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # GEM pins old versions of packages that we use too. The games that we test run without them.
@@ -7,7 +8,9 @@ GEM = gem-llm==0.1.0
 .PHONY: run quick test lowest lint docs reference benchmarks
 
 run: .venv/base.done
-	.venv/bin/jc-envs compare
+	.venv/bin/jc-envs train keeper JointCore-Stream-v0 --capacity 0.15 --out runs/keeper.zip
+	.venv/bin/jc-envs compare JointCore-Stream-v0 --capacity 0.15 --seeds 1 \
+		-p trained=keep:runs/keeper.zip -p keep:fifo -p keep:novel -p keep:first-person -p keep:oracle
 
 test: .venv/dev.done
 	.venv/bin/pytest -n 2 --dist loadfile $(ARGS)

@@ -20,7 +20,8 @@ from jc_envs.scripts.main import app
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+README, CONTRIBUTING = ROOT / "README.md", DOCS / "contributing.md"
+PAGES = [README, *sorted(DOCS.rglob("*.md"))]
 WITH_A_MODEL, OWN_MEMORY = DOCS / "tutorials/compare.md", DOCS / "tutorials/own-memory.md"
 FENCE = re.compile(r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```$', re.DOTALL | re.MULTILINE)
 
@@ -73,19 +74,34 @@ def follow(cli, tmp_path):
     return run
 
 
+def run_python(page, folder):
+    """Run a page's program, with a long training cut short. Returns what it prints."""
+    program = re.sub(r"\.learn\(\d+_000\)", ".learn(1)", text_of(page, "python"))
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 def says_what_is_shown(page, printed):
     return all(" ".join(line.split()) in printed for line in text_of(page, "text").splitlines())
 
 
 @pytest.mark.slow
-@pages_with("python", "bash", but=[WITH_A_MODEL, OWN_MEMORY])
+@pages_with("python", "bash", but=[README, WITH_A_MODEL, OWN_MEMORY])
 def test_examples_run(page, follow, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     printed = follow(page)
     assert page.name not in ("explain.md", "lint.md") or says_what_is_shown(page, printed), printed
-    command = [sys.executable, "-c", text_of(page, "python")]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    run_python(page, tmp_path)
+
+
+@pytest.mark.slow
+def test_the_readme_trains_a_keeper_and_its_agent_gains_from_a_memory(tmp_path):
+    printed = run_python(README, tmp_path)
+    figures = {name: float(x) for name, x in re.findall(r"^([a-z]\S+) (0\.\d+)", printed, re.M)}
+    assert {"keep:ppo.zip", "keep:fifo", "keep:first-person"} < figures.keys(), printed
+    assert figures["trajectory"] > figures["none"] + 0.1, printed
 
 
 @pytest.mark.slow
@@ -111,7 +127,18 @@ def test_the_tutorial_with_a_memory_ends_in_a_table(follow, tmp_path):
 
 @pages_with("console")
 def test_long_commands_have_real_flags(page):
-    for arguments, _ in commands(text_of(page, "console")):
+    check_flags(text_of(page, "console"))
+
+
+def test_make_run_has_real_flags():
+    recipe = re.search(r"^run:.*\n((?:\t.*\n)+)", (ROOT / "Makefile").read_text(), re.M)[1]
+    lines = recipe.replace("\t.venv/bin/", "")
+    assert [words[0] for words, _ in commands(lines)] == ["train", "compare"]
+    check_flags(lines)
+
+
+def check_flags(text):
+    for arguments, _ in commands(text):
         command = typer.main.get_command(app)
         while hasattr(command, "get_command"):
             command = command.get_command(None, arguments.pop(0))
@@ -132,6 +159,16 @@ def test_messages_and_docstrings_name_pages_that_exist():
     sources = (path.read_text("utf-8") for name in folders for path in (ROOT / name).rglob("*.py"))
     named = {page for source in sources for page in re.findall(r"docs/[\w/-]+\.md", source)}
     assert named and [page for page in named if not (ROOT / page).exists()] == []
+
+
+def test_the_walk_through_the_code_names_real_functions():
+    walk = re.search(r"## Follow one.*(?=## Add a)", CONTRIBUTING.read_text("utf-8"), re.DOTALL)[0]
+    placed = re.findall(r"`([\w.]+)`\s+in\s+`([\w/]+\.py)`", walk)
+    assert len(placed) > 20
+    for name, file in placed:
+        source = (ROOT / file).read_text("utf-8")
+        for part in name.split("."):
+            assert re.search(rf"(def|class) {part}\b", source), f"{file} has no {name}."
 
 
 @pytest.mark.parametrize(
@@ -181,6 +218,7 @@ def test_the_reference_has_every_name_that_a_page_or_an_example_imports(referenc
     imported = {
         (module, name)
         for path in (*PAGES, *(ROOT / "examples").glob("*.py"))
+        if path != CONTRIBUTING
         for module, names in re.findall(r"from (jc_envs\S*) import (.*)", path.read_text("utf-8"))
         for name in names.split(", ")
     }

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,38 +12,8 @@ from jc_envs import UsageError
 from jc_envs.registry import HOMES, make, parts
 
 ROOT = Path(__file__).parents[2]
-NEW_FILES = {
-    "jc_envs/pruning/methods/first.py": """
-from jc_envs.registry import Part
-from . import Search
-
-PARTS = [Part("first", "keeps the first record", Search(lambda probe, k: probe.subset([0])))]
-""",
-    "agents/memories/motto.py": """
-from jc_envs import Recall, Record
-from .base import StoredMemory
-
-class Motto(StoredMemory):
-    name = "motto"
-    summary = "Shows one motto."
-
-    def recall(self, task):
-        return Recall((Record("motto", "Look before you leap."),))
-
-    def _learn(self, episodes):
-        pass
-""",
-    "experiments/planning/protocols/backwards.py": """
-from . import Learn, Play, ProtocolPart, Save
-
-def backwards(tasks, spec, seed, memory):
-    yield Learn(demonstrations=True)
-    yield Save()
-    yield Play("test", tasks.held_out_jobs(seed, round=0)[::-1])
-
-PARTS = [ProtocolPart("backwards", "the held-out tasks, from the last", backwards)]
-""",
-}
+GUIDE = (ROOT / "docs" / "contributing.md").read_text("utf-8")
+NEW_FILES = dict(re.findall(r'^```py title="(.*?)"\n(.*?)^```$', GUIDE, re.DOTALL | re.MULTILINE))
 
 
 @pytest.mark.slow
@@ -51,7 +22,7 @@ def test_a_new_memory_pruner_or_protocol_is_one_new_file(tmp_path):
         shutil.copytree(ROOT / folder, tmp_path / folder, symlinks=True)
     for name, text in NEW_FILES.items():
         (tmp_path / name).write_text(text)
-    command = "compare HiddenRule-v0 -p motto+first --protocol backwards --eval-tasks 3 --out run"
+    command = re.search(r"^\$ jc-envs (.*)", GUIDE, re.MULTILINE)[1]
     done = subprocess.run(
         [sys.executable, "-c", "from jc_envs.scripts.main import main; main()", *command.split()],
         cwd=tmp_path,
@@ -61,8 +32,8 @@ def test_a_new_memory_pruner_or_protocol_is_one_new_file(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     summary = json.loads((tmp_path / "run" / "summary.json").read_text())
-    row = summary["policies"]["motto+first"]
-    assert (summary["about"]["protocol"], row["episodes"]) == ("backwards", 9)
+    row = summary["policies"]["motto+best-or-all"]
+    assert (summary["about"]["protocol"], row["episodes"]) == ("backwards", 30)
     assert row["memory_cost"] < row["unpruned_memory_cost"]
 
 
