@@ -4,13 +4,14 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from ..chat.placements import translate
 from ..errors import UsageError, unknown
 from ..task_env import SPLITS, Scene, TaskEnv
 from . import games
 from .pddl import UnknownRulesError
 from .reference import Package
 from .solver import solve
-from .syntax import describe_actions, grammar_name, translate
+from .syntax import describe_actions, grammar_name
 from .world import World
 
 BACKENDS = ("python", "reference")

@@ -1,33 +1,12 @@
 """Which commands a game takes, in words for people and prompts."""
 
 import re
-from collections.abc import Sequence
 
 from .games import Game
 
 _TEMPLATE = r'action\s+(?i:{})\s*\{{[^}}]*?template\s*::\s*"([^"]*)"'
 _PUT = re.compile(_TEMPLATE.format("PutObject"))
 _HELP = re.compile(_TEMPLATE.format("help"))
-_PLACEMENT = re.compile(
-    r"put (\w+ \d+) (?:in/on|in|on) (\w+ \d+)|move (\w+ \d+) to (\w+ \d+)", re.IGNORECASE
-)
-_GRAMMARS = ("put {} in/on {}", "move {} to {}")
-
-
-def has_placements(action_syntax: str) -> bool:
-    """Whether this is ALFWorld's description of its actions."""
-    return any(form.format("OBJECT", "RECEPTACLE") in action_syntax for form in _GRAMMARS)
-
-
-def translate(action: str, listed: Sequence[str]) -> str:
-    """A placement in the listed grammar, with the same two names. Other actions are kept."""
-    found = _PLACEMENT.fullmatch(action)
-    if not found or action in listed:
-        return action
-    names = [name.lower() for name in found.groups() if name]
-    return next(
-        (form.format(*names) for form in _GRAMMARS if form.format(*names) in listed), action
-    )
 
 
 def put_command(game: Game) -> str:

@@ -13,7 +13,6 @@ from typing import Any
 import gymnasium as gym
 
 from .._util.shortening import largest
-from ..alfworld.syntax import has_placements
 from ..experience import Observation, Step
 from ..model import NO_KNOWN_LIMIT, Message, Model
 from ..prompts import Template, read_prompt
@@ -22,6 +21,7 @@ from ..tools import Tool
 from ..usage import count_event
 from .actions import Parsed, bracket_verbs, parse_reply
 from .free_text import read_free_text, read_tool_call
+from .placements import has_placements
 from .prompt import Room, StepPrompt
 from .settings import ActorSettings
 from .tool_text import described

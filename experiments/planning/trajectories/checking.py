@@ -13,7 +13,7 @@ from gymnasium.wrappers import TimeLimit
 from jc_envs import Decision, Episode, Observation, Step, UsageError
 from jc_envs._util.progress import progress
 from jc_envs._util.seeding import stable_seed
-from jc_envs.alfworld.syntax import has_placements
+from jc_envs.chat.placements import has_placements
 from jc_envs.task_env import hook
 from jc_envs.wrappers.episode import play_episode
 
