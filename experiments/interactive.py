@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
-from .planning.tasks import EnvMaker
+from .planning.envs import EnvMaker
 
 
 def play_by_hand(

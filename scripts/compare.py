@@ -53,7 +53,6 @@ def command(
 
 def _compare(spec: RunSpec, out: Path | None, dry_run: bool) -> None:
     from jc_envs.experiments.comparison import run_plan
-    from jc_envs.experiments.forecasting import forecast
     from jc_envs.experiments.planning.plan import make_plan
 
     summaries, model = [], None
@@ -61,7 +60,7 @@ def _compare(spec: RunSpec, out: Path | None, dry_run: bool) -> None:
         plan = make_plan(spec.changed(env_id=env_id), model)
         model = plan.model  # One limit on calls covers both envs.
         if dry_run:
-            echo(str(forecast(plan)))
+            echo(_forecast(plan))
             continue
         if out:
             folder = out if spec.env_id else out / env_id
@@ -75,17 +74,22 @@ def _compare(spec: RunSpec, out: Path | None, dry_run: bool) -> None:
 
 def _sweep(spec: RunSpec, sweeps: list[str], out: Path | None, dry_run: bool) -> None:
     from jc_envs.experiments.comparison import run_plan, tune
-    from jc_envs.experiments.forecasting import forecast
     from jc_envs.experiments.sweeping import GridSearch
 
     sweep = GridSearch(parse_sweeps(sweeps), spec)
     if dry_run:
         for trial in sweep.trials:
-            echo(f"On {trial.name}, {forecast(trial.plan)}")
-        echo(f"On test, about: {forecast(sweep.on_test(sweep.trials[0].shared, {}))}")
+            echo(f"On {trial.name}, {_forecast(trial.plan)}")
+        echo(f"On test, about: {_forecast(sweep.on_test(sweep.trials[0].shared, {}))}")
         return
     folder = out or _default_folder(Path("runs", "sweeps", sweep.folder_name), sweep.trials[0].plan)
     refuse_unranked([run_plan(tune(sweep, folder), folder, show=True)])
+
+
+def _forecast(plan: "Plan") -> str:
+    from jc_envs.experiments.forecasting import forecast
+
+    return str(forecast(plan))
 
 
 def _default_folder(first: Path, plan: "Plan") -> Path:

@@ -6,10 +6,11 @@ import io
 import shlex
 import signal
 import sys
+import traceback
 from typing import Any, NoReturn
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from jc_envs import JcEnvsError, ModelUnavailableError, __version__
 from jc_envs._util.interruption import interrupt_calls
@@ -24,32 +25,38 @@ EXIT_ERROR = 1
 EXIT_RESUMABLE = 75  # EX_TEMPFAIL
 
 SUBCOMMANDS = {
-    "": (
-        "compare",
-        "audit",
-        "lint",
-        "apply",
-        "prune",
-        "explain",
-        "report",
-        "data",
-        "play",
-        "serve",
-        "list",
-    ),
-    "train": ("keeper", "selector", "mode", "scorer"),
-    "reproduce": (
-        "exact",
-        "model",
-        "stress",
-        "transfer",
-        "memories",
-        "error-reproduction",
-        "ablations",
-        "labels",
-        "evidence",
-    ),
+    "": {
+        "compare": "Compare memory policies on the same tasks and seeds.",
+        "audit": "Find the records that harm your agent on its test cases.",
+        "lint": "Find stale, repeated or unsafe records, without test cases.",
+        "apply": "Carry out a plan's removals and rewrites, or undo them.",
+        "prune": "Find the records that one decision rests on.",
+        "explain": "Find the records that made one episode of a run fail.",
+        "report": "Merge runs into one table of policies by benchmarks.",
+        "data": "Download, import or check the benchmarks' data.",
+        "play": "Be the agent yourself.",
+        "serve": "Offer an env to other programs over OpenEnv.",
+        "list": "List the envs, memories, pruners and other parts.",
+    },
+    "train": {
+        "keeper": "Learn which records to keep when the store is full.",
+        "selector": "Learn a search for the few records that a decision needs.",
+        "mode": "Learn which kind of guidance anti-persistence should write.",
+        "scorer": "Distil JointCore's searches into a pruner that calls no reader.",
+    },
+    "reproduce": {
+        "exact": "JointCore's exact stage, in which a logical rule decides.",
+        "model": "JointCore's model stage, in which a language model decides.",
+        "stress": "Try the selected sets under other maskings and labels.",
+        "transfer": "Have one model judge the sets that another selected.",
+        "memories": "Compare the memories under the Anti-Persistence paper's protocol.",
+        "error-reproduction": "Plant a wrong abstraction, and compare three cures.",
+        "ablations": "Vary anti-persistence one setting at a time.",
+        "labels": "Test whether a model gains from advice that it wrote.",
+        "evidence": "Compare retrievers, searches and a scorer on real questions.",
+    },
 }
+"""Each group's subcommands, with the line that its ``--help`` shows for each."""
 RESUMABLE = ("compare", "audit", "lint", "train", "reproduce")
 ALWAYS_NEED_RESUME = ("audit", "lint")
 """Without ``--resume``, these start anew."""
@@ -64,6 +71,19 @@ class LazyGroup(TyperGroup):
 
     def list_commands(self, ctx: Any) -> list[str]:
         return [*SUBCOMMANDS[self._folder], *self.commands]
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """List the subcommands without importing them."""
+        lines = SUBCOMMANDS[self._folder]
+        listed = {name: TyperCommand(name, help=line) for name, line in lines.items()}
+        overview = TyperGroup(
+            name=self.name,
+            commands={**listed, **self.commands},
+            help=self.help,
+            params=self.params,
+            rich_markup_mode=self.rich_markup_mode,
+        )
+        overview.format_help(ctx, formatter)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in SUBCOMMANDS[self._folder]:
@@ -150,3 +170,5 @@ def main() -> None:
         _fail(f"Error: {error}", error)
     except JcEnvsError as error:
         _fail(f"Error: {error}")
+    except Exception:  # A user's own code raised it, or a fault of ours. Python would print keys.
+        _fail(traceback.format_exc().rstrip())

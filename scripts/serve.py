@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Offer an env to other programs over OpenEnv."""
     require("openenv", "openenv")
-    from jc_envs.experiments.planning.tasks import EnvMaker
+    from jc_envs.experiments.planning.envs import EnvMaker
     from jc_envs.experiments.serving import serve
     from jc_envs.wrappers import Chat
 

@@ -3,12 +3,15 @@
 from pathlib import Path
 
 from jc_envs import Model
+from jc_envs.chat.structured import LOST_REPLIES
 from jc_envs.chat.verdicts import ask_yes_no
 from jc_envs.evidence.questions import Question
 from jc_envs.prompts import Template
 from jc_envs.usage import metered
 
 __all__ = ["AnswerJudge"]
+
+_HELD_AGAINST_A_POLICY = ("empty_replies", "cut_replies", LOST_REPLIES)
 
 
 class AnswerJudge:
@@ -42,7 +45,7 @@ class AnswerJudge:
         figures: dict[str, float] = {
             name.replace("acting_", "judge_"): count
             for name, count in meter.counts.items()
-            if name not in ("empty_replies", "cut_replies")  # The judge's are not the policy's.
+            if name not in _HELD_AGAINST_A_POLICY
         }
         if verdict is not None:
             figures["judge_score"] = float(verdict)

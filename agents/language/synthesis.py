@@ -8,7 +8,15 @@ from pydantic import field_validator
 from jc_envs import Episode, Model, Task, UsageError
 from jc_envs._util.shortening import without_middle
 from jc_envs.chat.lists import finished_sentences, list_items, says_nothing, worth_keeping
-from jc_envs.chat.structured import Shape, Structure, ask, generate, takes_schema, with_form
+from jc_envs.chat.structured import (
+    LOST_REPLIES,
+    Shape,
+    Structure,
+    ask,
+    generate,
+    takes_schema,
+    with_form,
+)
 from jc_envs.chat.wording import refuses, spoken_part
 from jc_envs.prompts import Template, read_prompt
 from jc_envs.usage import count_event, current_meter
@@ -121,6 +129,7 @@ class LanguageSynthesizer:
             return ""
         if not text:
             count_event(UNUSABLE)
+            count_event(LOST_REPLIES)
         return "" if says_nothing(text) and "\n" not in text else text
 
     def _prompt(

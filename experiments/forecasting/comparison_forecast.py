@@ -7,8 +7,8 @@ from functools import cache
 from jc_envs.agents.forecast import Forecast, Item
 from jc_envs.usage import metered
 
+from ..planning.envs import FALLBACK_STEP_LIMIT, Env
 from ..planning.plan import Plan
-from ..planning.tasks import FALLBACK_STEP_LIMIT, Env
 from .rehearsal import Rehearsal
 from .smallest_gap import smallest_gap
 from .upper_limit import UpperLimit

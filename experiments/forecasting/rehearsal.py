@@ -17,10 +17,10 @@ from jc_envs.usage import PURPOSES, Purpose, metered
 from jc_envs.wrappers import Played
 from jc_envs.wrappers.keeping import KeeperStage
 
+from ..planning.envs import Env
 from ..planning.jobs import Job
 from ..planning.plan import Plan
 from ..planning.policies import PlannedPolicy
-from ..planning.tasks import Env
 from ..running.crashes import Failure, contained
 from ..running.playing import PlayerEnv, demonstrate
 from .stand_ins import LIKELY_SHARE_OF_LIMIT, CountingModel, Prompter, likely_cost

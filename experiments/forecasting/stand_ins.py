@@ -11,9 +11,9 @@ from jc_envs.agents.models import LanguageModel
 from jc_envs.model import Prompt
 from jc_envs.usage import Purpose, count_call
 
+from ..planning.envs import Env
 from ..planning.plan import Plan
 from ..planning.players import built_in_actor
-from ..planning.tasks import Env
 
 LIKELY_SHARE_OF_LIMIT = 0.4
 """How much of its room a model uses for advice, a thought or its thinking."""

@@ -10,10 +10,10 @@ from jc_envs.agents.transcript import trajectory_text
 from jc_envs.task_env import hook
 from jc_envs.wrappers import Played
 
+from ..planning.envs import Env
 from ..planning.jobs import Job, Player
 from ..planning.plan import Plan
 from ..planning.policies import PlannedPolicy
-from ..planning.tasks import Env
 from ..running.playing import PlayerEnv
 from ..running.preflight import CHECKED_TASKS
 from .stand_ins import Prompter

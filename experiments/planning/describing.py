@@ -10,20 +10,20 @@ from pathlib import PurePath
 from typing import Any
 
 from jc_envs import __version__
+from jc_envs._util.keys import MASK, is_a_key
 from jc_envs.agents.models import LanguageModel
 from jc_envs.registry import parts
 from jc_envs.task_digest import digest_of, task_digest
 from jc_envs.task_env import declares, hook
 
 from .description import About, RunSetup
-from .envs import Envs
+from .envs import Env, EnvMaker, Envs
 from .identity import fingerprint, portable
 from .players import Cast
 from .policies import PlannedPolicy
 from .protocols import Play, find_protocol, schedule
 from .samples import Samples
 from .spec import RunSpec
-from .tasks import Env, EnvMaker
 from .trajectories import Imported
 
 _LIBRARIES = ("gymnasium", "numpy", "scipy", "torch", "transformers", "openai")
@@ -153,7 +153,13 @@ def storable_values(spec: RunSpec) -> dict[str, Any]:
             values.pop(key, None)
     for key in _NOT_STORED_OF_THE_MODEL:
         values.get("model", {}).pop(key, None)
-    return dict(json.loads(json.dumps(values, default=str)))
+    return dict(_masked(json.loads(json.dumps(values, default=str))))
+
+
+def _masked(value: Any, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(entry, key) for key, entry in value.items()}
+    return MASK if is_a_key(name, value) else value
 
 
 def named_keys(values: Mapping[str, Any]) -> set[str]:

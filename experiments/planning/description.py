@@ -123,6 +123,7 @@ class PolicyDescription(_Described):
     Attributes:
         memory: The memory's name, as `keeper` and `pruner` are those of its other parts.
         settings: The settings of its memory, or of a user's pruner.
+        keeper_settings: Those of its keeper.
         thoughts: Whether its memory has the actor think before it acts.
         ingests: Whether its memory takes in the env's records.
         training_cost: What the training of its pruner took.
@@ -142,6 +143,7 @@ class PolicyDescription(_Described):
     pruner: str | None = None
     capacity: float | None = None
     settings: dict[str, Any] = {}
+    keeper_settings: dict[str, Any] = {}
     pruning: dict[str, Any] = {}
     thoughts: bool = False
     ingests: bool = False
@@ -227,6 +229,18 @@ class RunDescription(_Described):
 
 
 def comparable(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Two runs' settings, less what one of them never saw: training tasks, or stated weights."""
-    unseen = {"training_tasks", "weights"} - (old.keys() & new.keys())
-    return [{key: value for key, value in side.items() if key not in unseen} for side in (old, new)]
+    """Two runs' settings, less what only one of them knows.
+
+    A run may have had no training tasks, its server may have stated no weights, and an earlier
+    release may have taken no checksum of its data's ``contents``.
+    """
+    sides = _without_unshared(old, new, {"training_tasks", "weights"})
+    data = _without_unshared(old.get("data", {}), new.get("data", {}), {"contents"})
+    return [side | {"data": its_data} for side, its_data in zip(sides, data, strict=True)]
+
+
+def _without_unshared(
+    old: Mapping[str, Any], new: Mapping[str, Any], optional: set[str]
+) -> list[dict[str, Any]]:
+    unshared = optional - (old.keys() & new.keys())
+    return [{key: side[key] for key in side if key not in unshared} for side in (old, new)]

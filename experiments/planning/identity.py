@@ -14,6 +14,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from jc_envs._util.keys import MASK, is_a_key
+
 _PATH_WORDS = ("dir", "path", "file", "folder", "prompts")
 _PLAIN = (str, bytes, int, float, bool, type(None))
 
@@ -27,11 +29,13 @@ def file_hash(*paths: Path) -> str:
 
 
 def portable(value: Any, key: str = "") -> Any:
-    """A setting as JSON without paths: a file is its hash, and code is its fingerprint."""
+    """A setting as JSON without paths or keys: a file is its hash, and code is its fingerprint."""
     if isinstance(value, Mapping):
         return {str(name): portable(item, str(name)) for name, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [portable(item, key) for item in value]
+    if is_a_key(key, value):
+        return MASK
     if isinstance(value, Path) or (isinstance(value, str) and _names_a_path(key, value)):
         path = Path(value).expanduser()
         if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a long text)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
 
-from jc_envs import Actor, Episode
+from jc_envs import Actor, Episode, UsageError, registry
 from jc_envs.agents.models import LanguageModel
 
 from .describing import (
@@ -20,14 +20,13 @@ from .describing import (
     with_run_facts,
 )
 from .description import About, RunDescription, RunSetup, SeedTasks
-from .envs import find_envs, with_implied_settings
+from .envs import EnvMaker, find_envs
 from .jobs import Player
 from .players import choose_cast, open_model
 from .policies import PlannedPolicy, choose_policies
-from .protocols import Stage, schedule, trains_on_tasks
+from .protocols import Stage, find_protocol, schedule, trains_on_tasks
 from .samples import Samples, hold_out, with_demonstrations, with_training
 from .spec import RunSpec
-from .tasks import EnvMaker
 from .trajectories import import_trajectories
 
 
@@ -114,7 +113,7 @@ def make_plan(asked: RunSpec, model: LanguageModel | None = None) -> Plan:
         model: The spec's model, if another plan has opened it. The two then share its limits.
     """
     model = model or open_model(asked)
-    spec = with_implied_settings(asked)
+    spec = _with_implied_settings(asked)
     envs = find_envs(spec)
     with ExitStack() as stack:
         env = training_env = stack.enter_context(closing(envs.scored(spec.eval_split)))
@@ -127,7 +126,7 @@ def make_plan(asked: RunSpec, model: LanguageModel | None = None) -> Plan:
         samples = with_demonstrations(hold_out(env, spec, envs.task_list), training_env)
         memories = [policy.abilities for policy in policies if policy.new_memory]
         if any(trains_on_tasks(samples, spec, memory) for memory in memories):
-            samples = with_training(samples, envs.training, envs.scored)
+            samples = with_training(samples, envs, env)
         imported = None
         if spec.trajectories:
             imported = import_trajectories(spec.trajectories, envs.scored, samples.pool)
@@ -148,3 +147,23 @@ def make_plan(asked: RunSpec, model: LanguageModel | None = None) -> Plan:
         setup=describe_setup(spec, envs, model, cast, samples),
         doubt=run_doubt(spec, envs, model, cast),
     )
+
+
+def _with_implied_settings(spec: RunSpec) -> RunSpec:
+    """Refuse settings that contradict each other, and set those that follow from others."""
+    if "split" in spec.env or "split" in spec.train_env_args:
+        raise UsageError("A comparison chooses the splits itself. To tune, use --eval-split dev.")
+    if (env := registry.envs().get(spec.env_id or "")) and env.compared_as:
+        spec = spec.changed(env_id=env.compared_as)
+    protocol = find_protocol(spec.protocol)
+    if spec.train_env_args and not spec.train_env:
+        spec = spec.changed(train_env=spec.env_id)
+    if spec.train_env and "train_env" not in protocol.reads:
+        raise UsageError("Training in another env is a protocol. Add --protocol transfer.")
+    if not protocol.has_rounds and not spec.train_env:
+        if spec.eval_every:
+            raise UsageError(f"{spec.protocol} has no rounds to evaluate. Drop --eval-every.")
+        spec = spec.changed(rounds=0)
+    if spec.task_list:
+        spec = spec.changed(eval_split="all")
+    return spec

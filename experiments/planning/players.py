@@ -15,10 +15,10 @@ from jc_envs.registry import is_plug_in, load_plug_in, make, name_of, parts
 from jc_envs.task_env import hook
 from jc_envs.wrappers.memory_observation import rough_tokens
 
+from .envs import Env
 from .jobs import Player
 from .policies import PlannedPolicy
 from .spec import RunSpec
-from .tasks import Env
 
 _LIMITS = {"max_calls": "--max-calls", "max_usd": "--max-usd"}
 

@@ -12,6 +12,7 @@ from jc_envs.agents.memories import StoredMemory
 from jc_envs.agents.models import LanguageModel
 from jc_envs.errors import unknown
 from jc_envs.evidence import EvidenceEnv
+from jc_envs.keeping.naming import KeeperChoice
 from jc_envs.pruning import met_tasks, resolve_method, training_cost
 from jc_envs.pruning.learned_selector import LearnedSelector
 from jc_envs.registry import check_settings
@@ -19,12 +20,12 @@ from jc_envs.task_env import declares, hook
 from jc_envs.wrappers.keeping import KeeperStage
 
 from .description import PolicyDescription
+from .envs import Env
 from .identity import portable
 from .memories import NewMemory, forgetting, memory_factory, try_out
 from .policy_text import PolicyPart, labelled, read_parts
 from .protocols import find_protocol
 from .spec import PolicySettings, PruningSettings, RunSpec
-from .tasks import Env
 
 DEFAULT_MEMORIES = ("none", "trajectory", "abstraction", "joint", "anti-persistence")
 """What is compared in an env that declares no policies of its own."""
@@ -141,17 +142,25 @@ def _read_policy(
     policy = PlannedPolicy(label, _describe(written, parts), pruning)
     if memories:
         policy = _with_memory(policy, memories[0], spec, table, model)
+    unclaimed = {} if policy.new_memory else table.settings
     if keepers:
-        policy = _with_keeper(policy, keepers[0], table.capacity or spec.capacity, env, model)
-    elif table.capacity:
-        raise UsageError(f"{label!r} has a capacity, but no keeper. Add one, such as +keep:lru.")
-    if table.settings and not policy.new_memory and not (pruners and pruners[0].is_plug_in):
+        settings = table.keeper
+        if not settings and keepers[0].is_plug_in:
+            settings, unclaimed = unclaimed, {}
+        capacity = table.capacity or spec.capacity
+        policy = _with_keeper(policy, keepers[0], settings, capacity, env, model)
+    elif table.capacity or table.keeper:
         raise UsageError(
-            f"{label!r} has no memory or pruner of your own to take settings. "
+            f"{label!r} has a capacity or settings for a keeper, but no keeper. Add one, such as "
+            "+keep:lru."
+        )
+    if unclaimed and not (pruners and pruners[0].is_plug_in):
+        raise UsageError(
+            f"{label!r} has no memory, and no keeper or pruner of your own, to take settings. "
             f"A built-in pruner's go in [policies.{label}.pruning]."
         )
     if pruners:
-        policy = _with_pruners(policy, pruners, {} if policy.new_memory else table.settings)
+        policy = _with_pruners(policy, pruners, unclaimed)
     return policy
 
 
@@ -214,6 +223,7 @@ def _with_memory(
 def _with_keeper(
     policy: PlannedPolicy,
     part: PolicyPart,
+    settings: Mapping[str, Any],
     capacity: float | None,
     env: Env,
     model: LanguageModel | None,
@@ -225,11 +235,14 @@ def _with_keeper(
             "a share of the stream's tokens such as 0.1, or a number of tokens such as 20000."
         )
     for_keeper = model.synthesis.for_policy(policy.label) if model else None
-    stage = KeeperStage(part.for_workers, capacity, for_keeper)
+    keeper = KeeperChoice.of(part.for_workers).with_settings(settings)
+    stage = KeeperStage(keeper, capacity, for_keeper)
     on_questions = isinstance(env.unwrapped, EvidenceEnv)
     description = policy.description.changed(
         keeper=part.identity, capacity=capacity, keeps_env_records=on_questions
     )
+    if settings:
+        description = description.changed(keeper_settings=portable(settings))
     met = policy.met_tasks | (stage.met_tasks or frozenset())
     policy = replace(policy, description=description, met_tasks=met)
     if on_questions:

@@ -1,6 +1,7 @@
 """Choosing the tasks of a run: those held out, and each seed's demonstrations and rounds."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
@@ -9,12 +10,13 @@ from typing import Any
 
 from jc_envs import UsageError
 from jc_envs._util.seeding import stable_seed
+from jc_envs.task_digest import digest_of, task_digest
 from jc_envs.task_env import declares, hook
 
+from .envs import Env, Envs
 from .jobs import Job
 from .spec import RunSpec
 from .task_lists import TaskList
-from .tasks import Env, EnvMaker
 
 DEFAULT_DEMOS = 12
 
@@ -132,26 +134,53 @@ def with_demonstrations(samples: Samples, training_env: Env) -> Samples:
     return replace(samples, demos=demos)
 
 
-def with_training(samples: Samples, make_training_env: EnvMaker, make_env: EnvMaker) -> Samples:
+def with_training(samples: Samples, envs: Envs, scored_env: Env) -> Samples:
     """Add the training tasks that are not also held out, or a pool of them that all seeds share."""
-    # Another env's ids may look the same, and name other tasks.
-    never = samples.pool if make_training_env.spec.id == make_env.spec.id else frozenset()
-    with closing(make_training_env("train")) as env:
+    with closing(envs.training("train")) as env:
         ids = hook(env, "task_ids")
+        never = _also_held_out(samples, envs, env, scored_env)
         usable = [task for task in ids if task not in never]
         mix = samples.spec.task_mix or _default_mix(env)
         by_type = _by_type(env, usable) if mix == "balanced" else {"": usable}
     if not usable:
         raise UsageError(
-            f"{make_training_env.spec.id} has no training task that is not also held out, so a "
-            "memory has nothing to learn from. Check its data, and give each split ids of its "
-            "own. --eval-split all is for policies that do not train."
+            f"{envs.training.spec.id} has no training task that is not also held out, so a "
+            "memory has nothing to learn from. Check its data, and give each split tasks and ids "
+            "of its own. --eval-split all is for policies that do not train."
         )
     if samples.spec.train_pool:
         chosen = set(balanced_sample(by_type, samples.spec.train_pool, "pool"))
         by_type = {kind: sorted(chosen.intersection(tasks)) for kind, tasks in by_type.items()}
     training = {kind: tasks for kind, tasks in by_type.items() if tasks}
     return replace(samples, training=training, left_out=len(ids) - len(usable))
+
+
+def _also_held_out(samples: Samples, envs: Envs, env: Env, scored_env: Env) -> set[str]:
+    """The training tasks that are held-out ones, by their id or by their question and answer."""
+    makers = envs.training, envs.scored
+    same_ids = envs.training.spec.id == envs.scored.spec.id
+    found = set(samples.pool) if same_ids else set()
+    has_answers = declares(env, "task_answer") and declares(scored_env, "task_answer")
+    if not has_answers or not any(maker.has_users_tasks for maker in makers):
+        return found
+    if envs.training.arguments != envs.scored.arguments:
+        found = set()  # Two files may well number their questions alike.
+    held_out = {_digest(scored_env, task) for task in samples.held_out}
+    answers = {_answer(scored_env, task) for task in samples.held_out}
+    for task in hook(env, "task_ids"):
+        # An answer is quicker to get than a question, which takes a reset.
+        if _answer(env, task) in answers and _digest(env, task) in held_out:
+            found.add(task)
+    return found
+
+
+def _answer(env: Env, task_id: str) -> str:
+    return task_digest("", str(hook(env, "task_answer")(task_id)))
+
+
+def _digest(env: Env, task_id: str) -> str:
+    observation, _ = env.reset(seed=0, options={"task_id": task_id})
+    return digest_of(env, task_id, observation["task"])
 
 
 def balanced_sample(groups: Mapping[str, Collection[str]], count: int, *seed: Any) -> list[str]:
@@ -172,6 +201,11 @@ def _by_type(env: Env, ids: Collection[str]) -> dict[str, list[str]]:
     for task_id in ids:
         groups[task_type(task_id)].append(task_id)
     return dict(groups)
+
+
+def is_training_id(job_id: str) -> bool:
+    """Whether this is the id of the first try at a task of some round, such as ``r2-17``."""
+    return re.fullmatch(r"r\d+-\d+", job_id) is not None
 
 
 def _training_job(name: str, place: int, task: str, seed: int, round: int) -> Job:

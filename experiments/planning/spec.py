@@ -37,7 +37,8 @@ class PolicySettings(Settings):
 
     Attributes:
         spec: The policy, written as for ``-p``. Without it, ``-p`` must give this label.
-        settings: The settings of its memory or, if it has none, of your own pruner.
+        settings: The settings of its memory or, if it has none, of your own keeper or pruner.
+        keeper: The settings of its keeper, where `settings` are another part's.
         memory: Its own values for keys of ``[memory]``.
         pruning: Its own values for keys of ``[pruning]``.
         capacity: Its own capacity, if it has a keeper.
@@ -46,6 +47,7 @@ class PolicySettings(Settings):
     spec: str | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     memory: dict[str, Any] = Field(default_factory=dict)
+    keeper: dict[str, Any] = Field(default_factory=dict)
     pruning: dict[str, Any] = Field(default_factory=dict)
     capacity: float | None = Field(default=None, gt=0)
 

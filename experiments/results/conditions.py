@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..planning.description import About
-from ..planning.tasks import FALLBACK_STEP_LIMIT
+from ..planning.envs import FALLBACK_STEP_LIMIT
 from .model import Summary
 from .wording import counted
 

@@ -23,6 +23,9 @@ _OF_THE_PLAYER = (
     *("actor", "actor_source", "actor_settings", "model", "model_settings"),
     *("weights", "synthesis_model", "memory_budget"),
 )
+_CHANGED_UNSEEN = (
+    "the same episodes ended differently, so your code, your data or the server's weights changed"
+)
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,8 @@ def merge(stores: Sequence[RunStore]) -> tuple[list[PooledRuns], list[str]]:
         settings = store.description.settings()
         if capacity := store.description.about.capacity:
             settings["capacity"] = capacity
-        group = next((g for g in groups if not _changes(g.settings, settings)), None)
+        alike = (group for group in groups if not _changes(group.settings, settings))
+        group = next((g for g in alike if not any(_disagree(store, s) for s in g.stores)), None)
         if group is None:
             groups.append(group := _Group({}, player(store.description.about)))
         group.settings |= settings
@@ -84,7 +88,7 @@ def merge(stores: Sequence[RunStore]) -> tuple[list[PooledRuns], list[str]]:
                 difference = _own_settings(group, columns)
                 benchmarks.append(PooledRuns(name, group.player, title, results, difference))
             if number > 1:
-                changes = "; ".join(_why_apart(columns[0], column))
+                changes = "; ".join(_why_apart(columns[0], column)) or _CHANGED_UNSEEN
                 notes.append(f"{name} is not comparable with {env} [1]. From [1] to it, {changes}.")
     return benchmarks, [*notes, *labels.notes()]
 
@@ -103,6 +107,23 @@ def by_capacity(benchmarks: Sequence[PooledRuns]) -> list[list[PooledRuns]]:
                 sets.append(found := [])
             found.append(benchmark)
     return [each for each in sets if len(each) > 1]
+
+
+def _disagree(first: RunStore, second: RunStore) -> bool:
+    """Whether a user's code or a server's weights changed between two runs with equal settings.
+
+    That shows where the same policy, seed and task ended differently.
+    """
+    for label, policy in first.description.policies.items():
+        other = second.description.policies.get(label)
+        if other is None or other.identity() != policy.identity():
+            continue
+        if first.description.doubt or second.description.doubt or policy.doubt:
+            scores = {(row.seed, row.id): row.score for row in first.rows(label, "test")}
+            rows = second.rows(label, "test")
+            if any(scores.get((row.seed, row.id), row.score) != row.score for row in rows):
+                return True
+    return False
 
 
 def _columns(groups: Sequence[_Group]) -> dict[str, list[list[_Group]]]:
@@ -151,7 +172,8 @@ def _why_apart(first: list[_Group], second: list[_Group]) -> list[str]:
     for old, new in pairs:
         if old.player == new.player:
             return _changes(old.settings, new.settings)
-    return next(filter(None, (_changes(old.of_the_task, new.of_the_task) for old, new in pairs)))
+    changes = (_changes(old.of_the_task, new.of_the_task) for old, new in pairs)
+    return next(filter(None, changes), [])
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

@@ -108,6 +108,9 @@ class PolicyResult(Means):
         unranked: Why its figures cannot be compared with the others', or None.
         bound: Whether it knows the answer, and so only shows what is possible.
         one_build: Whether every seed starts from one memory that was built before the run.
+        memory_error: What its memory raised outside an episode, if that ended a seed early.
+        training_writing_calls: The calls that its memories made in training, over all seeds.
+        training_missing: How many of its training episodes have no outcome.
     """
 
     memory: str | None
@@ -120,6 +123,9 @@ class PolicyResult(Means):
     reconstructed: list[str] = Field(default=[], exclude=True)
     errors: int
     missing: int
+    memory_error: str | None = Field(default=None, exclude=True)
+    training_writing_calls: int = Field(default=0, exclude=True)
+    training_missing: int = Field(default=0, exclude=True)
     learned_held_out: int = 0
     success_ci: Interval | None = None
     score_ci: Interval | None = None
@@ -190,6 +196,13 @@ class PolicyResult(Means):
         if self.prompt_tokens is None or self.reply_tokens is None:
             return None
         return self.prompt_tokens + self.reply_tokens
+
+    @property
+    def writing_calls(self) -> int:
+        """All calls that its memory or keeper made, in training and on the held-out tasks."""
+        besides_acting = (self.model_calls or 0) - (self.acting_calls or 0)
+        per_task = besides_acting - (self.selection_calls or 0)
+        return round(per_task * self.episodes) + self.training_writing_calls
 
     def times(self, event: str) -> int:
         """How often an event was counted, in training and on the held-out tasks."""

@@ -25,6 +25,7 @@ _EVENTS = {
     "cut_synthesis_prompts": "synthesis prompts shortened to fit the context",
     "wrong_verdicts": "outcomes that the memory judged wrongly",
     "unread_verdicts": "outcomes on which the memory's judge gave no verdict",
+    "lost_replies": "replies to the memory that were empty or ended at our token limit",
     "unread_replies": "replies that could not be read",
     "unparsed_actions": "replies with no action",
     "unparsed_judgements": "answers on which the judge gave no verdict",
@@ -80,9 +81,9 @@ def _warnings(policy: PolicyResult) -> Iterator[str]:
             f"{share:.1%} of the model's replies held no action that could be read. They count as "
             "the model's mistakes. Read some in the report."
         )
-    written = policy.learning_calls_per_seed * len(policy.by_seed)
-    written += (policy.synthesis_calls or 0) * policy.episodes
-    if (unusable := policy.times("unusable_synthesis_replies")) > MOST_UNREAD * written:
+    if (
+        unusable := policy.times("unusable_synthesis_replies")
+    ) > MOST_UNREAD * policy.writing_calls:
         yield f"the memory could read nothing in {unusable:,} of the model's replies to it."
     if failed := policy.events.get("policy_errors"):
         yield (

@@ -10,6 +10,8 @@ import numpy as np
 from jc_envs.usage import PURPOSES
 
 from ..planning.description import About
+from ..planning.samples import is_training_id
+from ..running.kept_memory import REQUIRED_STEPS
 from ..running.store import EpisodeRow
 from .comparisons import COMPARED, QUALITIES, interval
 from .model import (
@@ -117,11 +119,21 @@ class PolicyEpisodes:
         fields |= self._training(priced=fields["usd"] is not None) | self._learning_curves()
         if self._remembers:
             fields["memory_facts"] = self._memory_facts()
-        return PolicyResult(errors=len(self.crashes), **fields)
+        return PolicyResult(**self._errors(), **fields)
 
     @property
     def _remembers(self) -> bool:
         return self._policy.memory not in (None, "none")
+
+    def _errors(self) -> Fields:
+        played = {(outcome.first.seed, outcome.first.id) for outcome in self.phases["train"]}
+        in_training = [(crash.seed, crash.id) for crash in self.crashes if is_training_id(crash.id)]
+        of_memory = (crash.message for crash in self.crashes if crash.id in REQUIRED_STEPS)
+        return {
+            "errors": len(self.crashes),
+            "memory_error": next(of_memory, None),
+            "training_missing": len(set(in_training) - played),
+        }
 
     def _description_fields(self) -> Fields:
         policy = self._policy
@@ -236,6 +248,9 @@ class PolicyEpisodes:
             "training_tokens_per_seed": token_total(tokens, "prompt", "reply"),
             "learning_tokens_per_seed": token_total(learning_tokens, "prompt", "reply"),
             "training_usd_per_seed": dollars(tokens, priced=priced),
+            "training_writing_calls": round(
+                summed.get("synthesis_calls", 0) + summed.get("learning_calls", 0)
+            ),
             "training_tokens": tokens,
             "training_events": {name: int(times) for name, times in unnamed(summed).items()},
         }

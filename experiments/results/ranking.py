@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jc_envs.chat.structured import LOST_REPLIES
+
 from ..planning.description import About
 from .model import PolicyResult, Summary
 from .outcomes import Values
@@ -48,6 +50,17 @@ def _reasons(policy: PolicyResult, about: About) -> Iterator[str]:
             f"missing, with {counted(policy.errors, 'error')}, and at most {about.max_missing:.0%} "
             "may be. Go on with the run to play them."
         )
+    if policy.memory_error and policy.missing:
+        yield (
+            f"Its memory raised an error while it learned ({policy.memory_error:.120}), and so "
+            "played no further tasks. Mend that, and go on with the run."
+        )
+    trained = policy.training_missing + sum(each.episodes for each in policy.rounds)
+    if policy.training_missing > about.max_missing * trained:
+        yield (
+            f"{policy.training_missing:,} of its {trained:,} training episodes are missing, so its "
+            "memory learned less than it should. Mend their errors, and go on with the run."
+        )
     if policy.learned_held_out:
         yield (
             f"It had met {policy.learned_held_out:,} of the {about.eval_tasks:,} held-out tasks "
@@ -64,22 +77,34 @@ def _reasons(policy: PolicyResult, about: About) -> Iterator[str]:
             "what the policy chose. Use a larger context, or show less with --memory-budget or a "
             "pruner."
         )
-    if cut := policy.times("prompts_cut_by_server"):
-        yield f"The server cut {cut:,} of its prompts. Give the server a larger context."
-    yield from _without_answers(policy)
+    if without_answers := _without_answers(policy):
+        yield without_answers
+    if (lost := policy.times(LOST_REPLIES)) > MOST_WITHOUT_ANSWER * policy.writing_calls:
+        yield (
+            f"{lost:,} of the {policy.writing_calls:,} replies that the model wrote for its memory "
+            "or keeper were lost, because they were empty or ended at our own token limit. Check "
+            "the model's server, or raise synthesis_tokens or the memory's reply_tokens."
+        )
 
 
-def _without_answers(policy: PolicyResult) -> Iterator[str]:
-    events = policy.events
+def _without_answers(policy: PolicyResult) -> str | None:
+    """A memory that learned from empty answers is no better measured than one that gave them."""
+    calls = round((policy.model_calls or 0) * policy.episodes)
+    training_calls = round(policy.training_calls_per_seed * len(policy.by_seed))
+    return _too_many_lost("answers", policy.events, calls) or _too_many_lost(
+        "answers in training", policy.training_events, training_calls
+    )
+
+
+def _too_many_lost(what: str, events: Mapping[str, int], calls: int) -> str | None:
     if answers := events.get("answers"):
         empty = events.get("empty_answers", 0) / answers
         at_limit = events.get("answers_at_limit", 0) / answers
     else:
         # A user's actor or agent counts no answers, and sets its own limit on a reply.
-        calls = round((policy.model_calls or 0) * policy.episodes)
         empty, at_limit = events.get("empty_replies", 0) / max(calls, 1), 0.0
     if round(empty + at_limit, 10) <= MOST_WITHOUT_ANSWER:
-        return
+        return None
     faults, remedies = [], []
     if empty:
         faults.append(f"{empty:.0%} were empty")
@@ -87,7 +112,7 @@ def _without_answers(policy: PolicyResult) -> Iterator[str]:
     if at_limit:
         faults.append(f"{at_limit:.0%} ended at our own token limit")
         remedies.append("raise that limit in the actor's settings")
-    yield f"Of its answers, {listed(faults)}. {listed(remedies).capitalize()}."
+    return f"Of its {what}, {listed(faults)}. {listed(remedies).capitalize()}."
 
 
 def shared_means(tables: Mapping[str, Values], missing: Mapping[str, Values]) -> dict[str, float]:

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
-from unittest import mock
 
 import cloudpickle
 import psutil
@@ -124,9 +123,6 @@ def start_executor(plan: Plan, run_id: str | None) -> Iterator[Executor]:
     served = bool(plan.model and plan.model.concurrent)
     with closing(worker), thread_pool(workers) as threads:
 
-        def here(method: Callable[..., Any], *arguments: Any) -> Future[Any]:
-            return _at_once(method, worker, *arguments)
-
         def in_a_thread(method: Callable[..., Any], *arguments: Any) -> Future[Any]:
             return threads.submit(method, worker, *arguments)
 
@@ -135,7 +131,7 @@ def start_executor(plan: Plan, run_id: str | None) -> Iterator[Executor]:
             with _ray(worker, workers, plan.spec.ray_address) as submit:
                 yield Executor(worker, submit, nearby, remote=True)
         elif name == "auto" and workers == 1:
-            yield Executor(worker, here, parallel=False)
+            yield Executor(worker, worker.do_now, parallel=False)
         elif name == "threads" or (name == "auto" and served):
             yield Executor(worker, in_a_thread, nearby)
         else:
@@ -167,6 +163,8 @@ def _processes(worker: Worker, count: int) -> Iterator[Start]:
 
 @contextmanager
 def _ray(worker: Worker, count: int, address: str | None) -> Iterator[Start]:
+    from .private_ray import private_ray
+
     address = address or os.environ.get("RAY_ADDRESS")
     handler = signal.getsignal(signal.SIGTERM)
     with nullcontext() if address else private_ray():
@@ -187,20 +185,6 @@ def _ray(worker: Worker, count: int, address: str | None) -> Iterator[Start]:
     finally:
         if ours:
             ray.shutdown()
-
-
-@contextmanager
-def private_ray() -> Iterator[None]:
-    """A Ray cluster that is started inside keeps to loopback, and contacts nobody.
-
-    Even with the dashboard and usage statistics off, Ray's API server asks the cloud's metadata
-    address and reports home. Nothing here needs that server, and Ray has no switch for it.
-    """
-    loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-    with mock.patch.dict(os.environ, loopback):
-        node = require("ray._private.node", "ray").Node
-        with mock.patch.object(node, "start_api_server"):
-            yield
 
 
 def _pickled(worker: Worker) -> bytes:

@@ -20,6 +20,9 @@ from .run import LiveRun
 
 Result = TypeVar("Result")
 
+REQUIRED_STEPS = ("memory", "learn", "log_outcomes", "ingest", "corpus")
+"""The steps that a memory cannot go on without. An error in one is stored under the step's name."""
+
 
 def memory_file(folder: Path, label: str, seed: int) -> Path:
     """Where a run saves one memory. A label that is no plain file name gets a hash beside it."""

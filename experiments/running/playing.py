@@ -14,8 +14,8 @@ from jc_envs.usage import count_event, metered
 from jc_envs.wrappers import JointCorePruning, MemoryObservation, Played, play_episode
 from jc_envs.wrappers.episode import OpenEpisode
 
+from ..planning.envs import Env
 from ..planning.jobs import Job, Player
-from ..planning.tasks import Env
 from .crashes import OTHER_TASK, Blamed, BroughtRecall, CrashError, Failure, PolicyError, failure_of
 from .transcript import Transcript
 

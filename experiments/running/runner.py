@@ -17,8 +17,7 @@ from ..planning.plan import Plan
 from ..planning.policies import PlannedPolicy
 from ..planning.protocols import Play
 from .executors import start_executor
-from .going_on import check_earlier_release, check_resume, join_run
-from .preflight import check_model
+from .preflight import check_earlier_release, check_model, check_resume, join_run
 from .run import LiveRun
 from .store import RunStore
 from .stream import PolicyStream

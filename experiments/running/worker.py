@@ -3,14 +3,15 @@
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from jc_envs import Memory, Observation, Origin, Record
 from jc_envs.usage import metered, take_unassigned
 
+from ..planning.envs import Env, EnvMaker
 from ..planning.jobs import Job, Player
-from ..planning.tasks import Env, EnvMaker
 from .crashes import OTHER_TASK, Failure, contained
 from .playing import PlayerEnv, corpus_for, demonstrate
 from .transcript import Transcript
@@ -77,22 +78,30 @@ class Worker:
         return Worker, (self._make_env, self._make_training_env, self._players, self._run_id)
 
     def open(self, jobs: Sequence[Job]) -> list[Opening | Failure]:
-        return [self._contained(job.split, self._open, job) for job in jobs]
+        return self._for_each(jobs, self._open)
 
     def demonstrate(self, jobs: Sequence[Job]) -> list[Transcript | Failure | None]:
-        return [self._contained(job.split, self._demonstrate, job) for job in jobs]
+        return self._for_each(jobs, self._demonstrate)
 
     def play(
         self, policy: str, jobs: Sequence[Job], memory: Memory | None = None
     ) -> list[Finished | Failure]:
         """Play the jobs. Each brings what was recalled for it, unless a `memory` is given."""
-        return [self._contained(job.split, self._play, policy, job, memory) for job in jobs]
+        return self._for_each(jobs, self._play, policy, memory)
 
     def corpus(self, policy: str, split: str, name: str, seed: int) -> Sequence[Record] | Failure:
         """The records that a policy's memory is to take in."""
         player = self._players[policy]
         with metered("learning", repetition=f"{seed}:0", policy=policy, run=self._run_id):
-            return self._contained(split, lambda: corpus_for(self._env(split), player, name))
+            result = contained(lambda: corpus_for(self._env(split), player, name))
+        self._discard_after_crash(split, result)
+        return result
+
+    def do_now(self, method: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        """Run one of these methods in the caller's thread, and answer as a pool would."""
+        future: Future[Result] = Future()
+        future.set_result(method(self, *arguments))
+        return future
 
     def stop(self) -> None:
         """Make the episodes under way raise `Abandoned` before their next decision."""
@@ -107,12 +116,19 @@ class Worker:
         for key in list(self._envs):
             contained(self._discard, key)
 
-    def _contained(self, split: str, work: Callable[..., Result], *given: Any) -> Result | Failure:
-        result = contained(work, *given)
+    def _for_each(
+        self, jobs: Sequence[Job], work: Callable[..., Result], *arguments: Any
+    ) -> list[Result | Failure]:
+        results: list[Result | Failure] = []
+        for job in jobs:
+            results.append(contained(work, job, *arguments))
+            self._discard_after_crash(job.split, results[-1])
+        return results
+
+    def _discard_after_crash(self, split: str, result: object) -> None:
+        """The crash may have left the env broken."""
         if isinstance(result, Failure) and result != OTHER_TASK:
-            # The crash may have left the env broken.
             contained(self._discard, (threading.get_ident(), split))
-        return result
 
     def _env(self, split: str) -> Env:
         self.check()
@@ -130,7 +146,7 @@ class Worker:
     def _demonstrate(self, job: Job) -> Transcript | None:
         return demonstrate(self._env(job.split), job)
 
-    def _play(self, policy: str, job: Job, memory: Memory | None) -> Finished:
+    def _play(self, job: Job, policy: str, memory: Memory | None) -> Finished:
         started = time.perf_counter()
         env, player = self._env(job.split), self._players[policy].in_split(job.split)
         # One that holds a memory is not kept, since that memory belongs to one seed.

@@ -177,17 +177,19 @@ class ALFWorldEnv(TaskEnv):
             return None
 
     def data_identity(self) -> Mapping[str, str]:
-        """The grammar, and a digest of each game's id, size and end and each split's first game."""
-        digest = hashlib.sha256()
+        """The grammar, a digest that names the set of games, and a checksum of all their bytes."""
+        digest, contents = hashlib.sha256(), 0
         grammars = set()
         for found in filter(None, map(self._games, SPLITS)):
             first = games.read_game(self._root, next(iter(found)))
             grammars.add(grammar_name(first))
             digest.update(ascii((found, first.domain, first.grammar, first.problem)).encode())
+            contents = games.checksum(self._root, found, contents)
         return {
             "grammar": " and ".join(sorted(grammars)),
             "games": ", ".join(f"{len(self._games(split))} {split}" for split in SPLITS),
             "digest": digest.hexdigest()[:16],
+            "contents": f"{contents:08x}",
         }
 
     def close(self) -> None:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -97,6 +97,13 @@ def scan(root: Path, split: str) -> Iterator[tuple[str, int]]:
             marked = _MARKED_SOLVABLE.match(tail, max(tail.rfind(b'"solvable"'), 0))
             if marked or read_game(root, task_id).solvable:
                 yield task_id, zlib.crc32(tail, size)
+
+
+def checksum(root: Path, task_ids: Iterable[str], start: int = 0) -> int:
+    """A CRC of the games' whole files. A hash would take several times as long on their 300 MB."""
+    for task_id in task_ids:
+        start = zlib.crc32((root / task_id / GAME_FILE).read_bytes(), start)
+    return start
 
 
 def _subfolders(folder: str) -> list[str]:

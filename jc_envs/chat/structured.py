@@ -14,6 +14,9 @@ from ..usage import count_event, current_meter, metered
 from .lists import says_nothing
 from .wording import refuses, spoken_part
 
+LOST_REPLIES = "lost_replies"
+"""The event of a reply that gave nothing because it was empty or ended at our token limit."""
+
 _MOST_JSON_STARTS = 50
 _JSON_START = re.compile(r"""\{\s*(?:["']|\w+\s*:)|^\s*\[\s*["'{\]]""", re.MULTILINE)
 _LINE_OF_JSON = re.compile(r"""^\s*(?:\{\s*(?:["']|\w+\s*:|$)|\[\s*(?:["{]|$))""", re.MULTILINE)
@@ -96,6 +99,8 @@ def ask(
     found = read_reply(reply, shape, cut=cut)
     if found is None:
         count_event(event)
+        if cut or not reply.strip():
+            count_event(LOST_REPLIES)
     return found
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -20,6 +20,8 @@ from pydantic import (
 
 from .._util.words import has_unspaced
 from ..errors import UsageError, unknown
+from ..task_digest import task_digest
+from ..task_env import SPLITS
 from .env import Categories, EvidenceEnv, Folder
 from .questions import Passages, Question, split_of
 from .rows import read_rows
@@ -75,6 +77,9 @@ class QuestionsEnv(EvidenceEnv):
     Other keys are ignored. In a table, write a list as ``["one", "two"]``. The score is the best
     `answer_f1` over the accepted answers.
 
+    A question that stands in several splits with the same answer is used only in the one that is
+    held out the most, so that nothing learns a test question.
+
     Args:
         path: The file, in UTF-8.
     """
@@ -89,6 +94,18 @@ class QuestionsEnv(EvidenceEnv):
         render_mode: str | None = None,
     ) -> None:
         super().__init__(path, categories, split, render_mode)
+
+    def list_tasks(self, split: str) -> Iterable[str]:
+        held_out_more = SPLITS[SPLITS.index(split) + 1 :]
+        taken = {self._digest(q) for q in self.questions.values() if q.split in held_out_more}
+        in_split = (q for q in self.questions.values() if q.split == split)
+        return [question.id for question in in_split if self._digest(question) not in taken]
+
+    def list_all_tasks(self) -> Iterable[str]:
+        return self.questions
+
+    def _digest(self, question: Question) -> str:
+        return task_digest(question.text, self.task_answer(question.id))
 
     def _load(self, data_dir: Folder) -> tuple[Mapping[str, Question], str]:
         if data_dir is None:

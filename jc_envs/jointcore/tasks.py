@@ -203,7 +203,8 @@ def _weights(
         weights += [(1 + int(chance() * 12), 0.02 + 0.7 * chance()) for _ in range(total - support)]
     else:
         normal = NormalDist(-1).inv_cdf
-        scores = [normal(chance() or 0.5) + separation * (i < support) for i in range(total)]
+        means = [separation if place < support else 0 for place in range(total)]
+        scores = [normal(chance() or 0.5) + mean for mean in means]
         weights = [(1 + int(chance() * 12), 1 / (1 + math.exp(-score))) for score in scores]
     if family == "proxy":
         highest = max(relevance for _, relevance in weights)

@@ -1,7 +1,8 @@
 """What a keeper is, and how a user's own function becomes one."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -35,8 +36,8 @@ class Keeper:
 class FunctionKeeper(Keeper):
     """A user's ``function(record, store)``, which returns a priority or what to evict."""
 
-    def __init__(self, function: Callable[[Record, "BoundedStore"], Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], settings: Mapping[str, Any] = {}) -> None:
+        self._function = partial(function, **settings)
         self._name = name_of(function)
 
     def decide(self, record: Record, store: "BoundedStore") -> list[Record]:

@@ -1,7 +1,8 @@
 """From the name of a keeper to the keeper."""
 
 import inspect
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,11 +24,13 @@ class KeeperChoice:
         source: The keeper's class, or a user's function.
         part: Its entry in the registry, if it is built in.
         policy: Its weights, if it is a trained one.
+        settings: Further keyword arguments for its class or function.
     """
 
     source: Any
     part: registry.Part | None = None
     policy: Policy | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     @classmethod
     def of(cls, keeper: Any) -> "KeeperChoice":
@@ -49,6 +52,12 @@ class KeeperChoice:
             return cls.of(Path(keeper))
         raise unknown("keeper", keeper, [*built_in, "FILE.zip", "py:MODULE.FUNCTION"])
 
+    def with_settings(self, settings: Mapping[str, Any]) -> "KeeperChoice":
+        if settings and self.policy is not None:
+            raise UsageError("A trained keeper takes no settings. Remove them.")
+        registry.check_settings(self.source, settings, ("record", "store", "seed", "model"))
+        return replace(self, settings=dict(settings))
+
     @property
     def is_own_code(self) -> bool:
         return self.part is None and self.policy is None
@@ -62,8 +71,8 @@ class KeeperChoice:
         if self.policy is not None:
             return TrainedKeeper(self.policy)
         if not inspect.isclass(self.source):
-            return FunctionKeeper(self.source)
-        made = registry.call_with(self.source, {}, supplies)
+            return FunctionKeeper(self.source, self.settings)
+        made = registry.call_with(self.source, self.settings, supplies)
         return made if isinstance(made, Keeper) else FunctionKeeper(made)
 
 

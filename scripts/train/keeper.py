@@ -42,7 +42,7 @@ def command(
 ) -> None:
     """Learn which records to keep when the store is full."""
     from jc_envs.agents.training.keeper import train_keeper
-    from jc_envs.experiments.planning.tasks import EnvMaker
+    from jc_envs.experiments.planning.envs import EnvMaker
 
     make_env = EnvMaker.find(env, parse_env_args(env_arg))
     was_there = out.expanduser().exists()

@@ -33,7 +33,7 @@ def command(
     from jc_envs.agents.model_free.overlap_reader import OverlapReader
     from jc_envs.agents.models import load_model
     from jc_envs.evidence import EvidenceEnv
-    from jc_envs.experiments.planning.tasks import EnvMaker
+    from jc_envs.experiments.planning.envs import EnvMaker
 
     spec = flags.read_spec(ctx)
     tasks = EnvMaker.find(env, spec.env)("train")

@@ -1,9 +1,12 @@
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 from alfworld_games import write_games
 
+from jc_envs.experiments.running.store import open_run
 from jc_envs.registry import envs
 
 
@@ -67,3 +70,39 @@ def test_reproduce_memories_gives_the_calls_to_expect_and_keeps_within_them(cli,
 def test_bad_input_gives_a_message_and_leaves_nothing_behind(cli, tmp_path, arguments, said):
     assert said in cli(*arguments.split(), code=1).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_the_overview_imports_no_subcommand():
+    code = (
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules));"
+        "from jc_envs.scripts.main import main; main()"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, "--help"], text=True)
+    assert "Compare memory policies" in printed and "jc_envs.scripts.main" in printed
+    assert "jc_envs.agents" not in printed and "jc_envs.experiments" not in printed
+
+
+LOCKED = """
+import gymnasium as gym
+from jc_envs.hidden_rule import HiddenRuleEnv
+
+def locked(split, api_key, broken=False):
+    if broken:
+        raise RuntimeError(f"401 for https://example.invalid/?key={api_key}")
+    return HiddenRuleEnv(split=split)
+
+gym.register("Locked-v0", locked, max_episode_steps=1)
+"""
+
+
+def test_a_key_in_an_envs_arguments_or_in_its_error_is_shown_nowhere(program, tmp_path):
+    (tmp_path / "locked.py").write_text(LOCKED)
+    command = [program, "compare", "locked:Locked-v0", "-pnone", "--eval-tasks=2", "--seeds=1"]
+    command += ["--out=run", "--env-arg=api_key=made-up-words"]
+    for more, code in (([], 0), (["--env-arg=broken=true"], 1)):
+        done = subprocess.run([*command, *more], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == code and "[key]" in done.stdout + done.stderr
+        assert "made-up-words" not in done.stdout + done.stderr
+    with open_run(tmp_path / "run") as store:
+        assert "made-up-words" not in json.dumps(store.description.to_json())
+    assert "made-up-words" not in (tmp_path / "run" / "report.html").read_text("utf-8")

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from jc_envs import UsageError
 from jc_envs.errors import unknown
 from jc_envs.task_env import hook
-
-from ..tasks import Env
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.json"))}
 
@@ -35,7 +34,7 @@ class TaskList(BaseModel):
         by_type = self.max_steps if isinstance(self.max_steps, dict) else {}
         return {id: by_type[task_type(id)] for id in ids if task_type(id) in by_type}
 
-    def checked_ids(self, env: Env) -> list[str]:
+    def checked_ids(self, env: gym.Env[Any, Any]) -> list[str]:
         known = hook(env, "task_ids")
         if strays := sorted(set(self.task_ids) - set(known)):
             raise UsageError(

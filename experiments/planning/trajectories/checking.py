@@ -17,7 +17,7 @@ from jc_envs.chat.placements import has_placements
 from jc_envs.task_env import hook
 from jc_envs.wrappers.episode import play_episode
 
-from ..tasks import Env, EnvMaker
+from ..envs import Env, EnvMaker
 from .formats import read_trajectories
 
 MOST_SEARCHED = 20_000

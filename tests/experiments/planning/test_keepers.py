@@ -5,6 +5,7 @@ import pytest
 
 from jc_envs import UsageError
 from jc_envs.experiments import compare, explain
+from jc_envs.keeping import Keeper
 
 run = functools.partial(compare, eval_tasks=20, seeds=1, progress=False)
 STREAM = "JointCore-Stream-v0"
@@ -77,3 +78,34 @@ def test_a_users_keeper_is_known_by_its_arguments_and_needs_resume(tmp_path):
     assert row["keeper"].startswith("py:shortest") and row["errors"] == 0
     with pytest.raises(UsageError, match=r"your keeper py:shortest.*--resume"):
         again(eval_tasks=3)
+
+
+def by_size(record, store, sign=0):
+    return sign * record.cost
+
+
+class BySize(Keeper):
+    def __init__(self, sign=0):
+        self.sign = sign
+
+    def priority(self, record, store):
+        return by_size(record, store, self.sign)
+
+
+@pytest.mark.parametrize("table", ["settings", "keeper"])
+@pytest.mark.parametrize("keeper", [by_size, BySize])
+def test_a_users_keeper_takes_settings_like_any_other_part(keeper, table):
+    policies = {"long": keeper, "plain": keeper, "longest": "keep:longest", "fifo": "keep:fifo"}
+    config = {"policies": {"long": {table: {"sign": 1}}}}
+    rows = run(STREAM, policies, capacity=0.2, eval_tasks=4, config=config)
+    long, plain, longest, fifo = (row["memory_cost"] for row in rows)
+    assert long == longest != plain == fifo
+    with pytest.raises(UsageError, match="Did you mean 'sign'"):
+        run(STREAM, policies, capacity=0.2, config={"policies": {"long": {table: {"sing": 1}}}})
+
+
+def test_a_keepers_settings_can_be_swept_beside_a_memory():
+    sizes = {"capacity": 400, "rounds": 0, "eval_tasks": 4}
+    sweep = {"policies.mine.keeper.sign": [-1, 1]}
+    [row] = run("HiddenRule-v0", {"mine": ("trajectory", BySize)}, sweep=sweep, **sizes)
+    assert row["memory_facts"]["figures"]["forgotten_items"] > 0

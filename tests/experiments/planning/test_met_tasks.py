@@ -5,6 +5,7 @@ import json
 from contextlib import closing
 
 import gymnasium as gym
+import lab
 import pytest
 
 from jc_envs.agents import load_memory, train_scorer
@@ -87,3 +88,49 @@ def test_one_saved_file_is_one_build_however_many_seeds_play_it(tmp_path):
     run("HiddenRule-v0", policies, eval_tasks=30, seeds=3, out=tmp_path / "second")
     summary = json.loads((tmp_path / "second" / "summary.json").read_text())
     assert {comparison["p"] for comparison in summary["comparisons"]} == {None}
+
+
+def learned_by_a_memory(*arguments, **settings):
+    """The texts of all tasks that a memory learns from, given more than enough training."""
+    learned = set()
+
+    class Listener(lab.Notes):
+        def learn(self, episodes):
+            learned.update(episode.task for episode in episodes)
+
+    settings |= {"demos": 30, "rounds": 1, "actor": lambda observation, history, seed: "red"}
+    run(*arguments, {"mine": Listener}, **settings)
+    return learned
+
+
+def test_a_test_question_that_the_train_split_repeats_is_not_learned(tmp_path):
+    rows = [
+        {"text": "Nothing useful."},
+        {"question": "Who keeps the keys?", "answer": "Ann", "split": "test"},
+        {"question": "who keeps  the keys?", "answer": "ann.", "split": "train"},
+        {"question": "Who keeps the books?", "answer": "Ann", "split": "train"},
+    ]
+    (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert learned_by_a_memory(str(tmp_path / "q.jsonl")) == {"Who keeps the books?"}
+    [row] = run(str(tmp_path / "q.jsonl"), ["full"], eval_split="all")
+    assert row["episodes"] == 3
+
+
+@pytest.mark.parametrize(("answer", "boxes"), [("word", range(6, 12)), ("other", range(3, 12))])
+def test_another_files_questions_are_left_out_by_content_and_not_by_id(tmp_path, answer, boxes):
+    scored = write_questions(tmp_path / "scored.jsonl", "q", held_out=range(6))
+    training = write_questions(tmp_path / "training.jsonl", "q", range(3), answer)
+    learned = learned_by_a_memory(scored, protocol="transfer", train_env=training)
+    assert learned == {f"What is the code of box{number}?" for number in boxes}
+
+
+def test_a_users_env_that_knows_its_answers_repeats_no_held_out_task():
+    class Repeats(lab.Doors):
+        def start(self, task_id):
+            return f"Let in the guest {task_id[-2:]}", super().start(task_id)[1]
+
+        def task_answer(self, task_id):
+            return self.demonstrate(task_id)[0]
+
+    gym.register("Repeats-v0", entry_point=Repeats, max_episode_steps=3)
+    assert learned_by_a_memory("Repeats-v0") == {f"Let in the guest {n}" for n in range(12, 30)}

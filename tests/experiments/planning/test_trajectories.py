@@ -8,7 +8,7 @@ from webshop_catalog import write_catalog
 
 from jc_envs import UsageError
 from jc_envs.experiments import compare
-from jc_envs.experiments.planning.tasks import EnvMaker
+from jc_envs.experiments.planning.envs import EnvMaker
 from jc_envs.experiments.planning.trajectories import import_trajectories
 from jc_envs.experiments.planning.trajectories.formats import read_trajectories
 

@@ -7,9 +7,10 @@ import re
 
 import lab
 import pytest
+from mock_server import Answer, MockServer
 from report_runs import doors, knowing, obedient, stored
 
-from jc_envs.experiments import tabulate_runs
+from jc_envs.experiments import compare, tabulate_runs
 from jc_envs.usage import count_call, count_event
 
 SIZES = {"actor": obedient, "rounds": 0, "seeds": 3}
@@ -34,7 +35,6 @@ def counting(tasks, **events):
     [
         (1, {"dropped_records": 2}, "6 records did not fit the model's context"),
         (1, {"cut_records": 1}, "3 records did not fit"),
-        (1, {"prompts_cut_by_server": 1}, "The server cut 3 of its prompts"),
         (2, {"empty_answers": 1}, "17% were empty"),
         (2, {"answers_at_limit": 1}, "17% ended at our own token limit"),
         (1, {"empty_answers": 1, "answers_at_limit": 1}, "8% were empty and 8% ended"),
@@ -128,3 +128,72 @@ def test_the_tokens_of_a_users_own_client_are_unknown_and_not_zero(tmp_path):
         assert {row["prompt_tokens"] for row in csv.DictReader(file)} == {""}
     [known] = doors(["none"], actor=counted, seeds=1)
     assert (known["prompt_tokens"], known["reply_tokens"]) == (10, 2)
+
+
+def test_a_memory_that_raises_while_it_learns_cannot_skip_the_last_tasks():
+    class Tires(lab.Notes):
+        learned = 0
+
+        def learn(self, episodes):
+            self.learned += len(episodes)
+            if self.learned == 11:
+                raise KeyError("full")
+            super().learn(episodes)
+
+    [row] = doors({"tires": Tires}, protocol="online", demos=0, seeds=1, rounds=0)
+    assert (row["episodes"], row["missing"]) == (11, 1)
+    assert "raised an error while it learned (KeyError: 'full')" in row["unranked"]
+
+
+@pytest.mark.parametrize(("lost", "ranked"), [(3, True), (4, False)])
+def test_a_memory_that_lacks_its_training_is_not_ranked(tmp_path, monkeypatch, lost, ranked):
+    monkeypatch.setenv("LAB_FAULTS", str(tmp_path))
+    for number in range(lost):
+        (tmp_path / f"train-{number:02}").touch()
+    [row] = doors({"notes": lab.Notes}, demos=0, rounds=1, train_tasks=30, seeds=1)
+    assert (row["missing"], row["errors"], row["unranked"] is None) == (0, lost, ranked)
+
+
+@pytest.mark.parametrize("policy", ["abstraction", "anti-persistence:imitation"])
+@pytest.mark.parametrize(
+    ("written", "ranked"),
+    [
+        ("", False),
+        (Answer("- Let me first think about which of the", "length"), False),
+        (Answer("- A cat wants the red door.\n- A dog wants the", "length"), True),
+        ("NONE", True),
+    ],
+    ids=["empty", "cut", "cut after an item", "nothing to say"],
+)
+def test_a_memory_whose_replies_are_lost_is_not_ranked(policy, written, ranked):
+    with MockServer("red") as acting, MockServer(written) as writing:
+        models = {"model": "openai:a", "base_url": acting.url, "synthesis_model": "openai:w"}
+        sizes = {"demos": 6, "rounds": 0, "seeds": 1, "eval_tasks": 4, "progress": False}
+        none, memory = compare(
+            "Doors-v0", ["none", policy], synthesis_base_url=writing.url, **models, **sizes
+        )
+    assert (none["unranked"], memory["unranked"] is None) == (None, ranked)
+
+
+def test_a_memory_that_learned_from_empty_answers_is_not_ranked():
+    with MockServer(lambda prompt: "" if "(train/" in prompt[-200:] else "red") as server:
+        sizes = {"demos": 0, "rounds": 1, "train_tasks": 3, "seeds": 1, "eval_tasks": 3}
+        [row] = compare("Doors-v0", ["trajectory"], model="openai:a", base_url=server.url, **sizes)
+    assert "Of its answers in training, 100% were empty" in row["unranked"]
+
+
+def test_runs_of_changed_code_are_not_merged(tmp_path):
+    right = [True]
+
+    def actor(observation, history, seed):
+        return obedient(observation, history, seed) if right[0] else "no door"
+
+    for name in ("1", "2", "3"):
+        right[0] = name != "3"
+        doors({"all": knowing(12)}, out=tmp_path / name, **SIZES | {"actor": actor})
+    rows = list(csv.DictReader(io.StringIO(tabulate_runs(tmp_path, format="csv"))))
+    assert [(row["benchmark"], row["success"]) for row in rows] == [
+        ("Doors-v0 [1]", "1"),
+        ("Doors-v0 [2]", "0"),
+    ]
+    assert "the same episodes ended differently" in tabulate_runs(tmp_path, format="markdown")

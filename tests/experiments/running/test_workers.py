@@ -12,7 +12,7 @@ from mock_server import MockServer
 
 from jc_envs import UsageError
 from jc_envs.experiments import compare
-from jc_envs.experiments.running.executors import private_ray
+from jc_envs.experiments.running.private_ray import private_ray
 
 NOTEBOOK = """
 import gymnasium as gym

@@ -189,3 +189,11 @@ def test_a_thousand_resets_leak_nothing(games):
     finally:
         tracemalloc.stop()
     assert growth[0] < 50_000 and max(growth[1:]) <= 0
+
+
+def test_identity_sees_an_edit_that_keeps_a_games_size_and_end(own_games):
+    env = ALFWorldEnv("train", own_games)
+    before = env.data_identity()
+    path = own_games / "json_2.1.1" / env.task_ids[-1] / "game.tw-pddl"
+    path.write_bytes(path.read_bytes().replace(b"define", b"DEFINE", 1))
+    assert ALFWorldEnv("train", own_games).data_identity() != before
