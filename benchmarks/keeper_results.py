@@ -1,4 +1,4 @@
-"""The figures of docs/results/keeping.md: `python -m benchmarks.keeper_results PART FOLDER`.
+"""The figures of docs/results/keeping.md: `python -m benchmarks.keeper_results FOLDER PART...`.
 
 The parts are `keepers`, `ppo`, `features` and `embeddings`. They need LoCoMo and LongMemEval in
 the cache. Trained keepers and embeddings are kept in the folder, and are not made again.
@@ -6,6 +6,7 @@ the cache. Trained keepers and embeddings are kept in the folder, and are not ma
 
 import sys
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,20 +32,30 @@ NO_FILLER = {"questions": "LongMemEval-v0", "history": "oracle", "capacity": 0.0
 """LongMemEval with only its evidence sessions, where a filler's style cannot help."""
 
 
-def outcomes(env: KeepEnv, keeper: str | Policy) -> np.ndarray:
-    """For each question that has gold, whether the keeper kept all of it."""
+def outcomes(env: KeepEnv, policy: Policy) -> np.ndarray:
+    """For each question that has gold, whether a trained keeper kept all of it."""
     kept: list[bool] = []
-    for number, (id, stream) in enumerate(sorted(env.source.streams.items())):
-        if isinstance(keeper, Policy):  # The flat env has already read the records.
-            seen, _ = env.reset(options={"task_id": id})
-            for _ in stream.records:
-                seen, *_ = env.step(keeper.scores(seen))
-            records = env.store.records
-        else:
-            records = KeeperStage(keeper, env.source.capacity).sift(stream, number).survivors
-        ids = {record.id for record in records}
-        kept += [all_kept(evidence, ids) for evidence in stream.gold.questions]
+    for id in env.task_ids:
+        seen, _ = env.reset(options={"task_id": id})
+        for _ in env.stream.records:
+            seen, *_ = env.step(policy.scores(seen))
+        kept += [all_kept(evidence, env.store) for evidence in env.stream.gold.questions]
     return np.array(kept, float)
+
+
+def outcomes_of_rules(env: KeepEnv) -> dict[str, np.ndarray]:
+    """As `outcomes`. The rules take turns on each stream, so that its texts are read once."""
+    stages = {rule: KeeperStage(rule, env.source.capacity) for rule in (*RULES, "oracle")}
+    kept: dict[str, list[bool]] = {rule: [] for rule in stages}
+    for number, stream in enumerate(env.source.streams[id] for id in env.task_ids):
+        for rule, stage in stages.items():
+            ids = {record.id for record in stage.sift(stream, number).survivors}
+            kept[rule] += [all_kept(evidence, ids) for evidence in stream.gold.questions]
+    return {rule: np.array(found, float) for rule, found in kept.items()}
+
+
+def best_rule(found: dict[str, np.ndarray]) -> np.ndarray:
+    return max((found[rule] for rule in RULES), key=np.mean)
 
 
 def gain(env: KeepEnv, ours: np.ndarray, theirs: np.ndarray) -> str:
@@ -68,6 +79,7 @@ def trained(folder: Path, name: str, method: str) -> Policy:
     return train_keeper(gym.make(ENVS[name], split="train"), path, method=method)
 
 
+@cache
 def test_envs() -> dict[str, KeepEnv]:
     envs = {name: KeepEnv(id, split="test") for name, id in ENVS.items()}
     return envs | {"LongMemEval without filler": KeepEnv(**NO_FILLER, split="test")}
@@ -77,8 +89,8 @@ def keepers(folder: Path) -> None:
     """Every rule and every trained keeper, on every test split."""
     policies = {f"{name}, {m}": trained(folder, name, m) for name in ENVS for m in METHODS}
     for name, env in test_envs().items():
-        found = {rule: outcomes(env, rule) for rule in (*RULES, "oracle")}
-        best = found[max(RULES, key=lambda rule: found[rule].mean())]
+        found = outcomes_of_rules(env)
+        best = best_rule(found)
         found |= {label: outcomes(env, policy) for label, policy in policies.items()}
         print(f"\n{name} at {env.source.capacity}, {len(best)} questions")
         for label, kept in found.items():
@@ -104,7 +116,7 @@ def ppo(folder: Path) -> None:
                 returns[-1] += reward
         print(f"{label}: a return of {np.mean(returns):.3f}")
     kept = outcomes(env, policy)
-    best = max((outcomes(env, rule) for rule in RULES), key=np.mean)
+    best = best_rule(outcomes_of_rules(env))
     print(f"PPO keeps {100 * kept.mean():.1f}  {gain(env, kept, best)}")
 
 
@@ -112,16 +124,26 @@ def features(folder: Path) -> None:
     """What the default keeper loses when a group of features is held at its mean."""
     for name, env in test_envs().items():
         policy = trained(folder, name.split()[0], METHODS[0])
-        means = np.asarray(collect(env, policy).features.mean(axis=0)).ravel()
+        seen = collect(env, policy).features
+        means = np.asarray(seen.mean(axis=0)).ravel()
         whole = outcomes(env, policy)
         print(f"\n{name}: {100 * whole.mean():.1f}")
         (weight, bias), *later = policy.layers
-        for group in GROUPS:
+        print(f"  strongest: {_strongest(weight[0], seen)}")
+        for group in (group for group in GROUPS if weight[:, columns(group)].any()):
             places, blind = columns(group), weight.copy()
             blind[:, places] = 0
             first = blind, bias + weight[:, places] @ means[places].astype(np.float32)
             kept = outcomes(env, replace(policy, layers=(first, *later)))
             print(f"  without {group}: {gain(env, kept, whole)}", flush=True)
+
+
+def _strongest(weights: np.ndarray, seen: Any) -> str:
+    """The logistic model's largest weights, each times its feature's standard deviation."""
+    places = columns(*(group for group in GROUPS if group != "words"))
+    effects = weights[places] * seen[:, places].toarray().std(axis=0)
+    order = np.argsort(-abs(effects))[:10]
+    return ", ".join(f"{FEATURES[places[place]]} {effects[place]:+.2f}" for place in order)
 
 
 def embeddings(folder: Path) -> None:
@@ -179,7 +201,8 @@ def _kept_by(env: KeepEnv, priorities: np.ndarray) -> np.ndarray:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (keepers, ppo, features, embeddings)}
-    if len(sys.argv) != 3 or sys.argv[1] not in parts:
+    if len(sys.argv) < 3 or not parts.keys() >= set(sys.argv[2:]):
         raise SystemExit(__doc__)
-    Path(sys.argv[2]).mkdir(parents=True, exist_ok=True)
-    parts[sys.argv[1]](Path(sys.argv[2]))
+    Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
+    for chosen in sys.argv[2:]:
+        parts[chosen](Path(sys.argv[1]))
