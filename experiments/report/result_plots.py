@@ -94,7 +94,7 @@ def capacity_plots(benchmarks: Sequence[Results], order: Sequence[str]) -> Itera
         )
 
     if kept := {name: line for name, rows in lines.items() if (line := _evidence_kept(rows))}:
-        unplayed = "A point with no interval is a store on which no question was asked."
+        unplayed = "At a point with no interval, the keeper was run but no reader was asked."
         yield plot("Evidence kept", kept, percent=True, key=f"{unplayed} {key}")
     played = {
         name: [

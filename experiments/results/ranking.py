@@ -130,8 +130,8 @@ def shared_means(tables: Mapping[str, Values], missing: Mapping[str, Values]) ->
 
 
 def standing(summary: Summary, quality: str) -> Standing | None:
-    """How the ranked policies stand on ``success`` or ``score``. None if there are none."""
-    means = {label: round(summary.shared_means[quality][label], 10) for label in summary.ranked}
+    """How the ranked policies stand on a figure of `shared_means`. None if none has it."""
+    means = {label: round(mean, 10) for label, mean in summary.shared_means[quality].items()}
     if not means:
         return None
 

@@ -86,3 +86,6 @@ def _compare(summary: Summary, played: Mapping[str, PolicyEpisodes]) -> None:
         name: shared_means({label: tables[label][name] for label in missing}, missing)
         for name in QUALITIES
     }
+    keepers = [label for label, row in summary.ranked.items() if row.evidence_kept is not None]
+    kept = {label: tables[label]["evidence_kept"] for label in keepers}
+    summary.shared_means["evidence_kept"] = shared_means(kept, missing)

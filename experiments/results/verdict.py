@@ -21,6 +21,9 @@ def judge(summary: Summary) -> Verdict:
         return Verdict(best=None, tied=[], untested=[], fewest_calls=None, text=_nothing(summary))
     tied = [label for label in summary.policies if label in (found.best, *found.tied)]
     sentences = [_lead(summary, found), _cost(summary, found, tied)]
+    if kept := _most_kept(summary):
+        # A model-free reader says little about a store, so what was kept matters most.
+        sentences.insert(0 if summary.about.model_free else len(sentences), kept)
     if limits := list(_limits(summary, found)):
         sentences.append(f"Note that {', and that '.join(limits)}.")
     return Verdict(
@@ -69,6 +72,28 @@ def _lead(summary: Summary, found: Standing) -> str:
         against = "" if everyone else f" against {_names(found.untested)}"
         lead += f"; not tested{against}, because {listed(list(dict.fromkeys(reasons)))}"
     return lead + "."
+
+
+def _most_kept(summary: Summary) -> str | None:
+    """Which keeper leads in evidence kept. None unless keepers differ in it."""
+    name = "evidence_kept"
+    found = standing(summary, name)
+    test = found and found.runner_up and summary.difference(name, found.best, found.runner_up)
+    if not (found and test):
+        return None
+    verb = "keeps" if len(found.level) == 1 else "keep"
+    sentence = (
+        f"{_names(found.level)} {verb} the evidence of the most questions, "
+        f"{figure(summary.policies[found.best], name)}%, which is "
+        f"{number(name, test.difference)} points ahead of {code(test.baseline)}"
+    )
+    if test.baseline in found.untested:
+        return f"{sentence}; that gap is not tested."
+    return (
+        f"{sentence}; that gap is not significant."
+        if test.baseline in found.tied
+        else f"{sentence}."
+    )
 
 
 def _quality(summary: Summary, label: str) -> str:

@@ -36,6 +36,24 @@ def test_evidence_kept_is_the_share_of_questions_whose_gold_survived(runs):
     assert "oracle" not in json.dumps(stored(runs / "8")["verdict"])
 
 
+@pytest.mark.parametrize(
+    ("capacity", "words"),
+    [
+        (36, "90.0%, which is 80.0 points ahead of `one`. "),
+        (8, "20.0%, which is 10.0 points ahead of `one`; that gap is not significant. "),
+    ],
+)
+def test_the_verdict_opens_with_who_kept_most(runs, tmp_path, monkeypatch, capacity, words):
+    keeper = "def keep(record, store): return [record] if len(store) else []"
+    (tmp_path / "first_only.py").write_text(keeper)
+    monkeypatch.syspath_prepend(tmp_path)
+    policies = {"one": "keep:py:first_only.keep", "new": "keep:fifo", "bound": "keep:oracle"}
+    options = {"capacity": capacity, "eval_split": "all", "seeds": 1, "progress": False}
+    compare(str(runs / "q.jsonl"), policies, out=tmp_path / "run", **options)
+    verdict = stored(tmp_path / "run")["verdict"]["text"]
+    assert verdict.startswith(f"`new` keeps the evidence of the most questions, {words}")
+
+
 def test_runs_at_other_capacities_are_columns_and_share_one_plot(runs):
     table = tabulate_runs(runs, format="csv", metrics="evidence_kept")
     rows = [row for row in csv.DictReader(io.StringIO(table)) if row["policy"] == "keep:fifo"]
