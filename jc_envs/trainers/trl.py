@@ -6,7 +6,8 @@ import random
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import gymnasium as gym
 import numpy as np
@@ -17,6 +18,7 @@ from ..errors import UsageError, require
 from ..model import Message
 
 ChatEnv = gym.Env[list[Message], str]
+_WriteReplies = Callable[[Sequence[list[int]], int], list[list[int]]]
 EPISODES_AT_ONCE = 16
 
 
@@ -106,8 +108,12 @@ class Rollouts:
         envs = self._envs.setdefault(split, [])
         envs += [self._make_env(split) for _ in range(len(task_ids) - len(envs))]
         episodes = [self._begin(env, id) for env, id in zip(envs, task_ids, strict=False)]
+        write = _reply_writer(trainer, sample)
         while playing := [episode for episode in episodes if not episode.over]:
-            for episode, turn in zip(playing, _generate(trainer, playing, sample), strict=True):
+            prompts = [_prompt_ids(trainer, episode) for episode in playing]
+            room = max(episode.info["max_tokens"] for episode in playing)
+            replies = write(prompts, min(room, trainer.args.max_completion_length or room))
+            for episode, turn in zip(playing, map(_Turn, prompts, replies), strict=True):
                 episode.turns.append(turn)
                 reply = trainer.processing_class.decode(turn.reply_ids, skip_special_tokens=True)
                 episode.messages, reward, ended, cut, episode.info = episode.env.step(reply)
@@ -138,14 +144,20 @@ def env_reward(episode_reward: list[float], **others: Any) -> list[float]:
     return episode_reward
 
 
-def _generate(trainer: Any, episodes: Sequence[_Episode], sample: bool) -> list[_Turn]:
+def _reply_writer(trainer: Any, sample: bool) -> _WriteReplies:
+    if hasattr(trainer, "reply_writer"):
+        return cast(_WriteReplies, trainer.reply_writer(sample))
+    return partial(_generate, trainer, sample)
+
+
+def _generate(
+    trainer: Any, sample: bool, prompts: Sequence[list[int]], limit: int
+) -> list[list[int]]:
     torch, models = require("torch", "trl"), require("trl.models", "trl")
     tokenizer = trainer.processing_class
-    prompts = [_prompt_ids(trainer, episode) for episode in episodes]
     batch = tokenizer.pad({"input_ids": prompts}, padding_side="left", return_tensors="pt")
-    limit = max(episode.info["max_tokens"] for episode in episodes)
     settings = copy.deepcopy(trainer.generation_config)
-    settings.update(max_new_tokens=min(limit, trainer.args.max_completion_length or limit))
+    settings.update(max_new_tokens=limit)
     settings.do_sample = sample
     unwrapping = models.unwrap_model_for_generation(
         trainer.model_wrapped, trainer.accelerator, generation_kwargs=trainer.generation_kwargs
@@ -154,7 +166,7 @@ def _generate(trainer: Any, episodes: Sequence[_Episode], sample: bool) -> list[
         written = model.generate(**batch.to(model.device), generation_config=settings)
     replies = written[:, batch["input_ids"].shape[1] :].tolist()
     ends = set(np.atleast_1d(settings.eos_token_id).tolist())
-    return [_Turn(p, _up_to_end(reply, ends)) for p, reply in zip(prompts, replies, strict=True)]
+    return [_up_to_end(reply, ends) for reply in replies]
 
 
 def _prompt_ids(trainer: Any, episode: _Episode) -> list[int]:
