@@ -2,13 +2,15 @@
 
 import asyncio
 import inspect
-import json
 import threading
 from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from copy import deepcopy
 from typing import Any
 
 from jc_envs import Observation, UsageError
+from jc_envs.chat.tool_text import WrittenCall, call_text
 from jc_envs.tools import Tool, ToolCall
 
 from ..models import LanguageModel
@@ -34,7 +36,7 @@ class Attempt:
     def __init__(
         self, observation: Observation, take_step: TakeStep, model: LanguageModel | None, seed: int
     ) -> None:
-        self.observation = observation
+        self.observation = _copy_of(observation)
         self.done = False
         self._take_step = take_step
         self._steps = 0
@@ -75,11 +77,12 @@ class Attempt:
                     "Stop when attempt.done is true."
                 )
             try:
-                self.observation, self.done = self._context.run(self._take_step, text)
+                observation, self.done = self._context.run(self._take_step, text)
             except BaseException as error:
                 self._step_error = error
                 raise
             self._steps += 1
+            self.observation = _copy_of(observation)
             return self.observation
 
     def _open_relay(self) -> Relay:
@@ -114,7 +117,9 @@ def run_agent(
     attempt = Attempt(observation, take_step, model, seed)
     try:
         if inspect.isawaitable(result := agent(attempt)):
-            asyncio.run(_awaited(result))
+            _wait_for(result)
+    except SystemExit as error:  # A script's way to finish, which must not end the run.
+        raise AgentError(f"The agent called sys.exit({error.code!r}). Let it return.") from error
     finally:
         attempt._close()
     if not attempt._steps:
@@ -134,8 +139,30 @@ def _refuse_limits(model: LanguageModel) -> None:
         )
 
 
-async def _awaited(result: Awaitable[Any]) -> None:
-    await result
+def _wait_for(result: Awaitable[Any]) -> None:
+    async def awaited() -> None:
+        await result
+
+    if not _loop_is_running():
+        asyncio.run(awaited())
+        return
+    with ThreadPoolExecutor(1) as pool:  # A notebook's own loop holds this thread.
+        pool.submit(copy_context().run, asyncio.run, awaited()).result()
+
+
+def _loop_is_running() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False
+
+
+def _copy_of(observation: Observation) -> Observation:
+    """The episode's figures are taken from the original, so the agent must not change that."""
+    copy = observation.copy()
+    if "tools" in copy:
+        copy["tools"] = deepcopy(copy["tools"])
+    return copy
 
 
 def _as_text(action: object) -> str:
@@ -146,8 +173,9 @@ def _as_text(action: object) -> str:
             return action.as_action()
         case {"name": str(name), "arguments": dict(arguments)}:
             return ToolCall(name, arguments).as_action()
-        case {"name": str(name), "arguments": str(arguments)}:  # As OpenAI's clients give them.
-            return _as_text({"name": name, "arguments": json.loads(arguments or "{}")})
+        case {"name": str(name), "arguments": str(arguments)}:
+            # As a model wrote them. If they are broken, that is for the env to answer.
+            return call_text(WrittenCall(name=name, arguments=arguments))
     raise AgentError(
         f"attempt.step got {action!r:.80}. Give text, or a tool call as "
         '{"name": ..., "arguments": {...}}.'

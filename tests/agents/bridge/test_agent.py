@@ -1,5 +1,6 @@
 """A user's own agent loop, with a real OpenAI client, through `compare`."""
 
+import asyncio
 import json
 import re
 import sys
@@ -182,14 +183,22 @@ def asks_for_an_image(attempt):
     client_for(attempt).chat.completions.create(model="any", messages=image)
 
 
+def offers_a_malformed_tool(attempt):
+    asked = {"model": "any", "messages": opening(attempt), "tools": [{"type": "function"}]}
+    client_for(attempt).chat.completions.create(**asked)
+
+
 @pytest.mark.parametrize(
     ("fault", "message", "episodes"),
     [
         (raises, "RuntimeError: out of ideas", 11),
+        (lambda attempt: sys.exit("no way on"), "no way on", 11),
+        (offers_a_malformed_tool, "is no function schema", 11),
         (lambda attempt: "refund", "returned without taking a step", 11),
         (lambda attempt: attempt.step(None), "attempt.step got None", 11),
         (asks_for_an_image, "takes text and tools", 11),
         (lambda a: client_for(a).responses.create(input="a"), "Chat Completions API", 11),
+        (lambda attempt: sys.exit(plain_agent(attempt)), "called sys.exit", 12),
         (steps_after_the_end, "after the end of the episode", 12),
     ],
 )
@@ -202,6 +211,33 @@ def test_a_fault_gets_a_clear_message_and_costs_no_other_episode(
     ]
     assert row["episodes"] == episodes
     assert message in page_of(tmp_path)
+
+
+@pytest.mark.parametrize("arguments", ['{"order": "A1', "[1]", '"A1"'])
+def test_a_models_broken_call_is_a_failure_and_no_missing_episode(play, arguments):
+    row = play(lambda attempt: attempt.step({"name": "refund", "arguments": arguments}))["none"]
+    assert (row["episodes"], row["success"]) == (8, 0)
+
+
+def test_what_an_agent_does_to_its_observation_changes_no_figure(play):
+    def untidy(attempt):
+        attempt.tools[0]["function"].pop("name")
+        attempt.observation["memory"] = ()
+        attempt.step("Goodbye.").clear()
+
+    tidy = play(lambda attempt: attempt.step("Goodbye."), ["trajectory"], out="tidy")["trajectory"]
+    row = play(untidy, ["trajectory"])["trajectory"]
+    assert row["episodes"] == 8 and row["memory_cost"] == tidy["memory_cost"] > 0
+
+
+def test_an_async_agent_plays_inside_the_event_loop_of_a_notebook(play):
+    async def agent(attempt):
+        attempt.step("Goodbye.")
+
+    async def cell():
+        return play(agent, workers=1)
+
+    assert asyncio.run(cell())["none"]["episodes"] == 8
 
 
 def test_an_agent_that_gives_up_has_failed(play):
