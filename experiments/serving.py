@@ -23,7 +23,10 @@ from jc_envs.wrappers import Chat
 
 LONGEST_ACTION = 100_000
 """Characters."""
-_SHARED_INFO = ("task_id", "task_type", "success", "score", "valid_action", "action", "max_tokens")
+_SHARED_INFO = (
+    *("task_id", "task_type", "success", "score", "valid_action"),
+    *("action", "max_tokens", "stop"),
+)
 
 
 class ReplyAction(Action):
@@ -35,9 +38,11 @@ class ReplyAction(Action):
     @classmethod
     def _as_text(cls, given: Any) -> Any:
         """A client may have parsed a reply that looks like JSON, such as a number or a call."""
-        if isinstance(given, dict) and "name" in given:
+        if not isinstance(given, dict):
+            return given
+        if given.keys() - {"metadata"} != {"action"}:
             return {"action": json.dumps(given, ensure_ascii=False)}
-        if isinstance(given, dict) and not isinstance(given.get("action", ""), str):
+        if not isinstance(given["action"], str):
             return given | {"action": json.dumps(given["action"], ensure_ascii=False)}
         return given
 

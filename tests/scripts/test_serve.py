@@ -99,6 +99,9 @@ def test_the_messages_are_those_of_chat(program):
     ):
         assert player.reset(seed=3).observation["messages"] == chat.reset(seed=3)[0]
         assert player.step({"action": "ADD"}).observation["messages"] == chat.step("ADD")[0]
+        # Some clients send a reply that is JSON as the whole action.
+        for edit in {"op": "add"}, {"op": "noop", "action": "none"}:
+            assert player.step(edit).observation["messages"] == chat.step(json.dumps(edit))[0]
 
 
 def test_a_port_in_use_names_the_fix(cli):
