@@ -38,9 +38,8 @@ class StreamSource:
             raise UsageError(f"The question env is already made. Give {min(arguments)} to it.")
         made = gym.make(questions, **arguments) if isinstance(questions, str) else questions
         if not isinstance(made.unwrapped, EvidenceEnv):
-            raise UsageError(
-                f"{questions} has no questions over records. Give one such as LoCoMo-v0."
-            )
+            name = made.spec.id if made.spec else type(made.unwrapped).__name__
+            raise UsageError(f"{name} has no questions over records. Give one such as LoCoMo-v0.")
         self.env = made.unwrapped
         self.cost_weight = cost_weight
         self.capacity = check_capacity(self.env.usual_capacity if capacity is None else capacity)

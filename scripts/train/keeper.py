@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import gymnasium as gym
 import typer
 
+from jc_envs import registry
 from jc_envs._util.terminal import echo
 from jc_envs.sections import Document, Section, Table, show
 
@@ -44,6 +45,8 @@ def command(
     from jc_envs.agents.training.keeper import train_keeper
     from jc_envs.experiments.planning.envs import EnvMaker
 
+    if (part := registry.envs().get(env)) and part.compared_as:
+        env = part.compared_as  # LoCoMo-Keep-v0 stands for its questions, as in `compare`.
     make_env = EnvMaker.find(env, parse_env_args(env_arg))
     was_there = out.expanduser().exists()
     policy = train_keeper(
@@ -51,7 +54,7 @@ def command(
     )
     capacity = policy.training["capacity"]
     echo(f"{out} was already trained with these settings." if was_there else f"Saved {out}.")
-    best_rule = _show_dev_figures(make_env("dev"), out, policy.training["capacity"])
+    best_rule = _show_dev_figures(make_env("dev"), out, capacity)
     words = ["jc-envs", "compare", env, "--capacity", f"{capacity:g}"]
     words += [word for argument in env_arg or () for word in ("--env-arg", argument)]
     words += ["-p", f"keep:{best_rule}", "-p", f"keep:{out}"]
@@ -72,4 +75,6 @@ def _show_dev_figures(dev: gym.Env[Any, Any], out: Path, capacity: float) -> str
     table = Table(("Keeper", "Evidence kept"), [(name, f"{share:.1%}") for name, share in rows])
     title = f"On the {asked:,} dev questions that have gold, at the capacity {capacity:g}"
     show(Document("", [Section(title, [table])]))
+    if not kept["oracle"]:
+        echo("No question's gold records fit into this store. Give a larger --capacity.")
     return max(RIVALS[:-1], key=kept.__getitem__)
