@@ -58,6 +58,7 @@ class LanguageSynthesizer:
         prompts: A folder whose files replace the built-in prompts.
         length: That of a trajectory in a prompt, as for `trajectory_text`.
         as_json: Whether lists and verdicts are held to a JSON schema, where the model takes one.
+        as_rules: Whether abstractions are asked for as rules, or as advice of any kind.
     """
 
     def __init__(
@@ -67,7 +68,9 @@ class LanguageSynthesizer:
         prompts: str | None = None,
         length: int | None = COMPACT_LENGTH,
         as_json: bool = True,
+        as_rules: bool = True,
     ) -> None:
+        self.as_rules = as_rules
         self.as_json = as_json and takes_schema(model)
         self.length = length
         self.model = model
@@ -80,7 +83,9 @@ class LanguageSynthesizer:
         return self.write(mode, successes, failures, task=task.text, observation=task.observation)
 
     def abstract(self, successes: Sequence[Episode], failures: Sequence[Episode]) -> Sequence[str]:
-        found = self.ask("abstraction", AdviceList, successes, failures)
+        name = "abstraction_rules" if self.as_rules else "abstraction_advice"
+        request = read_prompt(name, self.prompts)
+        found = self.ask("abstraction", AdviceList, successes, failures, request=request)
         return found.advice if found else []
 
     def ask(
@@ -101,7 +106,7 @@ class LanguageSynthesizer:
         if found is None or shape.list_field is None:
             return found
         # Small models copy the form that the prompt shows, such as "text of a new rule".
-        instructions = read_prompt(name, self.prompts) + shape.example
+        instructions = read_prompt(name, self.prompts) + fields.get("request", "") + shape.example
         items = getattr(found, shape.list_field)
         written = [item for item in items if not _is_copied(item, instructions)]
         if items and not written:

@@ -21,7 +21,14 @@ from .lineage import Hold, Lineage
 from .settings import MemorySettings
 from .shelves import Abstractions, Shelf, Trajectories, unpack
 
-_READ_BY_ALL = ("retrieval", "trajectory_length", "synthesis_tokens", "json_replies", "prompts")
+_READ_BY_ALL = (
+    "retrieval",
+    "trajectory_length",
+    "synthesis_tokens",
+    "json_replies",
+    "advice_as_rules",
+    "prompts",
+)
 _ORIGINS = TypeAdapter(list[Origin])
 _HOLDS = TypeAdapter(dict[str, Hold])
 
@@ -189,6 +196,7 @@ class StoredMemory(ABC):
             settings.prompts,
             self._length,
             settings.json_replies,
+            settings.advice_as_rules,
         )
 
     def _state(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from itertools import chain, zip_longest
 from typing import Any, ClassVar
 
 from jc_envs import Episode, Model, Origin, Recall, Record, Task, UsageError
+from jc_envs.wrappers.deciders import side_by_side
 
 from ..synthesis import Synthesizer
 from .base import StoredMemory
@@ -88,12 +89,15 @@ class ExperienceMemory(StoredMemory):
         """One call for each group, which is as large as what one guidance is made from."""
         settings = self.settings
         size = settings.successes + settings.failures
-        made = []
-        for group in similar_groups(
-            episodes, size, settings.similarity_threshold, settings.retrieval
-        ):
+        groups = similar_groups(episodes, size, settings.similarity_threshold, settings.retrieval)
+
+        def abstract(group: Sequence[Episode]) -> Sequence[str]:
             won = sorted((slim(e) for e in group if e.success), key=lambda e: len(e.steps))
-            texts = self.synthesizer.abstract(won, [slim(e) for e in group if not e.success])
+            return self.synthesizer.abstract(won, [slim(e) for e in group if not e.success])
+
+        gather = side_by_side if getattr(self.model, "batches", False) else map
+        made = []
+        for group, texts in zip(groups, gather(abstract, groups), strict=True):
             # Newer ones are retrieved first, so the synthesizer's first is stored last.
             made += [(text, group) for text in reversed(texts) if text.strip()]
         return made

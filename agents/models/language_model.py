@@ -36,18 +36,18 @@ class LanguageModel:
     Attributes:
         settings: What it was loaded with.
         concurrent: Whether calls from several threads overlap, as they do on a server.
+        batches: Whether calls at once cost little more than one, as they do for a local model.
         exact_tokens: Whether `count_tokens` uses the model's tokenizer.
         enforces_allowed: Whether `generate` keeps to `allowed`.
         samples: Whether the temperature is above 0.
         scores_replies: Whether `log_probability` works, as it does for a local model.
-        takes_schema: That `generate` takes a JSON schema, which a model of your own need not.
-        takes_tools: That `generate` takes tools, likewise.
+        takes_schema: Whether a reply can be held to a JSON schema, as a server's can.
+        takes_tools: That `generate` takes tools, which a model of your own need not.
         price: What its tokens cost, and whose price that is.
         embed: Turns a list of texts into an array with one row of length 1 for each. Its calls
             are cached and counted like any other.
     """
 
-    takes_schema = True
     takes_tools = True
 
     def __init__(
@@ -60,6 +60,8 @@ class LanguageModel:
     ) -> None:
         self.settings = settings
         self.concurrent = backend.concurrent
+        self.batches = backend.concurrent and not backend.remote
+        self.takes_schema = backend.remote
         self.exact_tokens = backend.exact_tokens
         self.enforces_allowed = backend.enforces_allowed
         self.samples = settings.temperature > 0

@@ -12,6 +12,11 @@ from .description import RunDescription, comparable
 from .plan import Plan, make_plan
 
 _TABLES = ("settings", "pruning", "model_settings", "actor_settings")
+_WORDING_SETTINGS = (
+    ("actor", "closing_question"),
+    ("memory", "json_replies"),
+    ("memory", "advice_as_rules"),
+)
 _OF_A_USERS_CODE = ("env_source", "env_defaults", "actor_source", "thoughts", "judges_itself")
 
 
@@ -72,11 +77,10 @@ def binding(settings: Mapping[str, Any], named: Collection[str]) -> dict[str, An
 
 def _with_stored_wording(plan: Plan, stored: RunDescription) -> Plan:
     """The settings that choose a prompt's form stay as they were, so that none are mixed."""
-    kept = {
-        table: {key: False}
-        for table, key in (("actor", "closing_question"), ("memory", "json_replies"))
-        if stored.given.get(table, {}).get(key) is False and key not in stored.named
-    }
+    kept: dict[str, dict[str, bool]] = {}
+    for table, key in _WORDING_SETTINGS:
+        if stored.given.get(table, {}).get(key) is False and key not in stored.named:
+            kept.setdefault(table, {})[key] = False
     if not kept or plan.spec.changed(**kept) == plan.spec:
         return plan
     reworded = make_plan(plan.spec.changed(**kept), plan.model)

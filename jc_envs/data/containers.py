@@ -31,7 +31,7 @@ DAMAGE = (
 def members(source: Path) -> Iterator[Member]:
     if source.is_dir():
         yield from _folder_members(source, set())
-    elif source.suffix in (".json", ".jsonl", ".parquet"):
+    elif source.suffix in (".csv", ".json", ".jsonl", ".parquet"):
         yield source.parts, partial(_open_file, source)
     elif tarfile.is_tarfile(source):
         yield from _tar_members(source)

@@ -16,7 +16,7 @@ from ..task_env import Scene, TaskEnv
 from .examples import Labelled, find_banking77, read_banking77, read_own_file
 from .feedback import feedback
 
-ARRIVAL = "This message has come in. Send it to the right desk."
+ARRIVAL = "Choose a desk."
 MOST_LABELS = 1000
 
 

@@ -246,3 +246,15 @@ def test_a_saved_memory_knows_the_tasks_that_it_met_but_did_not_keep(tmp_path):
     memory.save(tmp_path / "memory.json")
     met = load_memory(tmp_path / "memory.json").met_tasks
     assert met == {"0123456789abcdef", task_digest(MUG.text, "b")}
+
+
+@pytest.mark.parametrize(
+    ("as_rules", "asked"), [(True, "When the task is about"), (False, "three pieces of advice")]
+)
+def test_abstractions_are_asked_for_as_rules_unless_that_is_switched_off(as_rules, asked):
+    with MockServer('{"advice": ["Open the box first."]}') as server:
+        model = load_model("openai:mock", base_url=server.url, cache=False)
+        memory = make_memory("abstraction", model=model, settings={"advice_as_rules": as_rules})
+        memory.learn([episode("a")])
+    assert asked in server.prompts[-1]
+    assert [record.text for record in memory.stored()] == ["Open the box first."]

@@ -319,3 +319,11 @@ def test_tools_go_through_the_template_if_it_shows_them(save_tiny, template_take
         assert read == model.count_tokens("Help refund")
     else:
         assert read > model.count_tokens("Help refund") + 20
+
+
+def test_int8_scores_a_text_nearly_as_float32_does(model):
+    quantised = load_model(f"hf:{NAME}", cache=False, device="cpu", dtype="int8")
+    reply = "The capital of France is Paris. It lies on the Seine, in the north of the country."
+    exact, rounded = (each.log_probability(CAPITAL, reply) for each in (model, quantised))
+    assert rounded != exact and rounded == pytest.approx(exact, rel=0.1)
+    assert "Paris" in quantised.generate(CAPITAL, max_tokens=16)

@@ -60,7 +60,7 @@ def test_many_missing_episodes_give_a_range_and_exit_1(cli, tmp_path):
     env = {**os.environ, "PYTHONPATH": str(Path(lab.__file__).parent), "LAB_FAULTS": str(tmp_path)}
     command = "compare", "lab:Doors-v0", "-p", "py:lab.Notes", "--actor", "py:lab.reader"
     done = cli(*command, "--rounds", 0, code=1, env=env | {"PYTHONIOENCODING": "ascii"})
-    assert "25.0" in done.stdout and "nothing is ranked" in done.stderr
+    assert "25.0" in done.stdout and "Not ranked: py:lab.Notes" in done.stderr
 
 
 def test_one_filtered_task_is_missing_and_many_are_an_outage(tmp_path):
@@ -105,7 +105,7 @@ def test_a_flipped_byte_is_named_as_damage(tmp_path, column):
     file[file.index(value) + len(value) - 1] ^= 0xFF
     (tmp_path / "run.sqlite").write_bytes(file)
     with pytest.raises(UsageError, match=r"run\.sqlite is damaged"):
-        doors(["none"], out=tmp_path)
+        doors(["none"], out=tmp_path, resume=True)
 
 
 def test_a_memory_gets_its_settings_a_folder_of_its_own_and_is_closed(tmp_path):
@@ -127,7 +127,7 @@ def test_a_memory_gets_its_settings_a_folder_of_its_own_and_is_closed(tmp_path):
 
     for seeds in (2, 3):
         config = {"policies": {"p": {"settings": {"greeting": "hello"}}}}
-        [row] = doors({"p": OnDisk}, config=config, out=tmp_path, seeds=seeds)
+        [row] = doors({"p": OnDisk}, config=config, out=tmp_path, seeds=seeds, resume=True)
         assert (row["memory_facts"]["figures"], opened) == ({"letters": 5}, set())
     assert len(list(tmp_path.glob("stores/*/store"))) == 3
 

@@ -17,7 +17,12 @@ from jc_envs.jointcore import DOMAINS, FAMILIES
 from jc_envs.registry import envs
 from jc_envs.wrappers import JointCorePruning
 
-IDS = [name for name in envs() if name.startswith("JointCore") and "Select" not in name]
+OTHER_KINDS = ("Select", "Stream", "Keep", "Manage")
+IDS = [
+    name
+    for name in envs()
+    if name.startswith("JointCore") and name.split("-")[-2] not in OTHER_KINDS
+]
 
 
 def play(env, actor, **reset):

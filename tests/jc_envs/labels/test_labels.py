@@ -107,7 +107,7 @@ def test_banking77_is_imported_and_learned_from_its_nearest_examples(
     monkeypatch.setenv("JC_ENVS_CACHE", str(tmp_path / "cache"))
     with pytest.raises(UsageError, match="data download banking77"):
         gym.make("Banking77-v0")
-    data.import_from("banking77", unpack_banking77(reference, tmp_path / "files"))
+    data.import_from("banking77", *unpack_banking77(reference, tmp_path / "files").glob("*.csv"))
     env = gym.make("Banking77-v0", split="test").unwrapped
     assert Counter(Counter(map(env.task_answer, env.task_ids)).values()) == {40: 77}
     assert len(set(env.desks.values())) == 77

@@ -18,7 +18,10 @@ BANKING_LABELS = 8
 RIVAL = "nearest example"
 """The model-free actor with the memory ``trajectory``. It stands in every table."""
 NOT_RANKED = "not ranked"
-_SHARED_DEFAULTS = {"memory": {"synthesis_tokens": 128}}
+# A CPU reads some 50 tokens a second, so the memories show less than they do elsewhere.
+_SHARED_DEFAULTS = {
+    "memory": {"successes": 2, "failures": 1, "abstractions": 4, "synthesis_tokens": 72}
+}
 _OF_THE_MODEL = ("model_spec", "model", "actor_spec", "agent", "policy", "policies")
 
 
