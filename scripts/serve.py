@@ -1,11 +1,13 @@
 """`jc-envs serve`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
 from jc_envs._util.terminal import echo
 from jc_envs.errors import require
+from jc_envs.registry import envs
 
 from . import flags
 from .options import EnvArgs, parse_env_args
@@ -31,7 +33,11 @@ def command(
     from jc_envs.wrappers import Chat
 
     spec = flags.read_spec(ctx, env_id=env)
-    make_env = EnvMaker.find(env, spec.env | parse_env_args(env_arg))
+    arguments = spec.env | parse_env_args(env_arg)
+    if env in envs() and envs()[env].for_training:
+        # A stream ends by itself and pays only then, so the usual step limit would cost its reward.
+        arguments.setdefault("max_episode_steps", sys.maxsize)
+    make_env = EnvMaker.find(env, arguments)
 
     def announce(url: str) -> None:
         echo(f"Serving the {split} tasks of {env} at {url}\nPress Ctrl-C to stop.", err=True)

@@ -74,6 +74,7 @@ class Rollouts:
 
     def evaluate(self, trainer: Any, split: str = "test", tasks: int = 200) -> Reward:
         """The reward of the trainer's model on a fixed sample of tasks, without sampling."""
+        trainer.model.eval()  # Without dropout. Each step of training sets the mode again.
         ids = self._task_ids(split)
         ids = random.Random(self._seed).sample(ids, min(tasks, len(ids)))
         rewards = [

@@ -8,11 +8,14 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import psutil
 import pytest
 
+from jc_envs import UsageError
+from jc_envs.scripts.main import app
 from jc_envs.wrappers import Chat
 
 os.environ |= {"GRADIO_ANALYTICS_ENABLED": "False", "HF_HUB_DISABLE_TELEMETRY": "1"}
@@ -104,7 +107,22 @@ def test_the_messages_are_those_of_chat(program):
             assert player.step(edit).observation["messages"] == chat.step(json.dumps(edit))[0]
 
 
-def test_a_port_in_use_names_the_fix(cli):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        done = cli("serve", "HiddenRule-v0", "--port", taken.getsockname()[1], code=1)
-    assert "--port" in done.stderr
+def serve_here(*arguments):
+    """In this process, which spares a second import of OpenEnv."""
+    app(["serve", *map(str, arguments)], standalone_mode=False)
+
+
+@pytest.mark.slow
+def test_a_long_stream_is_played_to_its_reward():
+    with mock.patch("jc_envs.experiments.serving.serve") as serve:
+        serve_here("JointCore-Manage-v0", "--env-arg", "length=1100")
+    env = serve.call_args.args[1]().env
+    env.reset(seed=0)
+    ends = [env.step('{"op": "noop"}')[2:4] for _ in range(1100)]
+    assert set(ends[:-1]) == {(False, False)} and ends[-1] == (True, False)
+
+
+@pytest.mark.slow
+def test_a_port_in_use_names_the_fix():
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UsageError, match="--port"):
+        serve_here("HiddenRule-v0", "--port", taken.getsockname()[1])
