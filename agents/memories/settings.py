@@ -41,7 +41,8 @@ class MemorySettings(Settings):
         json_replies: Whether a server is held to a JSON schema for the lists and verdicts that a
             memory asks for. If false, the model writes them as plain text, as a local one does.
         advice_as_rules: Whether abstractions are asked for as rules that say when they apply and
-            which action is right. If false, any advice will do, and a small model writes platitudes.
+            which action is right. If false, any advice is asked for, which from a small model is
+            mostly platitudes.
         prompts: A folder whose NAME.txt files replace the built-in prompts.
         examples: Worked examples shown by react, retry, reflexion and expel.
         attempts: Tries at a test task for retry and reflexion, the first included.

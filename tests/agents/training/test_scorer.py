@@ -7,16 +7,13 @@ from dataclasses import replace
 
 import gymnasium as gym
 import pytest
-import typer
 from mock_server import MockServer
-from typer.testing import CliRunner
 
 from jc_envs import Record, UsageError
 from jc_envs.agents.training.scorer import train_scorer
 from jc_envs.experiments import compare
 from jc_envs.pruning import prune, training_cost
 from jc_envs.pruning.policy_file import load_policy
-from jc_envs.scripts.train.scorer import command
 from jc_envs.usage import count_call
 
 pytestmark = pytest.mark.slow
@@ -194,12 +191,10 @@ def test_a_file_without_its_threshold_is_refused(trained, tmp_path):
         prune([], len, f"distilled:{tmp_path / 'bad.zip'}")
 
 
-def test_the_command_with_a_server_and_the_cross_encoder(questions, tmp_path):
-    app, out = typer.Typer(), tmp_path / "scorer.zip"
-    app.command()(command)
+def test_the_command_with_a_server_and_the_cross_encoder(cli, questions, tmp_path):
+    out = tmp_path / "scorer.zip"
     with MockServer(read) as server:
         model = "--model", "openai:reader", "--base-url", server.url, "--cache-dir", tmp_path
-        arguments = map(str, (questions, "--questions", 6, "--out", out, *model))
-        result = CliRunner().invoke(app, list(arguments), catch_exceptions=False)
-    assert "It learned from 6 of 6 questions" in result.output
+        done = cli("train", "scorer", questions, "--questions", 6, "--out", out, *model)
+    assert "It learned from 6 of 6 questions" in done.stdout
     assert training_cost(f"distilled:{out}")["calls"] == len(server.requests)

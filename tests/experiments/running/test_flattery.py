@@ -53,11 +53,11 @@ def test_a_failure_of_the_policy_is_not_tried_again_until_it_goes_well(tmp_path,
     assert (row["episodes"], row["success"]) == (24, 0)
 
 
-def test_a_pruner_that_raises_midway_keeps_the_steps_and_gets_no_score(tmp_path, monkeypatch):
+def test_a_pruner_that_raises_midway_gets_no_score_and_saves_no_steps(tmp_path, monkeypatch):
     halfway = Scene("Ajar.", lab.DOORS, [Record("late", "")], score=0.5)
     monkeypatch.setattr(lab.Doors, "act", lambda self, action: halfway)
     [row] = doors({"p": lambda records, sufficient: records if records[0].text else 1 / 0})
-    assert (row["episodes"], row["steps"], row["score"]) == (24, 1, 0)
+    assert (row["episodes"], row["steps"], row["score"]) == (24, None, 0)
 
 
 def test_an_actor_that_raises_while_a_pruner_asks_it_leaves_the_episode_missing():
