@@ -61,11 +61,11 @@ def _lead(summary: Summary, found: Standing) -> str:
     else:
         ahead = f"{margin} ahead of {code(found.runner_up or '')}"
         return f"{best} wins with {quality}, {ahead}."
-    if close := [label for label in found.tied if label not in found.level]:
-        # Where the lead is shared, the margin has not been given yet.
-        shared = len(found.level) > 1 and close == [found.runner_up]
-        gap = f"the gap of {margin}" if shared else "the gap"
-        lead += f", but {gap} to {_names(close)} is not significant"
+    close = [label for label in found.tied if label not in found.level]
+    if len(found.level) > 1 and close == [found.runner_up]:
+        lead += f"; {_names(close)} is {margin} behind, which is not significant"
+    elif close:
+        lead += f", but the gap to {_names(close)} is not significant"
     if found.untested:
         reasons = (_why_untested(summary, found.best, label) for label in found.untested)
         everyone = len(found.untested) == len(summary.ranked) - 1
@@ -133,15 +133,15 @@ def _cost(summary: Summary, found: Standing, leaders: Sequence[str]) -> str:
     if len(near) == 1:
         return f"{code(label)} takes {spent}."
     alike = [each for each in cheapest if expense(summary, each) == expense(summary, label)]
-    these = "these" if near == leaders else "those at or near the lead"
+    these = "these" if near == found.level else "those at or near the lead"
     if len(alike) == len(near):
         return f"Each of {these} takes {spent}."
     verb = "costs" if len(alike) == 1 else "cost"
     sentence = f"Of {these}, {_names(alike)} {verb} least, with {spent}"
     smallest = _lowest(summary, near, "memory_cost")
     if label not in smallest:
-        shown = _spent(summary, smallest[0], "memory_cost")
-        sentence += f"; {code(smallest[0])} has only {shown}"
+        leanest = min(smallest, key=lambda label: expense(summary, label))
+        sentence += f"; {code(leanest)} has only {_spent(summary, leanest, 'memory_cost')}"
     return sentence + "."
 
 

@@ -128,3 +128,17 @@ def test_the_oracle_is_shown_and_wins_nothing(tmp_path):
     assert verdict["best"] == "full" and "oracle" not in json.dumps(verdict)
     latex = tabulate_runs(tmp_path / "run", format="latex")
     assert r"\textbf{0.083}" in latex and re.search(r"oracle +& +1\.000 .*\(bound\)", latex)
+
+
+def test_one_close_behind_a_shared_lead_is_not_among_the_leaders(judged):
+    text = judged({"a": knowing(12), "b": knowing(12), "close": knowing(11)})["text"]
+    assert text.startswith(
+        "`a` and `b` share the lead, with 100.0% success; `close` is 8.3 points behind, which is "
+        "not significant."
+    )
+
+
+def test_of_the_searches_that_show_least_the_one_with_the_fewest_calls_is_named(tmp_path):
+    policies = ["full", "one-by-one", "jointcore"]
+    compare("JointCore-AND-v0", policies, eval_tasks=12, seeds=1, out=tmp_path, progress=False)
+    assert "`jointcore` has only" in stored(tmp_path)["verdict"]["text"]
