@@ -22,7 +22,7 @@ from .describing import (
 from .description import About, RunDescription, RunSetup, SeedTasks
 from .envs import EnvMaker, find_envs
 from .jobs import Player
-from .players import choose_cast, open_model
+from .players import check_limits_can_hold, choose_cast, open_model
 from .policies import PlannedPolicy, choose_policies
 from .protocols import Stage, find_protocol, schedule, trains_on_tasks
 from .samples import Samples, hold_out, with_demonstrations, with_training
@@ -121,6 +121,7 @@ def make_plan(asked: RunSpec, model: LanguageModel | None = None) -> Plan:
             training_env = stack.enter_context(closing(envs.training("train")))
 
         policies = choose_policies(spec, env, model)
+        check_limits_can_hold(spec, policies, model)
         cast = choose_cast(spec, env, training_env, model)
 
         samples = with_demonstrations(hold_out(env, spec, envs.task_list), training_env)

@@ -1,7 +1,7 @@
 """Choosing who plays: the model, the actor or a user's agent, and the judge."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -162,6 +162,15 @@ def _load_actor(spec: RunSpec, model: LanguageModel | None) -> Any:
     if supplies.get("model") is None:
         _refuse_limits(spec, "your actor does not use the run's model")
     return make("actor", source, **supplies)
+
+
+def check_limits_can_hold(
+    spec: RunSpec, policies: Sequence[PlannedPolicy], model: LanguageModel | None
+) -> None:
+    """Without a model of the run's, we see no call that a user's memory or pruner makes."""
+    for policy in policies:
+        if model is None and policy.has_users_code:
+            _refuse_limits(spec, f"without a --model we see no call that {policy.label!r} makes")
 
 
 def _refuse_limits(spec: RunSpec, reason: str) -> None:

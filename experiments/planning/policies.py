@@ -15,7 +15,7 @@ from jc_envs.evidence import EvidenceEnv
 from jc_envs.keeping.naming import KeeperChoice
 from jc_envs.pruning import met_tasks, resolve_method, training_cost
 from jc_envs.pruning.learned_selector import LearnedSelector
-from jc_envs.registry import check_settings
+from jc_envs.registry import PLUG_IN, check_settings
 from jc_envs.task_env import declares, hook
 from jc_envs.wrappers.keeping import KeeperStage
 
@@ -63,6 +63,11 @@ class PlannedPolicy:
     def doubt(self) -> str | None:
         """What it depends on that could change unseen, in words for a message."""
         return self.description.doubt
+
+    @property
+    def has_users_code(self) -> bool:
+        parts = self.description.memory, self.description.keeper, self.description.pruner
+        return any(PLUG_IN in part for part in parts if part)
 
 
 def choose_policies(spec: RunSpec, env: Env, model: LanguageModel | None) -> list[PlannedPolicy]:

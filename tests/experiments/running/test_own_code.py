@@ -174,3 +174,9 @@ def test_a_memory_is_asked_about_the_task_that_is_really_played(monkeypatch, wor
     monkeypatch.setattr(lab.Doors, "start", start)
     [row] = doors({"mine": Echo}, workers=workers, executor="threads")
     assert (row["episodes"], row["success"], row["unranked"]) == (24, 1, None)
+
+
+@pytest.mark.parametrize("policy", [lab.Notes, ("trajectory", lab.keep_last)])
+def test_a_limit_is_refused_where_only_a_users_policy_could_call_a_model(policy):
+    with pytest.raises(UsageError, match="--max-usd cannot be enforced"):
+        compare("HiddenRule-v0", {"mine": policy}, max_usd=1.0)
