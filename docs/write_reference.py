@@ -3,6 +3,8 @@
 The pages are committed, so that they can be read in a clone. A test keeps them current.
 """
 
+import ast
+import importlib.util
 import inspect
 import itertools
 import pkgutil
@@ -42,6 +44,7 @@ PAGES = {
             "jc_envs.wrappers": """MemoryObservation JointCorePruning Chat RecordSelection
                 ModeSelection Keeping KeepEnv ManageEnv play_episode Played""",
             "jc_envs.trainers.trl": "Rollouts Reward",
+            "jc_envs.trainers.trl_cpu": "CpuGRPOTrainer",
         },
     ),
     "keeping": ("Keeping", {"jc_envs.keeping": "BoundedStore Keeper"}),
@@ -88,6 +91,9 @@ PAGES = {
     "labels": ("Labelled messages", {"jc_envs.labels": "DeskEnv LabelsEnv Banking77Env"}),
 }
 
+# The base install cannot import these, so their docstrings are read from the source.
+NEED_AN_EXTRA = {"jc_envs.trainers.trl_cpu"}
+
 _SECTION = re.compile(r"^(Args|Attributes|Returns|Raises|Yields):\n((?:(?: {4}.*)?\n)*)", re.M)
 _ENTRY = re.compile(r"^(\*{0,2}\w+): ", re.M)
 
@@ -108,12 +114,21 @@ def _names_page(title: str, names: dict[str, str]) -> Iterator[str]:
     for module, listed in names.items():
         yield f"\n## {module}"
         for name in listed.split():
-            found = pkgutil.resolve_name(f"{module}:{name}")
             yield f"\n### {name}\n"
+            if module in NEED_AN_EXTRA:
+                yield _as_markdown(_docstring_in_source(module, name))
+                continue
+            found = pkgutil.resolve_name(f"{module}:{name}")
             yield from _described(name, found)
             for member_name, member in _members(found):
                 yield f"\n#### {name}.{member_name}\n"
                 yield from _described(member_name, member)
+
+
+def _docstring_in_source(module: str, name: str) -> str:
+    source = Path(importlib.util.find_spec(module).origin).read_text("utf-8")
+    classes = {node.name: node for node in ast.parse(source).body if isinstance(node, ast.ClassDef)}
+    return ast.get_docstring(classes[name])
 
 
 def _described(name: str, found: Any) -> Iterator[str]:
