@@ -58,7 +58,7 @@ class LanguageSynthesizer:
         prompts: A folder whose files replace the built-in prompts.
         length: That of a trajectory in a prompt, as for `trajectory_text`.
         as_json: Whether lists and verdicts are held to a JSON schema, where the model takes one.
-        as_rules: Whether abstractions are asked for as rules, or as advice of any kind.
+        name_actions: Whether abstractions and guidance are asked to name the exact actions.
     """
 
     def __init__(
@@ -68,9 +68,9 @@ class LanguageSynthesizer:
         prompts: str | None = None,
         length: int | None = COMPACT_LENGTH,
         as_json: bool = True,
-        as_rules: bool = True,
+        name_actions: bool = True,
     ) -> None:
-        self.as_rules = as_rules
+        self.name_actions = name_actions
         self.as_json = as_json and takes_schema(model)
         self.length = length
         self.model = model
@@ -80,10 +80,12 @@ class LanguageSynthesizer:
     def guide(
         self, mode: str, task: Task, successes: Sequence[Episode], failures: Sequence[Episode]
     ) -> str:
-        return self.write(mode, successes, failures, task=task.text, observation=task.observation)
+        request = f" {read_prompt('guidance_actions', self.prompts)}" if self.name_actions else ""
+        fields = {"task": task.text, "observation": task.observation, "request": request}
+        return self.write(mode, successes, failures, **fields)
 
     def abstract(self, successes: Sequence[Episode], failures: Sequence[Episode]) -> Sequence[str]:
-        name = "abstraction_rules" if self.as_rules else "abstraction_advice"
+        name = "abstraction_rules" if self.name_actions else "abstraction_advice"
         request = read_prompt(name, self.prompts)
         found = self.ask("abstraction", AdviceList, successes, failures, request=request)
         return found.advice if found else []

@@ -26,7 +26,7 @@ _READ_BY_ALL = (
     "trajectory_length",
     "synthesis_tokens",
     "json_replies",
-    "advice_as_rules",
+    "name_actions",
     "prompts",
 )
 _ORIGINS = TypeAdapter(list[Origin])
@@ -196,7 +196,7 @@ class StoredMemory(ABC):
             settings.prompts,
             self._length,
             settings.json_replies,
-            settings.advice_as_rules,
+            settings.name_actions,
         )
 
     def _state(self) -> dict[str, Any]:

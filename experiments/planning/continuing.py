@@ -15,7 +15,7 @@ _TABLES = ("settings", "pruning", "model_settings", "actor_settings")
 _WORDING_SETTINGS = (
     ("actor", "closing_question"),
     ("memory", "json_replies"),
-    ("memory", "advice_as_rules"),
+    ("memory", "name_actions"),
 )
 _OF_A_USERS_CODE = ("env_source", "env_defaults", "actor_source", "thoughts", "judges_itself")
 

@@ -99,9 +99,10 @@ def test_a_memory_may_be_asked_at_every_step(tmp_path):
         return observation["actions"][0]
 
     sizes = {"rounds": 0, "eval_tasks": 3, "seeds": 1, "env_args": {"horizon": 2}}
+    policies = {"0": "none", "e": Echo}
     for _ in range(2):
         bare, row = compare(
-            "JointCore-v0", {"0": "none", "e": Echo}, actor=follow, out=tmp_path, **sizes
+            "JointCore-v0", policies, actor=follow, out=tmp_path, resume=True, **sizes
         )
         assert (row["errors"], row["memory_cost"] - bare["memory_cost"]) == (0, pytest.approx(2))
 
@@ -134,5 +135,7 @@ def test_recalled_records_cost_tokens_where_the_envs_own_do(reference, tmp_path)
     sizes = {"env_args": {"data_dir": str(unpacked(reference))}, "eval_tasks": 2, "demos": 0}
     for seeds in (1, 2):
         policies = {"bare": "none", "quoting": Quoting}
-        bare, row = compare("HotpotQA-v0", policies, out=tmp_path, seeds=seeds, **sizes)
+        bare, row = compare(
+            "HotpotQA-v0", policies, out=tmp_path, seeds=seeds, resume=True, **sizes
+        )
         assert row["memory_cost"] - bare["memory_cost"] == pytest.approx(4 + 100)

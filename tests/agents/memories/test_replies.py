@@ -249,12 +249,12 @@ def test_a_saved_memory_knows_the_tasks_that_it_met_but_did_not_keep(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("as_rules", "asked"), [(True, "When the task is about"), (False, "three pieces of advice")]
+    ("name_actions", "asked"), [(True, "When the task is about"), (False, "three pieces of advice")]
 )
-def test_abstractions_are_asked_for_as_rules_unless_that_is_switched_off(as_rules, asked):
+def test_abstractions_are_asked_for_as_rules_unless_that_is_switched_off(name_actions, asked):
     with MockServer('{"advice": ["Open the box first."]}') as server:
         model = load_model("openai:mock", base_url=server.url, cache=False)
-        memory = make_memory("abstraction", model=model, settings={"advice_as_rules": as_rules})
+        memory = make_memory("abstraction", model=model, settings={"name_actions": name_actions})
         memory.learn([episode("a")])
     assert asked in server.prompts[-1]
     assert [record.text for record in memory.stored()] == ["Open the box first."]

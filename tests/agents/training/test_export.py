@@ -63,7 +63,7 @@ class Mirrored(FlattenExtractor):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: PPO("MlpPolicy", "CartPole-v1"), "ModeSelection or RecordSelection"),
+        (lambda: PPO("MlpPolicy", "CartPole-v1"), "ModeSelection, RecordSelection or a -Keep-v0"),
         (lambda: PPO("MlpPolicy", modes(), policy_kwargs={"activation_fn": torch.nn.ELU}), "Tanh"),
         (lambda: RecurrentPPO("MlpLstmPolicy", modes()), "MlpPolicy"),
         (lambda: PPO("MlpPolicy", VecNormalize(DummyVecEnv([modes]))), "norm_obs=False"),

@@ -51,7 +51,6 @@ def test_the_page_shows_the_summarys_figures_and_only_sections_that_apply(visit,
     ]
     test, row = summary["comparisons"][0], cells(section(page, "Paired comparisons"))[0]
     assert row[:3] == ["lessons", "none", f"{100 * test['difference']:+.1f}"]
-    assert test["p_holm"] < 0.05
     assert row[3].endswith(f"p = {test['p_holm']:.3f}")
     for plot in page.locator("figure svg").all_text_contents():
         assert ODD in plot

@@ -59,8 +59,8 @@ def test_a_file_runs_without_torch_and_is_read_again_when_it_changes(tmp_path):
         policy(favourite=favourite).save(path)
         assert len(prune(MEMORY, lambda _: 0, f"learned:{path}").kept) == kept
     code = (
-        "import sys, jc_envs, jc_envs.wrappers as w;"
-        "found = w.prune([jc_envs.Record('a', '')], type, 'learned:' + sys.argv[1]);"
+        "import sys, jc_envs; from jc_envs.pruning import prune;"
+        "found = prune([jc_envs.Record('a', '')], type, 'learned:' + sys.argv[1]);"
         "print(found.kept, 'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "() False\n"

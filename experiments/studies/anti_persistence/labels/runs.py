@@ -22,7 +22,9 @@ NOT_RANKED = "not ranked"
 _SHARED_DEFAULTS = {
     "memory": {"successes": 2, "failures": 1, "abstractions": 4, "synthesis_tokens": 72}
 }
-_OF_THE_MODEL = ("model_spec", "model", "actor_spec", "agent", "policy", "policies")
+# Many workers keep a model busy. Without one, each would be a process that takes longer to start
+# than the rival takes to play.
+_OF_THE_MODEL = ("model_spec", "model", "actor_spec", "agent", "policy", "policies", "workers")
 
 
 @dataclass(frozen=True)
