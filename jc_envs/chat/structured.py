@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, ClassVar, Self, TypeVar
 
-import json_repair
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from ..model import Message, Model, Prompt
@@ -149,6 +148,8 @@ def _json_values(text: str) -> Iterator[tuple[Any, bool]]:
             value, position = json.JSONDecoder(strict=False).raw_decode(text, start)
             yield value, True
         except (ValueError, RecursionError):
+            import json_repair
+
             position, finished = _end_of_json(text, start)
             with suppress(ValueError, RecursionError):
                 yield json_repair.loads(text[start:position]), finished
