@@ -63,9 +63,7 @@ Votes = Annotated[
 ]
 Scope = Annotated[
     str | None,
-    _agent(
-        "FIELD", "Limit each case to the records with its value of this field, as user_id does."
-    ),
+    _agent("FIELD", "A field that keeps owners' records and cases apart, as user_id does."),
 ]
 Shared = Annotated[
     bool, _agent(None, "Show the records of all users to a case that names none.", "--shared")

@@ -25,6 +25,8 @@ from .vetoes import Vetted, impossible_edits, vet
 
 __all__ = ["Lint", "lint_memory"]
 
+_ALSO_WITHOUT_CASES = ("pin", "scope", "show_progress", "resume")
+
 
 def lint_memory(
     store: Any,
@@ -33,6 +35,7 @@ def lint_memory(
     model_settings: Mapping[str, Any] | None = None,
     text_field: str | None = None,
     user: str | None = None,
+    scope: str | None = None,
     plan: str | Path | None = None,
     baseline: str | Path | Lint | EditPlan | None = None,
     accept: Sequence[str] = (),
@@ -50,6 +53,7 @@ def lint_memory(
         model_settings: Arguments of `load_model`, for models that are given by name.
         text_field: The field or column that holds the text, such as ``value.note``.
         user: Read only this user's records.
+        scope: A field that says whose a record is, if it has no usual name such as ``user_id``.
         plan: Where to write the edits, for `apply_plan`.
         baseline: An earlier lint, or its plan or JSON file. Its findings are not `Lint.new`.
         accept: The codes or record ids of findings to accept for good.
@@ -65,10 +69,12 @@ def lint_memory(
     inputs.check({"--plan": plan})
     known = None if baseline is None else _known_codes(baseline)
     pinned = pinned_ids(pin, opened)
-    agent |= {"pin": pinned, "show_progress": show_progress}
+    agent |= {"pin": pinned, "scope": scope, "show_progress": show_progress}
     judge, examiner = _judge_and_examiner(opened, model, dict(model_settings or {}), cases, agent)
 
-    checked = _check(opened, judge, model_settings, agent.get("resume", False), show_progress)
+    checked = _check(
+        opened, judge, model_settings, agent.get("resume", False), scope, show_progress
+    )
     accepted_edits = acceptance.among(checked.edits)
     edits = _possible(opened, acceptance.without(checked.edits), pinned)
     lint = Lint(
@@ -103,7 +109,7 @@ def _judge_and_examiner(
 ) -> tuple[LanguageModel | None, Examiner | None]:
     """The model that judges conflicts, and what tests the plan. Bad cases are refused early."""
     if cases is None:
-        if unused := [name for name in agent if name not in ("pin", "show_progress", "resume")]:
+        if unused := [name for name in agent if name not in _ALSO_WITHOUT_CASES]:
             flag = f"--{unused[0].replace('_', '-')}"
             raise UsageError(f"{flag} is for testing the plan on cases. Give --cases too.")
         return load_models(model, None, model_settings)[0], None
@@ -122,13 +128,14 @@ def _check(
     judge: LanguageModel | None,
     model_settings: Mapping[str, Any] | None,
     resume: bool,
+    scope: str | None,
     show_progress: bool,
 ) -> Checked:
     if judge is None:
-        return check_store(store, None, show_progress)
+        return check_store(store, None, scope, show_progress)
     settings = AgentSettings(model=judge, model_settings=model_settings, resume=resume)
     with stored_answers("conflicts", store, settings):
-        return check_store(store, judge, show_progress)
+        return check_store(store, judge, scope, show_progress)
 
 
 def _possible(store: Store, edits: Sequence[Edit], pinned: Sequence[str]) -> list[Edit]:

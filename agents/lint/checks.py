@@ -1,7 +1,6 @@
 """All the checks of `lint`, from a store to its edits."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -13,9 +12,11 @@ from ..store import Edit, Store, StoredRecord, find_secrets
 from .conflicts import find_suspects, judge_suspects
 from .duplicates import find_duplicates
 from .expiry import find_expired
-from .judges import Judge, inference_judge, language_judge
+from .judges import inference_judge, language_judge
 from .ordering import Ordering
 from .orders import find_orders
+from .owners import by_owner
+from .surroundings import Surroundings
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,22 @@ class Checked:
     unchecked: str | None = None
 
 
-def check_store(store: Store, model: Model | None = None, show_progress: bool = False) -> Checked:
-    """Check each owner's records apart. `model` judges conflicts in the default model's place."""
-    ordering, groups = Ordering(store), _by_owner(store.records)
+def check_store(
+    store: Store, model: Model | None = None, scope: str | None = None, show_progress: bool = False
+) -> Checked:
+    """Check each owner's records apart.
+
+    Args:
+        model: Judges conflicts in the default model's place.
+        scope: A further field that names a record's owner.
+    """
+    groups, around = by_owner(store.records, scope), Surroundings(store.records)
+    ordering = Ordering(store, around)
     edits = [
         *_find_secrets(store.records),
         *find_orders(store.records, store.read_as),
         *find_expired(store.records, date.today()),
-        *(edit for group in groups for edit in find_duplicates(group, ordering)),
+        *(edit for group in groups for edit in find_duplicates(group, ordering, around)),
     ]
     try:
         require("sentence_transformers", "hf")
@@ -47,17 +56,11 @@ def check_store(store: Store, model: Model | None = None, show_progress: bool = 
     gone = {edit.id for edit in edits if edit.do == "remove" or edit.kind == "instruction"}
     groups = [[record for record in group if record.id not in gone] for group in groups]
     judge = language_judge(model) if model else inference_judge
-    conflicts = _find_conflicts(groups, ordering, judge, show_progress)
-    return Checked(_settled(store, [*edits, *conflicts]))
-
-
-def _find_conflicts(
-    groups: Sequence[Sequence[StoredRecord]], ordering: Ordering, judge: Judge, show: bool
-) -> list[Edit]:
-    with progress("Pairing similar records", sum(map(len, groups)), show=show) as advance:
-        suspects = [each for group in groups for each in find_suspects(group, ordering, advance)]
-    with progress("Judging pairs", len(suspects), show=show) as advance:
-        return judge_suspects(suspects, judge, advance)
+    with progress("Pairing similar records", sum(map(len, groups)), show=show_progress) as advance:
+        suspects = find_suspects(groups, ordering, around, advance)
+    with progress("Judging pairs", len(suspects), show=show_progress) as advance:
+        edits += judge_suspects(suspects, judge, advance)
+    return Checked(_settled(store, edits))
 
 
 def _find_secrets(records: Iterable[StoredRecord]) -> list[Edit]:
@@ -67,13 +70,6 @@ def _find_secrets(records: Iterable[StoredRecord]) -> list[Edit]:
             why = f"It holds a secret ({', '.join(kinds)}), which goes into every prompt with it."
             edits.append(Edit.about(record, "secret", "rewrite", why))
     return edits
-
-
-def _by_owner(records: Iterable[StoredRecord]) -> list[list[StoredRecord]]:
-    groups = defaultdict[object, list[StoredRecord]](list)
-    for record in records:
-        groups[record.owner].append(record)
-    return list(groups.values())
 
 
 def _settled(store: Store, edits: Iterable[Edit]) -> list[Edit]:

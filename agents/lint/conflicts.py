@@ -4,15 +4,18 @@ Similar records are paired, their wording sets aside the pairs that can both be 
 judges the rest in both directions.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..store import Edit, StoredRecord
+from .dates import without_stamp
 from .judges import Judge
 from .neighbours import embed, nearest_pairs
 from .ordering import Ordering
-from .roles import context_of, is_message
+from .roles import is_message
 from .statements import Relation, Statement, read_statement, relate, shared_words
+from .surroundings import Surroundings
 
 NEIGHBOURS = 10
 PAIRS_AT_ONCE = 128
@@ -30,7 +33,7 @@ LEAST_SIMILARITY = {
 
 @dataclass(frozen=True)
 class Suspect:
-    """Two records that may conflict."""
+    """Two records that may conflict. `doubt` is why their places may let both be true."""
 
     earlier: StoredRecord
     later: StoredRecord
@@ -38,6 +41,7 @@ class Suspect:
     old: Statement
     new: Statement
     relation: Relation
+    doubt: str | None
 
     @property
     def needs_both_directions(self) -> bool:
@@ -47,28 +51,41 @@ class Suspect:
 
 
 def find_suspects(
-    records: Sequence[StoredRecord], ordering: Ordering, advance: Callable[[int], None]
+    groups: Sequence[Sequence[StoredRecord]],
+    ordering: Ordering,
+    around: Surroundings,
+    advance: Callable[[int], None],
 ) -> list[Suspect]:
-    """The pairs among one owner's records that are worth a judge's time."""
-    facts = [(record, fact) for record in records if (fact := _statement_of(record))]
-    advance(len(records) - len(facts))
-    if len(facts) < 2:
-        advance(len(facts))
-        return []
-    statement_of = {record.id: fact for record, fact in facts}
-    vectors = embed([_said(record) for record, _ in facts], advance)
+    """The pairs within each owner's records that are worth a judge's time."""
     suspects = []
-    for first, second in nearest_pairs(vectors, NEIGHBOURS):
-        earlier, later, is_known = ordering.arrange(facts[first][0], facts[second][0])
-        old, new = statement_of[earlier.id], statement_of[later.id]
+    for pair in _similar_facts(groups, advance):
+        earlier, later, is_known = ordering.arrange(*pair)
+        old, new = pair[earlier], pair[later]
         relation = relate(old, new)
         if relation is Relation.APART and not is_known:
             earlier, later, old, new, relation = later, earlier, new, old, relate(new, old)
-        # Under other headings, a fact without a subject is about something else.
-        is_elsewhere = not old.about and _heading(earlier) != _heading(later)
-        if relation is not Relation.APART and not is_elsewhere:
-            suspects.append(Suspect(earlier, later, is_known, old, new, relation))
+        if relation is Relation.APART:
+            continue
+        # Under other headings, a fact that names nobody is about someone else.
+        if not (old.is_about_owner and _heading(earlier, around) != _heading(later, around)):
+            doubt = around.doubt(earlier, later)
+            suspects.append(Suspect(earlier, later, is_known, old, new, relation, doubt))
     return _alike_enough(suspects)
+
+
+def _similar_facts(
+    groups: Sequence[Sequence[StoredRecord]], advance: Callable[[int], None]
+) -> Iterator[dict[StoredRecord, Statement]]:
+    """Pairs of one owner's records, each record with what it states."""
+    read = ([(each, fact) for each in group if (fact := _statement_of(each))] for group in groups)
+    owners = [facts for facts in read if len(facts) > 1]
+    advance(sum(map(len, groups)) - sum(map(len, owners)))
+    # All at once, since the encoder is slow on the few records of each of many users.
+    vectors = embed([_said(record) for facts in owners for record, _ in facts], advance)
+    for facts in owners:
+        for first, second in nearest_pairs(vectors[: len(facts)], NEIGHBOURS):
+            yield dict((facts[first], facts[second]))
+        vectors = vectors[len(facts) :]
 
 
 def judge_suspects(
@@ -132,8 +149,8 @@ def _edit(suspect: Suspect) -> Edit:
         why = f"The later record [{later.id}] seems to contradict it, but both might be true."
     elif not suspect.old.is_simple:
         why += " It also says something else, which would go with it."
-    elif context_of(earlier) != context_of(later) and earlier.file == later.file:
-        why += " They stand under different headings or conditions, so both might be true."
+    elif suspect.doubt:
+        why += f" {suspect.doubt} Both might be true."
     elif is_message(earlier):
         why += " It is part of a chat, which may need it to make sense."
     else:
@@ -141,10 +158,10 @@ def _edit(suspect: Suspect) -> Edit:
     return Edit.about(earlier, "conflict", "review", why, [later])
 
 
-def _heading(record: StoredRecord) -> str:
-    """What stands before the record's own words. The title of a day's notes names no subject."""
-    before = record.text.partition(record.body)[0]
-    return "" if any(character.isdigit() for character in before) else before
+def _heading(record: StoredRecord, around: Surroundings) -> str:
+    """The words that it stands under. A number, as in "Week 3", may not be a new subject."""
+    is_qualified = record.text != record.body and record.text.startswith(record.body)
+    return "" if is_qualified else re.sub(r"[\d ]", "", around.title(record))
 
 
 def _said(record: StoredRecord) -> str:
@@ -152,7 +169,7 @@ def _said(record: StoredRecord) -> str:
     is_setting = isinstance(record.original, dict) and record.text.endswith(f": {record.body}")
     if is_setting and not read_statement(record.body):
         return f"{record.text.removesuffix(f': {record.body}').replace('_', ' ')} is {record.body}"
-    return record.body
+    return without_stamp(record.body)
 
 
 def _statement_of(record: StoredRecord) -> Statement | None:

@@ -9,32 +9,34 @@ from functools import reduce
 from jc_envs._util.words import tokens
 
 from ..store import Edit, StoredRecord
+from .dates import without_stamp
 from .ordering import Ordering
-from .roles import context_of, is_message
+from .roles import is_message
 from .statements import read_statement
+from .surroundings import Surroundings, is_layout
 
 FEWEST_WORDS = 3
 """A shorter text, such as "None", may well stand under several headings."""
+_STEP_OR_CODE = re.compile(r"\s*(?:\d+[.)]\s|```|~~~)")
 _ADDS_NOTHING = frozenset(
     {"a", "an", "the", "user", "'", "’", "s", "is", "really", "very", "currently", "also", "."}
     | {",", "!", "*"}
 )
 
 
-def find_duplicates(records: Sequence[StoredRecord], ordering: Ordering) -> list[Edit]:
+def find_duplicates(
+    records: Sequence[StoredRecord], ordering: Ordering, around: Surroundings
+) -> list[Edit]:
     """The latest copy stays, so that it still overrules what was written between the copies."""
-    facts = [record for record in records if not is_message(record)]
+    facts = [each for each in records if not is_message(each) and not is_layout(each)]
     edits = {}
-    for copy, kept in _copies(facts, ordering, lambda record: _plain(record.text)):
-        if _may_be_another_event(copy, kept):
-            why = f"[{kept.id}] says the same on another day. It may have happened twice."
-            edits[copy.id] = Edit.about(copy, "duplicate", "review", why, [kept])
-        else:
-            why = f"[{kept.id}] says the same, and stays."
-            edits[copy.id] = Edit.about(copy, "duplicate", "remove", why, [kept])
+    for copy, kept in _copies(facts, ordering, lambda r: (_plain(r.text), around.title(r))):
+        edit = Edit.about(copy, "duplicate", "remove", f"[{kept.id}] says the same.", [kept])
+        doubt = _reason_to_repeat(copy, kept, around) or around.doubt(copy, kept)
+        edits[copy.id] = edit.for_review(doubt) if doubt else edit
     left = [each for each in facts if each.id not in edits and len(_gist(each)) >= FEWEST_WORDS]
     for copy, kept in _copies(left, ordering, _gist):
-        if context_of(copy) == context_of(kept):
+        if around.title(copy) == around.title(kept):
             why = f"[{kept.id}] says the same in nearly the same words."
         elif isinstance(copy.original, dict):
             continue  # One value under two keys, or one remark on two people.
@@ -62,11 +64,15 @@ def _plain(text: str) -> str:
 
 
 def _gist(record: StoredRecord) -> tuple[str, ...]:
-    return tuple(word for word in tokens(_plain(record.body)) if word not in _ADDS_NOTHING)
+    said = _plain(without_stamp(record.body))
+    return tuple(word for word in tokens(said) if word not in _ADDS_NOTHING)
 
 
-def _may_be_another_event(copy: StoredRecord, kept: StoredRecord) -> bool:
-    if not (copy.time and kept.time) or copy.time.date() == kept.time.date():
-        return False
-    statement = read_statement(copy.body)
-    return statement is not None and statement.is_past and statement.predicate[0].lower() != "was"
+def _reason_to_repeat(copy: StoredRecord, kept: StoredRecord, around: Surroundings) -> str | None:
+    if isinstance(copy.original, str) and _STEP_OR_CODE.match(copy.original):
+        return "It is a numbered step or code, which may be needed twice."
+    days = {each.time.date() if each.time else around.day(each) for each in (copy, kept)}
+    statement = read_statement(copy.body) if len(days) > 1 else None
+    if statement and statement.is_past and statement.predicate[0].lower() != "was":
+        return "It is from another day, and may have happened twice."
+    return None

@@ -8,24 +8,25 @@ from datetime import date, datetime, timedelta
 from dateutil.parser import parse
 
 from ..store import Edit, StoredRecord
+from .dates import DAY, MONTH, YEAR, without_stamp
 from .roles import is_message
 from .statements import read_statement
 
-_MONTH = (
-    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
-    r"|Sep(?:t(?:ember)?)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\b\.?"
-)
-_DAY = r"\d{1,2}(?:st|nd|rd|th)?\b"
-_YEAR = r"(?:19|20)\d\d\b"
 _DATE = re.compile(
-    rf"\b(?:{_YEAR}[-/]\d\d?[-/]\d\d?|\d\d?[/.]\d\d?[/.]{_YEAR}"
-    rf"|(?:{_DAY} (?:of )?{_MONTH}|{_MONTH} {_DAY})(?:,? {_YEAR})?|{_MONTH},? {_YEAR}"
-    rf"|(?:(?<=until )|(?<=through )|(?<=in )|(?<=end of )){_YEAR}(?![-/]))"
+    rf"\b(?:{YEAR}[-/]\d\d?[-/]\d\d?|\d\d?[/.]\d\d?[/.]{YEAR}"
+    rf"|(?:{DAY} (?:of )?{MONTH}|{MONTH} {DAY})(?:,? {YEAR})?|{MONTH},? {YEAR}"
+    rf"|(?:(?<=until )|(?<=through )|(?<=in )|(?<=end of )){YEAR}(?![-/]))"
 )
 _DAYS_AHEAD = {"today": 0, "tonight": 0, "tomorrow": 1, "this weekend": 7, "this week": 7}
 _DAYS_AHEAD |= {"next weekend": 14, "next week": 14, "this month": 31, "next month": 62}
 _RELATIVE = re.compile(rf"\b(?:{'|'.join(_DAYS_AHEAD)})\b", re.IGNORECASE)
 _ENDS_THEN = re.compile(r"\b(?:until|till|through)(?: the end of| the)? $", re.IGNORECASE)
+_SAYS_HOW_FAR = re.compile(
+    r"\b(?:ha(?:s|ve) (?:been )?\w+(?:ed|en|id)|paid|filed|billed|logged|covers?|goes|runs?|spans?"
+    r"|complete|data|records|history|from)\b",
+    re.IGNORECASE,
+)
+"""A fact such as "Rent is paid through May 2021" stays true."""
 _LOOKS_AHEAD = re.compile(
     r"\b(?:will|going to|plans?|planning|upcoming|scheduled|due|deadline|expires?|expiry|ends"
     r"|renews|starts|begins|leaves|flies|arrives|appointment|reservation|booked|needs? to|must"
@@ -46,7 +47,7 @@ def find_expired(records: Sequence[StoredRecord], today: date) -> list[Edit]:
 
 
 def _check(record: StoredRecord, today: date) -> Edit | None:
-    text = record.body
+    text = " ".join(without_stamp(record.body).split())
     days = list(_stated_days(text, record.time))
     if not days:
         return None
@@ -60,7 +61,9 @@ def _check(record: StoredRecord, today: date) -> Edit | None:
         why = f"It holds until {words}, which has passed."
         # "Cannot drive until May" and "does not start until May" also say what is true after it.
         is_over = statement and statement.is_simple and not statement.is_negative
-        is_certain = is_over and re.search(_YEAR, words) and text.rstrip(" .").endswith(words)
+        is_whole_date = re.search(YEAR, words) and not words.isdigit()
+        is_certain = is_over and is_whole_date and text.rstrip(" .").endswith(words)
+        is_certain = is_certain and not _SAYS_HOW_FAR.search(before)
         return Edit.about(record, "expired", "remove" if is_certain else "review", why)
     if _LOOKS_AHEAD.search(f"{record.text} "):
         why = f'It speaks of "{words}" as still to come, and that was by {last_day}.'
@@ -81,13 +84,13 @@ def _stated_days(text: str, written: datetime | None) -> Iterator[tuple[date, st
 
 def _last_day(words: str, written: datetime | None) -> date | None:
     """01/02/2026 is read in whichever way is later, and "March 2026" as its last day."""
-    has_year = re.search(_YEAR, words)
+    has_year = re.search(YEAR, words)
     if not (has_year or written):
         return None
     # dateutil fills in what the words leave out, and shortens the 31st to fit the month.
     default = datetime(written.year if written else 2000, 12, 31)
     readings = []
-    for day_first in (False, not re.match(_YEAR, words)):
+    for day_first in (False, not re.match(YEAR, words)):
         with suppress(ValueError, OverflowError):
             readings.append(parse(words, default=default, dayfirst=day_first).date())
     if not readings:

@@ -7,6 +7,8 @@ from jc_envs.chat.verdicts import ask_yes_no
 from jc_envs.model import Model
 from jc_envs.prompts import Template
 
+from ..store import mask
+
 INFERENCE_MODEL = "cross-encoder/nli-deberta-v3-small"
 LONGEST_FACT = 400
 """Characters of a record that a judge reads."""
@@ -29,12 +31,15 @@ def inference_judge(pairs: Sequence[Pair]) -> list[float]:
 
 
 def language_judge(model: Model) -> Judge:
-    """A judge that asks a language model. A reply that cannot be read finds no contradiction."""
+    """A judge that asks a language model, which may be hosted and so is shown no secret.
+
+    A reply that cannot be read finds no contradiction.
+    """
     template = Template("contradiction", ("first", "second"), None)
 
     def judge(pairs: Sequence[Pair]) -> list[float]:
         prompts = (
-            template.fill(first=first[:LONGEST_FACT], second=second[:LONGEST_FACT])
+            template.fill(first=mask(first)[:LONGEST_FACT], second=mask(second)[:LONGEST_FACT])
             for first, second in pairs
         )
         return [1.0 if ask_yes_no(model, prompt) else 0.0 for prompt in prompts]

@@ -1,22 +1,29 @@
 """Which of two records was written first, and whether that can be trusted."""
 
-import re
 from itertools import pairwise
 
 from ..store import Store, StoredRecord
-
-_DATE_IN_NAME = re.compile(r"\d{4}-\d\d-\d\d")
+from ..store.shapes.fields import seems_dated
+from .dates import stamped_day
+from .surroundings import Surroundings
 
 
 class Ordering:
-    """Timestamps decide, then the dates in two files' names, and then the order of one file."""
+    """Timestamps decide, then the days of two notes, and then the order of one file."""
 
-    def __init__(self, store: Store) -> None:
-        self._place = {record.id: place for place, record in enumerate(store.records)}
-        times = [record.time for record in store.records if record.time]
+    def __init__(self, store: Store, surroundings: Surroundings) -> None:
+        records = store.records
+        self._place = {record.id: place for place, record in enumerate(records)}
+        self._day = {each.id: stamped_day(each.body) or surroundings.day(each) for each in records}
         # An export that is sorted by id, or newest first, shows that by its timestamps.
-        agrees_with_times = all(first <= second for first, second in pairwise(times))
-        self._file_order_holds = store.in_order and agrees_with_times
+        times = [record.time for record in records if record.time]
+        days = [(record.file, day) for record in records if (day := self._day[record.id])]
+        self._file_order_holds = (
+            store.in_order
+            and all(first <= second for first, second in pairwise(times))
+            and all(first[1] <= then[1] for first, then in pairwise(days) if first[0] == then[0])
+            and not any(map(_has_unread_time, records))
+        )
 
     def arrange(
         self, first: StoredRecord, second: StoredRecord
@@ -27,14 +34,13 @@ class Ordering:
             return (first, second, True) if first.time < second.time else (second, first, True)
         if first.time != second.time:
             return first, second, False
-        if first.file == second.file:
-            return first, second, self._file_order_holds and not first.time
-        first_day, second_day = _day_of_file(first), _day_of_file(second)
+        first_day, second_day = self._day[first.id], self._day[second.id]
         if first_day and second_day and first_day != second_day:
             return (first, second, True) if first_day < second_day else (second, first, True)
-        return first, second, False
+        by_file = first.file == second.file and self._file_order_holds and not first.time
+        return first, second, by_file and first_day == second_day
 
 
-def _day_of_file(record: StoredRecord) -> str | None:
-    found = _DATE_IN_NAME.search(record.file.name) if record.file else None
-    return found[0] if found else None
+def _has_unread_time(record: StoredRecord) -> bool:
+    """The file may be sorted by it, in either direction."""
+    return not record.time and isinstance(record.original, dict) and seems_dated(record.original)

@@ -51,6 +51,15 @@ class Statement:
         return _content(self.subject)
 
     @property
+    def is_about_owner(self) -> bool:
+        """Whether it names nobody, as in "Lives in Porto" and "Her manager is Raj"."""
+        subject = [word.lower() for word in self.subject]
+        if not self.about or not english.OWNER.isdisjoint(subject[:2]):
+            return True
+        is_relative = self.about & (english.ONE_OF_ITS_KIND | english.OTHER_BEINGS)
+        return bool(is_relative) and {"'s", "of"}.isdisjoint(subject)
+
+    @property
     def is_past(self) -> bool:
         verb = self.predicate[0].lower()
         return verb in english.IRREGULAR_PAST or verb.endswith("ed")

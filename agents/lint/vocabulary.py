@@ -36,6 +36,7 @@ FILLER = BEFORE_A_NOUN | _words(
     """user i he she they we our that this now currently current new usually also still just
     recently no longer not never always often really actually mainly mostly"""
 )
+OWNER = _words("user my his her their our")
 OTHER_BEINGS = _words(
     """aunt baby boss boyfriend brother cat child children colleague cousin coworker dad daughter
     dog father friend girlfriend grandfather grandma grandmother grandpa husband kid kids manager

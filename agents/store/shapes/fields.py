@@ -1,17 +1,17 @@
 """Which of a record's fields are its text, its id, its owner, its time, its score and its cost."""
 
-import contextlib
 import functools
 import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from jc_envs.errors import UsageError
 
-from .rows import fold, fold_keys
+from .rows import fold, fold_keys, tidy
+from .times import read_time
 
 TEXT_FIELDS = ("text", "memory", "content", "page_content")
 ID_FIELDS = ("id", "key", "memory_id", "_id", "uuid", "uuid_")
@@ -19,7 +19,10 @@ SCORE_FIELDS = ("score", "relevance")
 OWN_FIELDS = frozenset({*TEXT_FIELDS, "value", *ID_FIELDS, *SCORE_FIELDS, "cost"})
 SCOPE_FIELDS = ("user_id", "agent_id", "group_id", "namespace")
 
-_TIME_FIELDS = ("validat", "updatedat", "createdat", "timestamp", "time", "date")
+_UPDATED = ("updatedat", "modifiedat", "lastupdated", "lastmodified", "updated", "modified")
+_CREATED = ("createdat", "addedat", "savedat", "created", "timestamp", "ts", "datetime")
+_TIME_FIELDS = ("validat", *_UPDATED, *_CREATED, "time", "date")
+_LIKE_A_TIME_FIELD = re.compile(r".*(time|date|stamp|ed(at|on)?)|validat|ts|when|day")
 _INNER_FIELDS = ("metadata", "payload", "passage", "value")
 _VECTOR = re.compile(r".*(embedding|vector).*")
 _BOOKKEEPING = re.compile(
@@ -122,17 +125,14 @@ def scope_of(
 def time_of(record: Mapping[str, Any]) -> datetime | None:
     """When the record became true or was last written, if it says so beyond doubt."""
     fields = _with_inner_fields(record)
-    for value in filter(None, map(fields.get, _TIME_FIELDS)):
-        if isinstance(value, str) and re.fullmatch(r"\d{10}(\d{3}|\.\d+)?", value):
-            value = float(value)
-        with contextlib.suppress(ValueError):
-            if isinstance(value, str):
-                value = datetime.fromisoformat(value.strip())
-            elif isinstance(value, (int, float)) and 1e8 < value < 1e13:
-                value = datetime.fromtimestamp(value if value < 1e10 else value / 1000, UTC)
-        if isinstance(value, datetime):
-            return value if value.tzinfo else value.replace(tzinfo=UTC)
-    return None
+    times = (read_time(fields[name]) for name in _TIME_FIELDS if name in fields)
+    return next(filter(None, times), None)
+
+
+def seems_dated(record: Mapping[str, Any]) -> bool:
+    """Whether the record has a field that looks like a time, even one that cannot be read."""
+    fields = _with_inner_fields(record).items()
+    return any(_LIKE_A_TIME_FIELD.fullmatch(n) and re.search(r"\d", str(v)) for n, v in fields)
 
 
 def _with_inner_fields(record: Mapping[str, Any]) -> dict[str, Any]:
@@ -151,7 +151,7 @@ def _bare(name: str) -> str:
 
 def _as_name(value: Any) -> str:
     """A spreadsheet may write the user 42 as 42.0."""
-    return re.sub(r"^(\d+)\.0$", r"\1", str(value).strip())
+    return re.sub(r"^(\d+)\.0$", r"\1", tidy(str(value)))
 
 
 def read_id(fields: Mapping[str, Any]) -> str:
