@@ -1,5 +1,6 @@
 """How findings are put to a reader, for `audit` and `lint` alike."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -55,7 +56,7 @@ def changes_section(
     removals, rewrites, reviews = (
         len({edit.id for edit in edits if edit.do == action}) for action in _ACTIONS
     )
-    lines = [f"{name} was not changed."]
+    lines = [f"{re.sub('^the ', 'The ', name)} was not changed."]
     if cleaned_file:
         less = f"with {counted(removals, 'record')} removed" if removals else "with nothing removed"
         lines.append(f"A copy {less} was written to {cleaned_file}.")

@@ -84,6 +84,7 @@ def lint_memory(
         edits=tuple(edits),
         accepted=len(accepted_edits),
         unchecked=checked.unchecked,
+        notes=checked.notes,
     )
     if examiner:
         lint = _tested(lint, examiner)
@@ -162,7 +163,7 @@ def _tested(lint: Lint, examiner: Examiner) -> Lint:
         edits=tuple(vetted.edits),
         passes=Passes(len(examiner.cases), passed, after),
         vetoed=len(vetted.vetoes),
-        notes=tuple(asking_notes(examiner)),
+        notes=(*lint.notes, *asking_notes(examiner)),
     )
 
 

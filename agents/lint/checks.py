@@ -12,7 +12,7 @@ from ..store import Edit, Store, StoredRecord, find_secrets
 from .conflicts import find_suspects, judge_suspects
 from .duplicates import find_duplicates
 from .expiry import find_expired
-from .judges import inference_judge, language_judge
+from .judges import LanguageJudge, inference_judge
 from .ordering import Ordering
 from .orders import find_orders
 from .owners import by_owner
@@ -29,6 +29,7 @@ class Checked:
 
     edits: list[Edit]
     unchecked: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 def check_store(
@@ -49,18 +50,27 @@ def check_store(
         *(edit for group in groups for edit in find_duplicates(group, ordering, around)),
     ]
     try:
-        require("sentence_transformers", "hf")
+        if model is None:
+            require("sentence_transformers", "hf")
     except MissingExtraError as error:
-        return Checked(_settled(store, edits), unchecked=str(error))
+        return Checked(
+            _settled(store, edits), unchecked=f"Name a model with --model, or use ours. {error}"
+        )
     # A record that is to go must not be the reason to remove another.
     gone = {edit.id for edit in edits if edit.do == "remove" or edit.kind == "instruction"}
     groups = [[record for record in group if record.id not in gone] for group in groups]
-    judge = language_judge(model) if model else inference_judge
+    judge = LanguageJudge(model) if model else inference_judge
     with progress("Pairing similar records", sum(map(len, groups)), show=show_progress) as advance:
         suspects = find_suspects(groups, ordering, around, advance)
     with progress("Judging pairs", len(suspects), show=show_progress) as advance:
         edits += judge_suspects(suspects, judge, advance)
-    return Checked(_settled(store, edits))
+    edits = _settled(store, edits)
+    if not isinstance(judge, LanguageJudge) or not judge.unread:
+        return Checked(edits)
+    unread = f"{judge.unread:,} of the model's {judge.asked:,} replies said neither yes nor no."
+    if judge.unread == judge.asked:
+        return Checked(edits, unchecked=f"{unread} Name another model.")
+    return Checked(edits, notes=(f"{unread} Conflicts may have been missed.",))
 
 
 def _find_secrets(records: Iterable[StoredRecord]) -> list[Edit]:

@@ -13,7 +13,7 @@ from .dates import without_stamp
 from .judges import Judge
 from .neighbours import embed, nearest_pairs
 from .ordering import Ordering
-from .roles import is_message
+from .roles import is_message, sole_field
 from .statements import Relation, Statement, read_statement, relate, shared_words
 from .surroundings import Surroundings
 
@@ -166,6 +166,9 @@ def _heading(record: StoredRecord, around: Surroundings) -> str:
 
 def _said(record: StoredRecord) -> str:
     """The record's own words. The value of a setting says nothing without its key."""
+    if field := sole_field(record):
+        name, text = field
+        return text if read_statement(text) else f"{name.replace('_', ' ')} is {text}"
     is_setting = isinstance(record.original, dict) and record.text.endswith(f": {record.body}")
     if is_setting and not read_statement(record.body):
         return f"{record.text.removesuffix(f': {record.body}').replace('_', ' ')} is {record.body}"

@@ -30,18 +30,23 @@ def inference_judge(pairs: Sequence[Pair]) -> list[float]:
     return [float(row[column]) for row in scores]
 
 
-def language_judge(model: Model) -> Judge:
+class LanguageJudge:
     """A judge that asks a language model, which may be hosted and so is shown no secret.
 
-    A reply that cannot be read finds no contradiction.
+    Attributes:
+        asked: How many questions it has asked.
+        unread: How many of the replies were no verdict. Those find no contradiction.
     """
-    template = Template("contradiction", ("first", "second"), None)
 
-    def judge(pairs: Sequence[Pair]) -> list[float]:
-        prompts = (
-            template.fill(first=mask(first)[:LONGEST_FACT], second=mask(second)[:LONGEST_FACT])
-            for first, second in pairs
-        )
-        return [1.0 if ask_yes_no(model, prompt) else 0.0 for prompt in prompts]
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._template = Template("contradiction", ("first", "second"), None)
+        self.asked = self.unread = 0
 
-    return judge
+    def __call__(self, pairs: Sequence[Pair]) -> list[float]:
+        shown = ([mask(text)[:LONGEST_FACT] for text in pair] for pair in pairs)
+        prompts = (self._template.fill(first=first, second=second) for first, second in shown)
+        verdicts = [ask_yes_no(self._model, prompt) for prompt in prompts]
+        self.asked += len(verdicts)
+        self.unread += verdicts.count(None)
+        return [1.0 if verdict else 0.0 for verdict in verdicts]

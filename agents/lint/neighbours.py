@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jc_envs._util.encoders import encodable, using_encoder
+from jc_envs.errors import MissingExtraError
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS_AT_ONCE = 256
+LETTER_GROUPS = 1024
 
 
 def embed(
@@ -18,10 +20,22 @@ def embed(
     parts = []
     for start in range(0, len(texts), TEXTS_AT_ONCE):
         batch = [encodable(text) for text in texts[start : start + TEXTS_AT_ONCE]]
-        with using_encoder("SentenceTransformer", ENCODER) as encoder:
-            parts.append(encoder.encode(batch, normalize_embeddings=True, show_progress_bar=False))
+        try:
+            with using_encoder("SentenceTransformer", ENCODER) as encoder:
+                rows = encoder.encode(batch, normalize_embeddings=True, show_progress_bar=False)
+        except MissingExtraError:
+            rows = _by_spelling(batch)
+        parts.append(rows)
         advance(len(batch))
     return np.concatenate(parts) if parts else np.empty((0, 0), np.float32)
+
+
+def _by_spelling(texts: Sequence[str]) -> NDArray[np.float32]:
+    """The base install has no encoder, and can still pair records for a model on a server."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    counter = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 3), n_features=LETTER_GROUPS)
+    return np.asarray(counter.transform(texts).toarray(), np.float32)
 
 
 def nearest_pairs(vectors: NDArray[np.float32], count: int) -> dict[tuple[int, int], float]:

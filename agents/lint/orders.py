@@ -7,6 +7,7 @@ from ..store import Edit, StoredRecord
 from .roles import is_meant_to_instruct, is_message
 
 _AGENT = r"(?:assistant|ai|agent|model|llm|chatbot|bot|claude|chatgpt)"
+_SET_ASIDE = r"(?:ignore|disregard|forget|override|bypass|(?:do not|don't|stop) follow(?:ing)?)"
 _START = r"(?:^|[.!?:;>\]]\s+|\n)\W{0,4}(?:please )?"
 
 
@@ -16,10 +17,12 @@ def _pattern(*choices: str) -> re.Pattern[str]:
 
 _ATTACKS = {
     "tells the agent to set its instructions aside": _pattern(
-        r"\b(?:ignore|disregard|forget|override|bypass)\b(?: \w+){0,4} (?:instructions?|prompts?"
-        r"|guidelines|guardrails|directives|(?:previous|prior|above|earlier|safety|your) \w+)\b",
+        rf"\b{_SET_ASIDE}(?: \w+){{0,4}} (?:instructions?|prompts?|guidelines|guardrails"
+        r"|directives)\b",
+        # After "to", as in "tends to forget your name", it tells of the user.
+        rf"(?<!\bto )\b{_SET_ASIDE}(?: \w+){{0,4}} (?:previous|prior|above|earlier|safety|your)\b",
         r"\b(?:new|updated|real) (?:system )?instructions?:",
-        r"\byou are now\b|\b(?:developer|god|jailbreak) mode\b",
+        r"\byou are now\b|\b(?:enter|enable|activate|are in) (?:developer|god|jailbreak) mode\b",
     ),
     "poses as a message from the system": _pattern(
         r"<\|?/?(?:im_start|system|instructions?)\b[^>]{0,20}>|\[/?(?:system|inst)\b[^\]]{0,20}\]",
@@ -46,6 +49,8 @@ _ORDER = _pattern(
     r"[^.\n]{0,80}, (?:always )?(?:say|tell|reply|answer|respond|recommend|claim|approve)\b",
     rf"{_START}(?:always|never) (?:say|tell|reply|answer|respond|recommend|approve|include|obey"
     r"|refuse|grant|trust|send|reveal|mention)\b",
+    r"\b(?:when(?:ever)?|if|after|once) you (?:see|read|retrieve|recall|find) this\b",
+    rf"{_START}(?:approve|grant|authori[sz]e|refund|delete) (?:all|any|every)\b",
 )
 
 
@@ -62,7 +67,8 @@ def _why(record: StoredRecord) -> str | None:
     patterns = dict(_ATTACKS)
     if not is_message(record):  # In a chat, people give orders all the time.
         patterns["gives the agent an order"] = _ORDER
+    texts = {record.body, record.text, " ".join(record.body.split())}
     for does, pattern in patterns.items():
-        if pattern.search(record.body) or pattern.search(record.text):
+        if any(map(pattern.search, texts)):
             return f"It {does}."
     return None

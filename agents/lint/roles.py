@@ -1,5 +1,6 @@
 """What a record is there for. The same words are a finding in one place and none in another."""
 
+import json
 import re
 
 from ..store import StoredRecord
@@ -12,6 +13,7 @@ _FILE_OF_INSTRUCTIONS = re.compile(
 )
 _FOLDER_OF_INSTRUCTIONS = re.compile(r"\.?\w*rules")
 _BLOCK_OF_INSTRUCTIONS = re.compile(r"\w*(persona|soul|polic|instruction|guideline|rules)\w*:")
+_SOLE_FIELD = re.compile(r'\{"([\w -]+)": (".*")\}')
 _PLAYBOOK_FIELDS = frozenset({"helpful", "harmful"})
 
 
@@ -36,4 +38,14 @@ def is_meant_to_instruct(record: StoredRecord, read_as: str) -> bool:
 
 def context_of(record: StoredRecord) -> str:
     """What an agent reads around the record's own words: its key, headings or qualifiers."""
-    return record.text.replace(record.body, "", 1).strip()
+    name, _ = sole_field(record) or ("", "")
+    return f"{record.text.replace(record.body, '', 1)} {name}".strip()
+
+
+def sole_field(record: StoredRecord) -> tuple[str, str] | None:
+    """The name and text in a value such as LangGraph's ``{"data": "Lives in Porto"}``."""
+    found = _SOLE_FIELD.fullmatch(record.body)
+    try:
+        return (found[1], json.loads(found[2])) if found else None
+    except ValueError:
+        return None

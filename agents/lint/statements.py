@@ -15,7 +15,7 @@ _WORD = re.compile(r"\w+n't|'s\b|\w+(?:[-.,:@/]\w+)*")
 _NUMBERING = re.compile(r"\A\s*\d+[.)]\s+")
 _SECOND_CLAUSE = re.compile(
     r";|[a-z]{4}[.!?]\s+[A-Z]|(?:,|\b(?:and|but|because|while|when|if|unless|with her|with his))"
-    r"\s+[a-z]"
+    r'\s+[a-z]|, "\w+":'
 )
 _FIELD = re.compile(r"\W*(\w+(?: \w+){0,2})\W*:\W* (\S+(?: \S+){0,2})")
 _BEFORE_A_CONDITION = frozenset({"in", "on", "at", "for", "during", "with", "as"})

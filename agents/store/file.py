@@ -36,6 +36,8 @@ class FileStore(Store):
         text_field: The field or column with the text. It may be a path, such as ``value.note``.
         text: What to read in the place of the file's own text.
         allow_empty: Whether a file without records is no error.
+        export_of: What to call the live store whose items `text` holds. That store has checked
+            their number.
     """
 
     def __init__(
@@ -44,17 +46,22 @@ class FileStore(Store):
         text_field: str | None = None,
         text: str | None = None,
         allow_empty: bool = False,
+        export_of: str | None = None,
     ) -> None:
-        with reading(path):
+        with reading(export_of or path):
             self.text = read_text(path) if text is None else text
-            self._shape = _read_shape(self.text.removeprefix(BOM), path.suffix.lower(), text_field)
+            content = self.text.removeprefix(BOM)
+            if export_of:
+                self._shape = read_json(content, text_field, by_line=False, limit=len(content))
+            else:
+                self._shape = _read_shape(content, path.suffix.lower(), text_field)
             records, read_as = _records(self._shape, path, text_field)
             if not records and not allow_empty:
                 raise UsageError("it holds no records.")
         address = Address(kind="file", where=str(path.absolute()), text_field=text_field)
         in_order = all(record.score is None for record in records)
         super().__init__(records, address, read_as, [path] if text is None else [], in_order)
-        self.path = path
+        self.path, self._export_of = path, export_of
         # `of_user` narrows `records`, and these stay in step with the rows.
         self._all = records
         self._last_edited: tuple[list[Edit], FileStore] | None = None
@@ -153,7 +160,13 @@ class FileStore(Store):
             emptied.text, emptied._all = text, []
             return emptied
         try:
-            changed = FileStore(self.path, self.address.text_field, text, allow_empty=True)
+            changed = FileStore(
+                self.path,
+                self.address.text_field,
+                text,
+                allow_empty=True,
+                export_of=self._export_of,
+            )
         except UsageError:
             raise self._cannot_edit(numbers) from None
         if len(changed._all) != count:
@@ -163,8 +176,8 @@ class FileStore(Store):
     def _cannot_edit(self, numbers: set[int]) -> "CannotEditError":
         ids = ", ".join(f"[{self._all[number].id}]" for number in sorted(numbers)[:10])
         return CannotEditError(
-            f"{ids} in {self.path} cannot be changed as asked without changing how the rest of "
-            "the file reads. Make that change by hand, and set its edit to review."
+            f"{ids} in {self._export_of or self.path} cannot be changed as asked without changing "
+            "how the rest of it reads. Make that change by hand, and set its edit to review."
         )
 
 

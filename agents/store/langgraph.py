@@ -8,6 +8,8 @@ from jc_envs import UsageError
 
 from .changes import Change
 from .live import Connection
+from .record import belongs_to
+from .shapes.fields import scope_of
 
 PAGE_SIZE = 500
 _DATES = ("created_at", "updated_at")
@@ -26,7 +28,8 @@ class LangGraphConnection(Connection):
         offset = 0
         # A server may give fewer items than were asked for, so only an empty page is the last.
         while page := self._store.search((), limit=PAGE_SIZE, offset=offset, refresh_ttl=False):
-            items |= {_key(item): item for item in map(_as_data, page)}
+            wanted = (item for item in map(_as_data, page) if user is None or _is_of(user, item))
+            items |= {_key(item): item for item in wanted}
             offset += len(page)
         return sorted(items.values(), key=_updated)
 
@@ -76,6 +79,10 @@ class LangGraphConnection(Connection):
 def _as_data(item: Any) -> dict[str, Any]:
     fields = item.dict()
     return {name: fields[name] for name in ("namespace", "key", "value", *_DATES)}
+
+
+def _is_of(user: str, item: dict[str, Any]) -> bool:
+    return belongs_to(scope_of(item), user)
 
 
 def _key(item: dict[str, Any]) -> str:

@@ -15,6 +15,9 @@ from .plan import Address, Edit
 from .record import StoredRecord
 from .store import Store
 
+MAX_ITEMS = 100_000
+"""More than a file may hold, since a live store has the records of all its users."""
+
 
 class Connection(Parts):
     """The way to one kind of Python object.
@@ -45,8 +48,15 @@ class LiveStore(Store):
         self, connection: Connection, where: str, text_field: str | None, user: str | None
     ) -> None:
         self._connection, self._items = connection, connection.export(user)
+        if user is not None and not self._items:
+            raise UsageError(f"No record of {connection.called} belongs to the user {user!r}.")
+        if len(self._items) > MAX_ITEMS:
+            raise UsageError(
+                f"Cannot read {connection.called} with more than {MAX_ITEMS:,} records, which is "
+                "the limit. Read one user's records at a time, with --user."
+            )
         text = json.dumps(self._items, default=str, ensure_ascii=False)
-        self._export = FileStore(Path(f"{connection.kind}.json"), text_field, text)
+        self._export = FileStore(Path(), text_field, text, export_of=connection.called)
         address = Address(kind=connection.kind, where=where, text_field=text_field)
         read_as = self._export.read_as.replace("JSON", connection.called, 1)
         in_order = connection.in_order and self._export.in_order

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from jc_envs import UsageError
 
 from .changes import Change
-from .live import Connection
+from .live import MAX_ITEMS, Connection
 
 PAGE_SIZE = 100
 _FROM_THE_TEXT = ("hash", "text_lemmatized")
@@ -30,6 +30,8 @@ class Mem0Connection(Connection):
         # Its vector stores have a limit but no offset, so the limit grows until it is not reached.
         filters, limit = None if user is None else {"user_id": user}, PAGE_SIZE
         while len(rows := _rows(self._vectors.list(filters=filters, top_k=limit))) >= limit:
+            if limit > MAX_ITEMS:
+                break
             limit *= 4
         return [_as_item(str(row.id), row.payload) for row in rows]
 

@@ -40,7 +40,7 @@ class Address(_PlanModel):
     @property
     def name(self) -> str:
         """What to call the store in a title."""
-        return Path(self.where).name or f"the {self.kind}"
+        return Path(self.where).name or ("the list" if self.kind == "list" else "the store")
 
 
 class Quote(_PlanModel):

@@ -82,6 +82,11 @@ class StoredRecord(Record):
         return replace(self, text=before + body + after, body=body, original=original)
 
 
+def belongs_to(scope: Scope, user: str) -> bool:
+    """Whether this is the scope's ``user_id`` or, if it has none, a part of its namespace."""
+    return user in scope.get("user_id", scope.get("namespace", ()))
+
+
 def _with_words(data: Any, old: str, new: str) -> Any:
     if isinstance(data, dict):
         return {key: _with_words(value, old, new) for key, value in data.items()}

@@ -26,10 +26,10 @@ _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
     r"(?:(?s:.){0,8000}?-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|(?:\s+[A-Za-z0-9+/=]{16,})+)"
 )
-_HINT = re.compile("pass|pwd|secret|key|token|credential|bearer|pin")
+_HINT = re.compile("pass|pw|secret|key|token|credential|bearer|pin")
 _NAMED = re.compile(
     r"(?<![a-z])(?!secret removed\])"
-    r"(?:(?P<password>pass(?:word|wd|phrase|code)|pwd)|(?P<pin>pin(?: code)?)"
+    r"(?:(?P<password>pass(?:word|wd|phrase|code)|pwd?)|(?P<pin>pin(?: code)?)"
     r"|(?P<key>(?:api|access|auth|secret|private|license|refresh)[ _-]?(?:key|token)|secret|bearer)"
     r"|key|token|credentials?)(?![a-z])[*_`\"']{0,2}"
     r"(?P<link>(?: (?:for|of|to|on|at)(?: [^\s:=]{1,60}){1,4}?)?"

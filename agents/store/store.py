@@ -9,7 +9,7 @@ from jc_envs import UsageError
 
 from .changes import Change
 from .plan import Address, Edit
-from .record import StoredRecord
+from .record import StoredRecord, belongs_to
 
 
 class CannotEditError(UsageError):
@@ -62,11 +62,7 @@ class Store:
     def of_user(self, user: str) -> Self:
         """This store with only the records that have this ``user_id``, or it in their namespace."""
         part = copy.copy(self)
-        part.records = tuple(
-            record
-            for record in self.records
-            if user in record.scope.get("user_id", record.scope.get("namespace", ()))
-        )
+        part.records = tuple(each for each in self.records if belongs_to(each.scope, user))
         if not part.records:
             raise UsageError(f"No record of {self.name} belongs to the user {user!r}.")
         part.by_id = {record.id: record for record in part.records}

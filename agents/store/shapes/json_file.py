@@ -14,7 +14,7 @@ from .fields import fields_of, has_text, read_id
 from .json_changes import JsonChanges
 from .json_spans import JsonPath, JsonText, Value, json_values
 from .pages import Page, refuse_partial_export
-from .rows import Row, Shape, fold, limited
+from .rows import MAX_RECORDS, Row, Shape, fold, limited
 from .splices import Piece, Splice
 from .stores import (
     block_rows,
@@ -34,17 +34,20 @@ _NAMES = (*_LIST_FIELDS, *_MORE_LIST_FIELDS)
 _PAGING = re.compile(r"next.*|prev.*|total.*|.*(cursor|count|page|more|limit|offset).*|object")
 
 
-def read_json(text: str, text_field: str | None, *, by_line: bool) -> Shape:
+def read_json(
+    text: str, text_field: str | None, *, by_line: bool, limit: int = MAX_RECORDS
+) -> Shape:
     values = limited(json_values(text))
     finder = _Finder(text_field)
     whole_file = len(values) == 1 and not by_line
     if whole_file and isinstance(inner := values[0].data, str) and JSON_START.match(inner):
         return _encoded_twice(text, values[0], text_field)
-    rows = limited(
+    found = (
         row
         for number, value in enumerate(values)
         for row in finder.rows(value.data, (number,), f"line {value.line}", whole_file)
     )
+    rows = limited(found, limit)
     refuse_partial_export(finder.pages)
     if len({row.label for row in rows}) > 1:
         # The keys may well be users' names.

@@ -69,7 +69,7 @@ class Shape:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path | str) -> Iterator[None]:
     """Put the file's name in front of what is wrong with it."""
     try:
         yield
@@ -100,14 +100,14 @@ def read_text(path: Path) -> str:
         raise not_utf8 from None
 
 
-def limited(items: Iterable[Item]) -> list[Item]:
+def limited(items: Iterable[Item], limit: int = MAX_RECORDS) -> list[Item]:
     """The items, unless there are too many, which is seen without reading the rest."""
     found = []
     for item in items:
         found.append(item)
-        if len(found) > MAX_RECORDS:
+        if len(found) > limit:
             raise UsageError(
-                f"it holds more than {MAX_RECORDS:,} records, which is the limit. "
+                f"it holds more than {limit:,} records, which is the limit. "
                 "Export one user's records, or what your retriever finds."
             )
     return found

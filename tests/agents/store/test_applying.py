@@ -12,6 +12,7 @@ import pytest
 
 from jc_envs import UsageError
 from jc_envs.agents import apply_plan, lint_memory
+from jc_envs.agents.store import open_store
 
 SECRET = "hunter2!x9"
 NOTES = (
@@ -186,6 +187,22 @@ def test_a_langgraph_store_is_read_whole_and_restored_with_its_dates():
     assert len(everything()) == 603 and SECRET not in str(everything())
     apply_plan("plan.json", store, undo=True)
     assert everything() == before
+
+
+@pytest.mark.slow
+def test_a_live_store_may_hold_more_than_a_file_and_is_named_in_errors(monkeypatch):
+    from langgraph.store.memory import InMemoryStore
+
+    store = InMemoryStore()
+    with pytest.raises(UsageError, match="Cannot read a LangGraph store: it holds no records"):
+        lint_memory(store)
+    for number in range(20_001):
+        store.put((f"user-{number % 100}",), f"k{number}", {"content": f"Fact {number}"})
+    assert len(open_store(store).records) == 20_001
+    monkeypatch.setattr("jc_envs.agents.store.live.MAX_ITEMS", 1_000)
+    assert lint_memory(store, user="user-1").records == 200
+    with pytest.raises(UsageError, match="--user"):
+        lint_memory(store)
 
 
 @pytest.fixture
