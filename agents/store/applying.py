@@ -92,10 +92,17 @@ def apply_plan(plan: str | Path | EditPlan, store: Any = None, *, undo: bool = F
     parts = Files() if is_on_disk(source) else connect(source)
     _make_private(folder)
     with open_journal(folder / "undo.sqlite", mode=0o600) as journal:
+        _clean_up(journal, where, parts)
         if undo:
             return _undo(journal, where, parts)
         removed, rewritten = _apply(journal, where, parts, plan, source)
         return Applied(removed, rewritten, for_review, undo_folder=folder if journal else None)
+
+
+def _clean_up(journal: Journal, where: str, parts: Parts) -> None:
+    for _, application in _history(journal, where):
+        for change in () if application.finished else application.changes:
+            parts.clean_up(change.key)
 
 
 def _apply(
@@ -167,6 +174,8 @@ def _undo(journal: Journal, where: str, parts: Parts) -> Applied:
             to_restore.append(change)
         elif change.before != change.after and not parts.holds(change.key, change.before):
             raise _cannot_undo(change, journal.path.parent)
+    # After a kill from here on, `apply` sees that it has parts to write again.
+    _note(journal, key, replace(last, finished=False))
     for change in to_restore:
         parts.write(change.key, change.before)
     del journal[key]

@@ -1,13 +1,12 @@
 """A store as `apply` sees it: parts, such as files or items, that can be read and replaced."""
 
+import hashlib
 import os
 import shutil
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from jc_envs._util.files import replacing
 
 
 class Change(NamedTuple):
@@ -33,6 +32,9 @@ class Parts(ABC):
         """Whether the part is `value` now, apart from what the store changes by itself."""
         return bool(self.read(key) == value)
 
+    def clean_up(self, key: str) -> None:  # noqa: B027
+        """Delete whatever a write of this part left behind when it was killed."""
+
 
 class Files(Parts):
     """A key is a file's absolute path, and a value is its text."""
@@ -43,7 +45,8 @@ class Files(Parts):
 
     def write(self, key: str, value: str) -> None:
         path = Path(key).resolve()  # A link stays a link.
-        with replacing(path) as scratch:
+        scratch = _scratch_for(path)
+        try:
             scratch.touch(0o600)
             with scratch.open("wb") as file:
                 file.write(value.encode())
@@ -53,3 +56,14 @@ class Files(Parts):
             # Only root may give a file away, and Windows has no such owners.
             with suppress(PermissionError, AttributeError):
                 os.chown(scratch, path.stat().st_uid, path.stat().st_gid)
+            scratch.replace(path)
+        finally:
+            self.clean_up(key)
+
+    def clean_up(self, key: str) -> None:
+        _scratch_for(Path(key).resolve()).unlink(missing_ok=True)
+
+
+def _scratch_for(path: Path) -> Path:
+    """Always the same name, so that the next run finds one that a kill has left."""
+    return path.with_name(f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.partial")

@@ -115,7 +115,7 @@ def judged_by(reply, store, folder):
 
 
 def test_a_model_on_a_server_needs_no_extra_and_is_shown_no_secret(base_install, tmp_path):
-    store = ["Lives in Porto", "Lives in Oslo", "The PIN is 482193", "The PIN is now 771204"]
+    store = ["Lives in Porto", "Lives in Oslo", "Has a card with PIN 482193", "No longer has a card"]
     lint, prompts = judged_by(lambda prompt: "yes" if "Oslo" in prompt else "no", store, tmp_path)
     assert [(e.id, e.do) for e in lint.edits if e.kind == "conflict"] == [("1", "remove")]
     assert "PIN" in str(prompts) and "482193" not in str(prompts) and not lint.unchecked

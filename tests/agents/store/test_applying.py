@@ -119,25 +119,30 @@ def dying(*paths):
     count -= 1
     return os._exit(9) if count < 0 else replace(*paths)
 os.replace = dying
-apply_plan("plan.json")
+apply_plan("plan.json", undo="undo" in sys.argv)
 """
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("written", "undo"), [(0, False), (1, False), (1, True)])
-def test_a_kill_between_two_files_loses_nothing(tmp_path, written, undo):
+@pytest.mark.parametrize(
+    ("killed", "written", "undo"),
+    [("apply", 0, True), ("apply", 1, False), ("apply", 1, True), ("undo", 1, False)],
+)
+def test_a_kill_between_two_files_loses_nothing(tmp_path, killed, written, undo):
     (tmp_path / "bank").mkdir()
     files = [tmp_path / "bank" / name for name in ("a.md", "b.md")]
     texts = {file: f"# {file.stem}\n- Likes tea\n- Likes tea\n" for file in files}
     for file, text in texts.items():
         file.write_text(text)
     lint_memory(tmp_path / "bank", plan="plan.json")
-    assert subprocess.run([sys.executable, "-c", KILLED_AT, str(written)]).returncode == 9
-    assert [file.read_text().count("tea") for file in files] == [2 - written, 2]
+    if killed == "undo":
+        apply_plan("plan.json")
+    assert subprocess.run([sys.executable, "-c", KILLED_AT, str(written), killed]).returncode == 9
+    assert sum(file.read_text().count("tea") for file in files) == 4 - written
     apply_plan("plan.json", undo=undo)
     assert [file.read_text().count("tea") for file in files] == [2 if undo else 1] * 2
     apply_plan("plan.json", undo=True)
-    assert {file: file.read_text() for file in files} == texts
+    assert {file: file.read_text() for file in (tmp_path / "bank").iterdir()} == texts
 
 
 def test_a_link_stays_a_link(notes, tmp_path):
