@@ -7,7 +7,9 @@ import argparse
 import json
 import resource
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,9 +50,9 @@ def fact_consolidation(size: str) -> Iterator[Labelled]:
     yield Labelled([f.text for f in facts], {n for n, f in enumerate(facts) if f.id in old})
 
 
-def locomo(file: str) -> Iterator[Labelled]:
+def locomo(which: slice, file: str) -> Iterator[Labelled]:
     """Nobody has labelled these, so every finding is counted as wrong."""
-    for conversation in json.loads(Path(file).read_bytes()):
+    for conversation in json.loads(Path(file).read_bytes())[which]:
         sessions = conversation["observation"].values()
         yield Labelled([f[0] for day in sessions for said in day.values() for f in said], set())
 
@@ -72,7 +74,8 @@ def longmemeval(file: str) -> Iterator[Labelled]:
 STORES: dict[str, Callable[[str], Iterator[Labelled]]] = {
     "made-up": made_up,
     "facts": fact_consolidation,
-    "locomo": locomo,
+    "locomo-dev": partial(locomo, slice(3)),
+    "locomo": partial(locomo, slice(3, None)),
     "longmemeval": longmemeval,
 }
 
@@ -119,6 +122,17 @@ def measure(name: str, with_parts: bool) -> None:
     print_table(title, ("method", "flagged", "precision", "recall"), rows)
 
 
+def count_findings(paths: Sequence[str]) -> None:
+    """Real stores have no labels, so this only counts what `lint` would do to them."""
+    rows = []
+    for path in paths:
+        lint = lint_memory(path)
+        counts = Counter(f"{edit.kind} ({edit.do})" for edit in lint.edits)
+        found = ", ".join(f"{count} {name}" for name, count in counts.items())
+        rows.append([Path(path).name, str(lint.records), found])
+    print_table("Stores without labels", ("store", "records", "findings"), rows)
+
+
 def answer_after_lint(model: str) -> None:
     """FactConsolidation's questions before and after `apply`. `lint` sees none of them."""
     env = gym.make("FactConsolidation-v0", split="all", categories="sh_6k")
@@ -134,6 +148,7 @@ def answer_after_lint(model: str) -> None:
     }
     asked = {env.reset(options={"task_id": id})[0]["task"]: id for id in env.unwrapped.task_ids}
     cases = read_cases([{"question": question, "expect": "?"} for question in asked], hold_out=0.5)
+    cases = [case for case in cases if case.held_out]
     rows = []
     for name, left in stores.items():
         passes = []
@@ -143,9 +158,8 @@ def answer_after_lint(model: str) -> None:
             best = [left[n] for n in sorted(range(len(left)), key=lambda n: -scores[n])[:3]]
             expected = Expectation.parse({"contains": env.unwrapped.question.answers[0]})
             passes.append(expected.met_by(reader(seen | {"memory": best}).action))
-        held_out = sum(ok for ok, case in zip(passes, cases, strict=True) if case.held_out)
-        rows.append([name, *map(str, (len(left), sum(passes), held_out))])
-    header = "store", "facts", f"of {len(cases)} questions pass", "of the audit's held-out half"
+        rows.append([name, *map(str, (len(left), sum(passes)))])
+    header = "store", "facts", f"of the audit's {len(cases)} held-out questions pass"
     print_table(model, header, rows)
 
 
@@ -155,13 +169,16 @@ def _share(part: int, whole: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    names = "made-up:test, facts:6k, facts:32k, locomo:FILE or longmemeval:FILE"
+    names = "made-up:test, facts:6k, facts:32k, locomo-dev:FILE, locomo:FILE or longmemeval:FILE"
     parser.add_argument("stores", nargs="*", help=names)
     parser.add_argument("--parts", action="store_true", help="Also measure each part alone.")
+    parser.add_argument("--files", nargs="+", help="Count the findings in these files or folders.")
     parser.add_argument("--reader", help="Answer questions with this model, after lint and apply.")
     given = parser.parse_args()
     for name in given.stores:
         measure(name, given.parts)
+    if given.files:
+        count_findings(given.files)
     if given.reader:
         answer_after_lint(given.reader)
 

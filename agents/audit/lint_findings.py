@@ -127,9 +127,10 @@ class Lint:
         changes = changes_section(self.store.name, self.edits, self.plan_file)
         sections.append(Section(changes.title, [*changes.blocks, *accepting]))
         warnings = [f"Conflicts were not checked. {self.unchecked}"] if self.unchecked else []
-        notes = [f"Read as: {self.read_as}", *(f"Note: {note}" for note in self.notes)]
+        notes = [f"Read as: {self.read_as}.", *(f"Note: {note}" for note in self.notes)]
+        sections.append(Section("How it was checked", notes))
         title = f"Lint of {self.store.name}"
-        return Document(title, sections, self._verdicts(), warnings, notes=notes)
+        return Document(title, sections, self._verdicts(), warnings)
 
     def __str__(self) -> str:
         return as_text(self.document()).removesuffix("\n")
@@ -166,5 +167,5 @@ def _by_kind(edits: Sequence[Edit]) -> str:
 def _card(edit: Edit, wording: _Wording, detail: Detail, is_new: bool) -> Card:
     record, *others = edit.records
     fields = [(f"{wording.other} [{other.id}]", other.text) for other in others]
-    label = f"[{edit.id}], new" if is_new else f"[{edit.id}]"
+    label = ", ".join(filter(None, (f"[{edit.id}]", record.place, "new" if is_new else None)))
     return detail.card(label, record.text, [*fields, ("why", edit.why), *action_fields(edit)])

@@ -53,9 +53,7 @@ def check_store(
         if model is None:
             require("sentence_transformers", "hf")
     except MissingExtraError as error:
-        return Checked(
-            _settled(store, edits), unchecked=f"Name a model with --model, or use ours. {error}"
-        )
+        return Checked(_settled(store, edits), unchecked=f"{error}, or add --model.")
     # A record that is to go must not be the reason to remove another.
     gone = {edit.id for edit in edits if edit.do == "remove" or edit.kind == "instruction"}
     groups = [[record for record in group if record.id not in gone] for group in groups]

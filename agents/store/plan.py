@@ -44,11 +44,16 @@ class Address(_PlanModel):
 
 
 class Quote(_PlanModel):
-    """A record as it was when the plan was made, with its secrets masked."""
+    """A record as it was when the plan was made, with its secrets masked.
+
+    Attributes:
+        place: Its line, if the file is read by lines.
+    """
 
     id: str
     text: str
     digest: str
+    place: str | None = None
 
 
 class Edit(_PlanModel):
@@ -99,7 +104,7 @@ class Edit(_PlanModel):
                 "with": [each.id for each in records[1:]],
                 "text": None if text is None else mask(text),
                 "code": hashlib.blake2b(said, digest_size=5).hexdigest(),
-                "records": [Quote(id=r.id, text=mask(r.text), digest=r.digest) for r in records],
+                "records": [_quote(each, mask) for each in records],
             }
         )
 
@@ -150,6 +155,11 @@ class EditPlan(_PlanModel):
     def to_json(self) -> str:
         data = self.model_dump(mode="json", by_alias=True, exclude_none=True)
         return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+
+
+def _quote(record: StoredRecord, mask: Masker) -> Quote:
+    place = record.place if record.place.startswith("line ") else None
+    return Quote(id=record.id, text=mask(record.text), digest=record.digest, place=place)
 
 
 def _first_problem(error: ValidationError) -> str:
