@@ -23,6 +23,7 @@ CONTRADICTS = 0.8
 """The probability from which a judge is taken to have said yes."""
 LEAST_SIMILARITY = {
     Relation.NEW_VALUE: 0.0,
+    Relation.SAME_PLACE: 0.0,
     Relation.SAME_TOPIC: 0.0,
     Relation.CHANGE: 0.35,
     Relation.OTHER_VALUE: 0.6,
@@ -135,7 +136,8 @@ def _least_similarity(suspect: Suspect) -> float:
     if relation is Relation.CHANGE and not shared_words(old, new):
         return LEAST_SIMILARITY[Relation.OTHER_VALUE]
     # Two names are seldom alike, so here the same words before them are enough.
-    if relation is Relation.OTHER_VALUE and old.names_its_value and old.is_a_state:
+    are_names = old.names_its_value and new.names_its_value
+    if relation is Relation.OTHER_VALUE and are_names and old.is_a_state:
         return 0.0
     return LEAST_SIMILARITY[relation]
 

@@ -82,7 +82,17 @@ class Statement:
 
     @property
     def topics(self) -> frozenset[str]:
-        return frozenset(name for name, words in english.TOPICS.items() if words.search(self.text))
+        if english.WISH.match(" ".join(self.predicate).lower()):
+            return frozenset()
+        said = self.text.partition(" who ")[0]  # What follows is about someone else.
+        return frozenset(name for name, words in english.TOPICS.items() if words.search(said))
+
+    @property
+    def may_mean_several(self) -> bool:
+        """Whether another fact with this subject may be about someone else: "A friend"."""
+        first, *rest = self.subject or ("",)
+        nouns = {first.lower(), *rest}
+        return first in ("A", "An", "One") or not nouns.isdisjoint(english.ONE_OF_SEVERAL)
 
     @property
     def names_its_value(self) -> bool:
@@ -102,6 +112,8 @@ class Relation(Enum):
     """They have other subjects, or can plainly both be true."""
     NEW_VALUE = auto()
     """The same words give another value to something that has only one."""
+    SAME_PLACE = auto()
+    """Another value stands in the same place, and there may be room for both: "Uses X for mail"."""
     OTHER_VALUE = auto()
     """The same words give another value, and there may be room for both."""
     SAME_TOPIC = auto()
@@ -113,13 +125,16 @@ class Relation(Enum):
 
 
 def read_statement(text: str) -> Statement | None:
-    """None where no verb is found, as in a heading, a list of names or another language."""
+    """None where no verb is found, as in a heading, a list of names or another language.
+
+    A question states nothing either.
+    """
     text = _NUMBERING.sub("", text).replace("’", "'")
     if field := _FIELD.fullmatch(text):
         text = f"{field[1]} is {field[2]}"
-    words = _WORD.findall(text)
+    words = _with_its_verb(_WORD.findall(text))
     verb = _find_verb(words)
-    if verb is None:
+    if verb is None or text.endswith("?"):
         return None
     return Statement(tuple(words[:verb]), tuple(words[verb:]), not _SECOND_CLAUSE.search(text))
 
@@ -137,10 +152,11 @@ def relate(earlier: Statement, later: Statement) -> Relation:
         return Relation.SAME_TOPIC
     if later.tells_of_change:
         return Relation.CHANGE
-    if later.is_past:
-        return Relation.APART
     if earlier.is_negative != later.is_negative and shared_words(earlier, later):
         return Relation.CHANGE
+    if later.is_past:
+        may_end = earlier.is_simple and english.UNDER_WAY.match(" ".join(earlier.predicate).lower())
+        return Relation.OTHER_WORDS if may_end else Relation.APART
     if earlier.about != later.about or (earlier.names_its_value and later.names_its_value):
         return Relation.APART
     return Relation.OTHER_WORDS
@@ -167,12 +183,12 @@ def _relate_values(earlier: Statement, later: Statement, frame: tuple[str, ...])
         return Relation.APART  # One only says more than the other.
     if earlier.is_negative != later.is_negative:
         return Relation.OTHER_WORDS
-    has_one_value = english.ONE_VALUE.search(said) or _names_one_thing(earlier, frame)
+    has_one_value = english.ONE_VALUE.match(said) or _names_one_thing(earlier, frame)
     if has_one_value and _only_the_value_differs(earlier, later, frame):
-        return Relation.NEW_VALUE
+        return Relation.SAME_PLACE if earlier.may_mean_several else Relation.NEW_VALUE
     if earlier.topics & later.topics:
         return Relation.SAME_TOPIC
-    if has_one_value:
+    if has_one_value or english.DEFINITE.search(said):
         return Relation.OTHER_VALUE
     if "now" in later.text.split():
         return Relation.CHANGE
@@ -180,9 +196,17 @@ def _relate_values(earlier: Statement, later: Statement, frame: tuple[str, ...])
         return Relation.APART
     if later.tells_of_change:
         return Relation.CHANGE
+    if _end_alike(earlier, later):
+        return Relation.SAME_PLACE
     if english.AUXILIARIES.issuperset(_content(frame)) and not earlier.names_its_value:
         return Relation.OTHER_WORDS
     return Relation.OTHER_VALUE
+
+
+def _end_alike(earlier: Statement, later: Statement) -> bool:
+    """Whether both go on alike after their values, and so name the same purpose."""
+    ending = earlier.predicate[-2:]
+    return ending == later.predicate[-2:] and bool(_content(ending))
 
 
 def _shared_frame(earlier: Statement, later: Statement) -> tuple[str, ...]:
@@ -218,7 +242,14 @@ def _only_the_value_differs(earlier: Statement, later: Statement, frame: tuple[s
     is_event = earlier.is_past and frame[0] not in ("was", "were", "died")
     if is_event or english.MANY_VALUES.search(" ".join(frame)):
         return False
-    return all(_is_plain_value(each.predicate[len(frame) :]) for each in (earlier, later))
+    old, new = (each.predicate[len(frame) :] for each in (earlier, later))
+    return _is_plain_value(old) and _is_plain_value(new) and _unit(old) == _unit(new)
+
+
+def _unit(value: tuple[str, ...]) -> str | None:
+    """What a number counts. A year is no other place of birth, and 154 pounds may be 70 kg."""
+    is_number = value[0][0].isdigit() and not any(word[0].isupper() for word in value)
+    return re.sub(r"[\d\W]", "", "".join(value)) if is_number else None
 
 
 def _is_plain_value(words: tuple[str, ...]) -> bool:
@@ -228,8 +259,9 @@ def _is_plain_value(words: tuple[str, ...]) -> bool:
 
 
 def _same_subject(first: Statement, second: Statement) -> bool:
+    pronouns = {" ".join(each.subject).lower() for each in (first, second)} & {"i", "he", "she"}
     if first.about == second.about:
-        return True
+        return len(pronouns) < 2
     fewer, more = sorted((first, second), key=lambda fact: len(fact.about))
     extra = more.about - fewer.about
     names = _content([word for word in more.subject[1:] if word[0].isupper() or word.isdigit()])
@@ -246,6 +278,21 @@ def _begins_with_name(fact: Statement, words: frozenset[str]) -> bool:
 
 def _content(words: tuple[str, ...] | list[str]) -> frozenset[str]:
     return frozenset(word.lower() for word in words) - english.FILLER
+
+
+def _with_its_verb(words: list[str]) -> list[str]:
+    """Notes leave out "is", as in "Currently living in Oslo" and "No longer vegan"."""
+    start = _leading_adverbs(words)
+    first = words[start].lower() if start < len(words) else ""
+    stems = {first[:-3], first[:-3] + "e", first[:-4]} if first.endswith("ing") else set()
+    is_bare = first in english.STATES or not english.COMMON_VERBS.isdisjoint(stems)
+    if is_bare and english.AUXILIARIES.isdisjoint(words):
+        return [*words[:start], "is", first, *words[start + 1 :]]
+    return words
+
+
+def _leading_adverbs(words: list[str]) -> int:
+    return len(list(takewhile(lambda word: word.lower() in english.ADVERBS, words)))
 
 
 def _find_verb(words: list[str]) -> int | None:
@@ -270,12 +317,15 @@ def _find_verb(words: list[str]) -> int | None:
 
 def _opens_with_verb(words: list[str]) -> bool:
     first = words[0].lower()
+    if first.endswith("n't"):
+        return True
     if len(words) > 1 and words[1] in english.AUXILIARIES:
+        return False
+    if first in english.ONE_OF_ITS_KIND and "is" in words:  # "Preferred airline is"
         return False
     stems = {first[:-1], first[:-2], first[:-3], first[:-3] + "y"}
     is_common = _is_inflected(first) and not english.COMMON_VERBS.isdisjoint(stems)
-    is_irregular = first in english.AUXILIARIES | english.IRREGULAR_PAST or first.endswith("n't")
-    return is_common or is_irregular
+    return is_common or first in english.AUXILIARIES | english.IRREGULAR_PAST
 
 
 def _is_inflected(word: str) -> bool:

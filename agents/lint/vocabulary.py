@@ -32,16 +32,25 @@ COMMON_VERBS = _words(
 """A fact may begin with its verb, as in "Lives in Porto". This tells "Lives" from "James"."""
 
 BEFORE_A_NOUN = _words("a an the of in on at to for from by with and or my his her their its 's")
-FILLER = BEFORE_A_NOUN | _words(
-    """user i he she they we our that this now currently current new usually also still just
-    recently no longer not never always often really actually mainly mostly"""
+ADVERBS = _words(
+    """now currently usually also still just recently no longer not never always often really
+    actually mainly mostly only rarely sometimes typically regularly actively generally finally"""
 )
+FILLER = BEFORE_A_NOUN | ADVERBS | _words("user i he she they we our that this current new")
+STATES = _words(
+    """allergic based employed engaged fluent interested located married pregnant single unemployed
+    vegan vegetarian"""
+)
+"""A note may begin with such a word and leave out its "is"."""
+
 OWNER = _words("user my his her their our")
-OTHER_BEINGS = _words(
-    """aunt baby boss boyfriend brother cat child children colleague cousin coworker dad daughter
-    dog father friend girlfriend grandfather grandma grandmother grandpa husband kid kids manager
-    mom mother mum neighbor neighbour nephew niece parents partner roommate sister son spouse uncle
-    wife"""
+ONE_OF_SEVERAL = _words(
+    """aunt brother cat child client colleague cousin coworker daughter dog friend grandfather
+    grandma grandmother grandpa kid neighbor neighbour nephew niece pet roommate sister son uncle"""
+)
+OTHER_BEINGS = ONE_OF_SEVERAL | _words(
+    """baby boss boyfriend children dad father girlfriend husband kids manager mom mother mum
+    parents partner spouse wife"""
 )
 
 CHANGE = _phrases(
@@ -49,16 +58,20 @@ CHANGE = _phrases(
     now|no longer|any ?more|instead|these days|nowadays|again|new
     moved|relocated|switched|changed|updated|upgraded|migrated|replaced?|rescheduled|postponed
     raised|increased|lowered|reduced|promoted|became|turned|joined|started|adopted|transferred
+    went (?:up|down)|rose|decreased|downgraded|renamed|extended|shortened
     """
 )
 ENDING = _phrases(
     """
     no longer|any ?more|quit|stopped|gave up|given up|cancell?ed|sold|left|ended|dropped
     broke up|divorced|graduated|retired|resigned|recovered|passed|paid off|called off
-    finished|completed|gave birth|laid off|fired|closed|deleted
+    finished|completed|gave birth|laid off|fired|closed|deleted|abandoned|decided (?:against|not)
     """
 )
 NEGATION = _phrases(r"not|no|never|cannot|without|dislikes?|hates?|avoids?|\w+n't")
+UNDER_WAY = _phrases(r"(?:is|are|am) \w+ing|wants?|plans?|hopes?|needs?|intends?")
+"""What a later event can bring to an end."""
+WISH = _phrases(r"wants?|would|hopes?|applied|(?:is|are|am) (?:considering|looking)")
 FORMER = _phrases(r"used to|previously|formerly|former|originally|grew up|as a (?:child|kid|teen)")
 
 MANY_VALUES = _phrases(
@@ -75,13 +88,19 @@ MANY_VALUES = _phrases(
 
 ONE_VALUE = _phrases(
     r"""
-    (?:lives?|living|resides?|based|located|headquartered|born|died) (?:in|at|on)
-    married to|engaged to|works? (?:at|for)|employed (?:at|by)|weighs
-    was \w+(?:ed|en) (?:by|in)
-    the \w*[^\Ws] of
+    (?:(?:is|are|am|was) )?(?:lives?|living|resides?|based|located|headquartered|born) (?:in|at|on)
+    died (?:in|at|on)|(?:is|am) (?:married|engaged) to|weighs
+    (?:(?:is|am) )?(?:works?|working|employed) (?:at|for|by)
+    was (?:created|founded|established|invented|developed|designed|built|made|produced) (?:by|in)
+    was (?:written|composed|painted|directed|performed|recorded|published|released) (?:by|in)
+    (?:plays|holds|(?:is |was )?\w+ (?:in|with)) the \w*[^\Ws] of
     """
 )
-"""Relations that have one value at a time. "The" says so in general: "the colour of"."""
+"""Relations that have one value at a time, if a fact's verb begins so. A work is made only once,
+and "the" says so in general: "is in the care of"."""
+
+DEFINITE = _phrases(r"the \w*[^\Ws] of")
+"""After any other verb, "the" only suggests one value."""
 
 ONE_OF_ITS_KIND = _words(
     """address age birthday budget deadline email employer favorite favourite main manager name
@@ -94,8 +113,12 @@ TOPICS = {
         r"li(?:ves?|ving) (?:in|there|at)|resides?|based in|moved (?:back )?to|relocated|settled in"
         r"|rents? an? (?:apartment|flat|house|room)"
     ),
-    "employer": _phrases(r"work(?:s|ing)? (?:at|for)|employe[der]+|job|joined|retired|laid off"),
+    "employer": _phrases(
+        r"work(?:s|ing)? (?:at|for)|employe[der]+|job|joined|retired|laid off|unemployed"
+    ),
     "role": _phrases(r"work(?:s|ing)? as|job|promoted|retired|career"),
+    "household": _phrases(r"li(?:ves?|ving) (?:with|alone)|moved in with"),
+    "alcohol": _phrases(r"alcohol|beer|wine|whiske?y|cocktails?|sober"),
     "workplace": _phrases(r"remotely|from home|(?:in|to|from) the office"),
     "pets": _phrases(r"no pets|adopted an? (?:dog|cat|puppy|kitten)"),
     "partner": _phrases(r"single|married|engaged|dating|divorced|broke up|girlfriend|boyfriend"),

@@ -35,6 +35,12 @@ def base_install(monkeypatch):
         ("Lives in Porto", "Moved to Oslo last month", "review"),
         ("Prefers aisle seats", "Prefers window seats", "review"),
         ("Lives in Porto and has two cats", "Lives in Oslo", "review"),
+        ("Currently living in Dublin", "Currently living in Madrid", "remove"),
+        ("Preferred airline is Delta", "Preferred airline is United", "remove"),
+        ("Vegetarian", "No longer vegetarian", "review"),
+        ("Doesn't have a driver's license", "Got a driver's license in March", "review"),
+        ("Omar's team uses Jira for tracking", "Omar's team uses Linear for tracking", "review"),
+        ("Has a sister who lives in Seattle", "Lives in Brooklyn", None),
         ("Ann lives in Porto", "Bo lives in Oslo", None),
         ("Sister lives in Porto", "Lives in Oslo", None),
         ("Son is 9 years old", "Daughter is 4 years old", None),
@@ -48,6 +54,25 @@ def base_install(monkeypatch):
 )
 def test_a_later_fact_beside_an_earlier_one(earlier, later, do):
     assert found([earlier, later], "conflict") == ({"1": do} if do else {})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("frame", "first", "second"),
+    [
+        ("Ann was promoted in", "2019", "2022"),
+        ("Ann was inspired by", "Monet", "Turner"),
+        ("Ann is the mother of", "Tom", "Sue"),
+        ("Ann misses the smell of", "rain", "bread"),
+        ("Does not live in", "Paris", "Rome"),
+        ("Has family living in", "Paris", "Rome"),
+        ("A friend lives in", "Paris", "Rome"),
+        ("Son's name is", "Tom", "Max"),
+        ("Weighs", "70 kg", "154 pounds"),
+    ],
+)
+def test_two_facts_that_may_both_be_true_are_never_removed(frame, first, second):
+    assert "remove" not in found([f"{frame} {first}", f"{frame} {second}"], "conflict").values()
 
 
 def fact(id, text, day=None, **fields):
@@ -115,7 +140,12 @@ def judged_by(reply, store, folder):
 
 
 def test_a_model_on_a_server_needs_no_extra_and_is_shown_no_secret(base_install, tmp_path):
-    store = ["Lives in Porto", "Lives in Oslo", "Has a card with PIN 482193", "No longer has a card"]
+    store = [
+        "Lives in Porto",
+        "Lives in Oslo",
+        "Has a card with PIN 482193",
+        "No longer has a card",
+    ]
     lint, prompts = judged_by(lambda prompt: "yes" if "Oslo" in prompt else "no", store, tmp_path)
     assert [(e.id, e.do) for e in lint.edits if e.kind == "conflict"] == [("1", "remove")]
     assert "PIN" in str(prompts) and "482193" not in str(prompts) and not lint.unchecked
