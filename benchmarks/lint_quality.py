@@ -1,6 +1,7 @@
 """How well `lint` finds superseded facts: `python -m benchmarks.lint_quality STORE...`.
 
-Beside it stand its two parts alone: the similarity of two records, and the inference model.
+Beside it stand its parts alone: the similarity of two records, their wording, and the inference
+model.
 """
 
 import argparse
@@ -20,13 +21,16 @@ from jc_envs.agents import apply_plan, lint_memory, load_model, similarities
 from jc_envs.agents.audit.cases import read_cases
 from jc_envs.agents.audit.expectation import Expectation
 from jc_envs.agents.language.reader import Reader
-from jc_envs.agents.lint.conflicts import CONTRADICTS
+from jc_envs.agents.lint.conflicts import CONTRADICTS, find_suspects
 from jc_envs.agents.lint.judges import inference_judge
 from jc_envs.agents.lint.neighbours import embed, nearest_pairs
+from jc_envs.agents.lint.ordering import Ordering
+from jc_envs.agents.lint.surroundings import Surroundings
+from jc_envs.agents.store import open_store
 
 from .superseded_facts import superseded
 
-SIMILAR = 0.7
+SIMILAR = 0.65
 """The threshold for similarity alone that has the best F1 on the made-up dev facts."""
 
 
@@ -94,7 +98,11 @@ def by_its_parts(texts: Sequence[str]) -> dict[str, set[int]]:
     for first, second in ((0, 1), (1, 0)):
         scores = inference_judge([(texts[p[first]], texts[p[second]]) for p in contradicted])
         contradicted = [p for p, s in zip(contradicted, scores, strict=True) if s >= CONTRADICTS]
+    store = open_store(list(texts))
+    around = Surroundings(store.records)
+    suspects = find_suspects([store.records], Ordering(store, around), around, lambda done: None)
     return {
+        "lint without the inference model": {int(each.earlier.id) - 1 for each in suspects},
         "similarity alone": {old for (old, _), alike in pairs.items() if alike >= SIMILAR},
         "inference model alone": {old for old, _ in contradicted},
     }

@@ -16,6 +16,7 @@ from .ordering import Ordering
 from .roles import is_message, sole_field
 from .statements import Relation, Statement, read_statement, relate, shared_words
 from .surroundings import Surroundings
+from .vocabulary import OFTEN_SEVERAL
 
 NEIGHBOURS = 10
 PAIRS_AT_ONCE = 128
@@ -26,7 +27,7 @@ LEAST_SIMILARITY = {
     Relation.SAME_PLACE: 0.0,
     Relation.SAME_TOPIC: 0.0,
     Relation.CHANGE: 0.35,
-    Relation.OTHER_VALUE: 0.6,
+    Relation.OTHER_VALUE: 0.55,
     Relation.OTHER_WORDS: 0.65,
 }
 """How alike two claims must be. The less the wording shows, the more this must."""
@@ -137,7 +138,8 @@ def _least_similarity(suspect: Suspect) -> float:
         return LEAST_SIMILARITY[Relation.OTHER_VALUE]
     # Two names are seldom alike, so here the same words before them are enough.
     are_names = old.names_its_value and new.names_its_value
-    if relation is Relation.OTHER_VALUE and are_names and old.is_a_state:
+    has_room = old.is_past or old.predicate[0].lower() in OFTEN_SEVERAL
+    if relation is Relation.OTHER_VALUE and are_names and not has_room:
         return 0.0
     return LEAST_SIMILARITY[relation]
 

@@ -65,10 +65,6 @@ class Statement:
         return verb in english.IRREGULAR_PAST or verb.endswith("ed")
 
     @property
-    def is_a_state(self) -> bool:
-        return self.predicate[0].lower() in ("is", "are")
-
-    @property
     def tells_of_change(self) -> bool:
         return bool(english.CHANGE.search(self._plain_words) or self.tells_of_end)
 
@@ -155,7 +151,8 @@ def relate(earlier: Statement, later: Statement) -> Relation:
     if earlier.is_negative != later.is_negative and shared_words(earlier, later):
         return Relation.CHANGE
     if later.is_past:
-        may_end = earlier.is_simple and english.UNDER_WAY.match(" ".join(earlier.predicate).lower())
+        is_under_way = english.UNDER_WAY.match(" ".join(earlier.predicate).lower())
+        may_end = earlier.is_simple and (is_under_way or _end_alike(earlier, later))
         return Relation.OTHER_WORDS if may_end else Relation.APART
     if earlier.about != later.about or (earlier.names_its_value and later.names_its_value):
         return Relation.APART
@@ -171,7 +168,7 @@ def shared_words(earlier: Statement, later: Statement) -> frozenset[str]:
 
 def _stem(word: str) -> str:
     """Enough of a word to match "teacher" with "teaching"."""
-    return word.removesuffix("s")[:5]
+    return re.sub(r"(?<=\w{3})(?:ing|er|ed|e)?s?$", "", word)[:5]
 
 
 def _relate_values(earlier: Statement, later: Statement, frame: tuple[str, ...]) -> Relation:

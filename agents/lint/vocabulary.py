@@ -57,6 +57,7 @@ CHANGE = _phrases(
     """
     now|no longer|any ?more|instead|these days|nowadays|again|new
     moved|relocated|switched|changed|updated|upgraded|migrated|replaced?|rescheduled|postponed
+    pushed|delayed|back (?:at|from)
     raised|increased|lowered|reduced|promoted|became|turned|joined|started|adopted|transferred
     went (?:up|down)|rose|decreased|downgraded|renamed|extended|shortened
     """
@@ -80,11 +81,15 @@ MANY_VALUES = _phrases(
     collects?|supports?|includes?|contains?|eats?|reads?|watches|listens?|follows?|visited|attended
     allergic|interested|fluent|skilled|familiar|passionate|afraid|good at|learning|planning|plans?
     (?:fan|member|friend|friends|part) (?:of|with)|ha(?:s|ve) an?|can
-    appreciates?|values?|believes?|understands?|recogni[sz]es?|emphasi[sz]es?|admires?|studies
+    appreciates?|values?|believes?|understands?|recogni[sz]es?|emphasi[sz]es?|admires?
+    studies(?! at)
     the (?:importance|value|power|beauty|idea|art|joy|benefits?|process|basics|history|topic) of
     """
 )
 """Relations in which a second value stands beside the first."""
+
+OFTEN_SEVERAL = _words("use uses play plays take takes visit visits watch travels")
+"""Verbs whose second value more often stands beside the first than in its place."""
 
 ONE_VALUE = _phrases(
     r"""
