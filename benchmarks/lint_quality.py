@@ -30,7 +30,7 @@ from jc_envs.agents.store import open_store
 
 from .superseded_facts import superseded
 
-SIMILAR = 0.65
+SIMILAR = 0.6
 """The threshold for similarity alone that has the best F1 on the made-up dev facts."""
 
 
