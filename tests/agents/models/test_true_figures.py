@@ -7,7 +7,6 @@ import pytest
 from mock_server import Answer, MockServer
 
 from jc_envs import UsageError
-from jc_envs.agents.models import PromptCutError
 from jc_envs.errors import CallLimitError
 from jc_envs.experiments import compare
 
@@ -75,8 +74,8 @@ def test_a_server_that_cuts_a_little_leaves_no_figure_behind(server, run, stated
     server.reply = lambda text: Answer(
         read(text[-kept:]), usage={"prompt_tokens": len(text[-kept:]) // 4}
     )
-    with pytest.raises(PromptCutError, match="--context-size"):
-        run("cut", filler=40)
+    full = run("cut", filler=40)["full"]
+    assert (full["score"], full["missing"]) == (None, BOXES) and full["unranked"]
     server.reply = read
     assert run("cut", filler=40, resume=True)["full"]["score"] == 1
 
