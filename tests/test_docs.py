@@ -112,7 +112,12 @@ def test_the_tutorial_with_a_model_ends_in_a_verdict(follow, llama_server, tmp_p
     summary = json.loads((tmp_path / "runs/first/summary.json").read_bytes())
     assert summary["verdict"]["text"] in printed
     tokens = {label: row["prompt_tokens"] for label, row in summary["policies"].items()}
-    assert 0 < tokens["none"] < min(tokens["trajectory"], tokens["abstraction"])
+    assert 0 < tokens["none"] < tokens["trajectory"]
+    # So small a model may only copy the form of the reply, which must then be counted.
+    unusable = summary["policies"]["abstraction"]["training_events"].get(
+        "unusable_synthesis_replies"
+    )
+    assert tokens["abstraction"] > tokens["none"] or unusable
     assert (tmp_path / "runs/first/report.html").exists()
 
 
