@@ -124,9 +124,7 @@ def measure(name: str, with_parts: bool) -> None:
         [method, str(len(hits)), _share(sum(hits), len(hits)), _share(sum(hits), old_count)]
         for method, hits in flagged.items()
     ]
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    title = f"{name}: {records} records, {old_count} superseded; "
-    title += f"lint took {seconds:.0f} s of CPU time, and at most {megabytes:.0f} MB"
+    title = f"{name}: {records} records, {old_count} superseded; {_cost(seconds)}"
     print_table(title, ("method", "flagged", "precision", "recall"), rows)
 
 
@@ -139,6 +137,24 @@ def count_findings(paths: Sequence[str]) -> None:
         found = ", ".join(f"{count} {name}" for name, count in counts.items())
         rows.append([Path(path).name, str(lint.records), found])
     print_table("Stores without labels", ("store", "records", "findings"), rows)
+
+
+def time_a_store(file: str, size: str) -> None:
+    """LoCoMo's observations, repeated for further users until the store has this many records."""
+    texts = [text for store in locomo(slice(None), file) for text in store.texts]
+    rows = [
+        {"id": f"m{n}", "memory": texts[n % len(texts)], "user_id": f"u{n // len(texts)}"}
+        for n in range(int(size))
+    ]
+    started = time.process_time()
+    lint = lint_memory(rows)
+    checks = "without conflicts" if lint.unchecked else "with every check"
+    print(f"{lint.records} records, {checks}: {_cost(time.process_time() - started)}")
+
+
+def _cost(seconds: float) -> str:
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    return f"lint took {seconds:.0f} s of CPU time, and at most {megabytes:.0f} MB"
 
 
 def answer_after_lint(model: str) -> None:
@@ -181,10 +197,13 @@ def main() -> None:
     parser.add_argument("stores", nargs="*", help=names)
     parser.add_argument("--parts", action="store_true", help="Also measure each part alone.")
     parser.add_argument("--files", nargs="+", help="Count the findings in these files or folders.")
+    parser.add_argument("--speed", nargs=2, metavar=("LOCOMO", "RECORDS"), help="Time a store.")
     parser.add_argument("--reader", help="Answer questions with this model, after lint and apply.")
     given = parser.parse_args()
     for name in given.stores:
         measure(name, given.parts)
+    if given.speed:
+        time_a_store(*given.speed)
     if given.files:
         count_findings(given.files)
     if given.reader:
