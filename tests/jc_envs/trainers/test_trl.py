@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pathlib import Path
 
 import gymnasium as gym
 import pytest
@@ -169,7 +170,8 @@ def test_an_env_that_ignores_its_split_is_refused():
         rollouts.trainer_arguments()
 
 
-def test_tools_that_the_template_would_drop_are_refused(tmp_path):
+def test_tools_that_the_template_would_drop_are_refused(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[3])
     env_id = "examples.tool_env:OrderDesk-v0"
     rollouts = Rollouts(lambda split: Chat(gym.make(env_id, split=split)))
     with pytest.raises(UsageError, match="native_tools=False"):
