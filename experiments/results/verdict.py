@@ -128,7 +128,7 @@ def _cost(summary: Summary, found: Standing, leaders: Sequence[str]) -> str:
     label = min(cheapest, key=lambda label: expense(summary, label))
     calls = f"{figure(summary.policies[label], 'model_calls')} model calls"
     spent = f"{_spent(summary, label, name)} and {calls} per task"
-    if len(leaders) == 1:
+    if len(leaders) == 1 and len(found.level) == 1:
         return f"It takes {spent}."
     if len(near) == 1:
         return f"{code(label)} takes {spent}."

@@ -24,7 +24,7 @@ def test_a_run_writes_its_curves_and_a_resume_repeats_no_point(cli, tmp_path):
     assert len(curve("train/success")) == 3
     for fault in tmp_path.glob("test-*"):
         fault.unlink()
-    cli(*command.split(), env=env)
+    cli(*command.split(), "--resume", env=env)
     [row] = stored(tmp_path / "run")["policies"].values()
     for found, points in (
         (curve("train/success"), row["rounds"]),

@@ -35,6 +35,9 @@ OTHER_MEMORIES = (
     *("expel", "autorefine", "ace", "awm", "cheatsheet", "memp", "memrl", "reasoning-bank"),
 )
 OTHERS = {"demos": 16, "rounds": 1, "train_tasks": 16, "eval_tasks": 40, "seeds": 1}
+# An episode is one line here, and a small model that repeats itself would fill a longer reply.
+OTHERS_REPLY_TOKENS = {"awm": 256, "cheatsheet": 384, "reasoning-bank": 256}
+OTHERS_SYNTHESIS_TOKENS = 192
 STORED_TEXTS_SHOWN = 4
 
 
@@ -49,11 +52,21 @@ def comparison(planner: Planner) -> StudyPart:
 def other_memories(planner: Planner) -> StudyPart:
     if not (planner.given.model_spec or planner.given.policy):
         raise UsageError("The part 'others' needs a --model, since those memories write with one.")
-    defaults: dict[str, Any] = {**OTHERS, "policy": ["none", *OTHER_MEMORIES]}
-    if find_spec("mem0") and not planner.given.policy:
-        defaults["policy"].append("mem0")
+    policies = ["none", *OTHER_MEMORIES]
+    settings: dict[str, dict[str, Any]] = {
+        name: {"reply_tokens": tokens} for name, tokens in OTHERS_REPLY_TOKENS.items()
+    }
+    if find_spec("mem0"):
+        policies.append("mem0")
         # Mem0's default instructions alone are longer than a small model's context.
-        defaults["policies"] = {"mem0": {"settings": {"extraction": "procedure"}}}
+        settings["mem0"] = {"extraction": "procedure", "reply_tokens": 256}
+    played = planner.given.policy or policies
+    defaults = {
+        **OTHERS,
+        "policy": policies,
+        "memory": {"synthesis_tokens": OTHERS_SYNTHESIS_TOKENS},
+        "policies": {name: {"settings": settings[name]} for name in settings if name in played},
+    }
     return _part(planner.plan(defaults))
 
 

@@ -54,7 +54,6 @@ class Planner:
     def __init__(self, given: RunSpec) -> None:
         if given.policies:
             raise UsageError("This study names its own policies. Take [policies] out of --config.")
-        given = given.with_defaults(**_SHARED_DEFAULTS)
         if "path" in given.env:
             self.given = given.changed(env_id="Labels-v0")
         else:
@@ -63,7 +62,8 @@ class Planner:
 
     def plan(self, defaults: Mapping[str, Any], **fixed: Any) -> Plan:
         """The user's settings take precedence over `defaults`, and `fixed` over theirs."""
-        plan = make_plan(self.given.with_defaults(**defaults).changed(**fixed), self._model)
+        spec = self.given.with_defaults(**defaults).with_defaults(**_SHARED_DEFAULTS)
+        plan = make_plan(spec.changed(**fixed), self._model)
         self._model = plan.model
         return plan
 
