@@ -1,7 +1,7 @@
 """Keeping as a flat env, for Stable-Baselines3 and its like."""
 
 import math
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import gymnasium as gym
@@ -76,7 +76,7 @@ class KeepEnv(gym.Env[Features, NDArray[np.float32]]):
         self.source = StreamSource(questions, capacity, cost_weight, arguments)
         self.render_mode = render_mode
         self.observation_space = gym.spaces.Box(0.0, 1.0, (len(FEATURES),), np.float32)
-        self.action_space = Priority()
+        self.action_space = cast("gym.Space[NDArray[np.float32]]", Priority())
         self.task_ids = tuple(sorted(self.source.streams))
         self.met_tasks: set[str] = set()
         self._arrivals_of = {id: _arrivals(s.passages) for id, s in self.source.streams.items()}

@@ -32,7 +32,7 @@ class StreamSource:
         arguments: Mapping[str, Any],
         needs_gold: bool = True,
     ) -> None:
-        if not (isinstance(cost_weight, Real) and 0 <= cost_weight < math.inf):
+        if not (isinstance(cost_weight, (int, float, Real)) and 0 <= cost_weight < math.inf):
             raise UsageError(f"cost_weight is {cost_weight!r}. Give a number, 0 or more.")
         if arguments and not isinstance(questions, str):
             raise UsageError(f"The question env is already made. Give {min(arguments)} to it.")
@@ -40,10 +40,11 @@ class StreamSource:
         if not isinstance(made.unwrapped, EvidenceEnv):
             name = made.spec.id if made.spec else type(made.unwrapped).__name__
             raise UsageError(f"{name} has no questions over records. Give one such as LoCoMo-v0.")
-        self.env = made.unwrapped
-        self.cost_weight = cost_weight
-        self.capacity = check_capacity(self.env.usual_capacity if capacity is None else capacity)
-        self.streams = {
+        self.env: EvidenceEnv = made.unwrapped
+        self.cost_weight: float = cost_weight
+        wanted = self.env.usual_capacity if capacity is None else capacity
+        self.capacity: float = check_capacity(wanted)
+        self.streams: dict[str, Stream] = {
             id: stream
             for id, stream in streams_of(self.env).items()
             if stream.records and (stream.gold.questions or not needs_gold)

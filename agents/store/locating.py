@@ -59,7 +59,7 @@ def _present_ids(digests: dict[str, str], store: Store) -> dict[str, str]:
         planned[_stem(id), digest].append(id)
     for record in store.records:
         present[_stem(record.id), record.digest].append(record.id)
-    now = {}
+    now: dict[str, str] = {}
     for key, ids in planned.items():
         if set(ids) <= set(present[key]):
             now |= {id: id for id in ids}

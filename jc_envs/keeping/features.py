@@ -163,7 +163,7 @@ class StoreView:
         """All of `FEATURES` for an arriving record."""
         words = len(arrival.slots)
         known = np.count_nonzero(self._records_with.take(arrival.slots))
-        linked = np.count_nonzero(self._records_with.take(arrival.links))
+        linked = int(np.count_nonzero(self._records_with.take(arrival.links)))
         lowest = store.lowest_priority()
         features = np.zeros(len(FEATURES), np.float32)
         features[:_STORE_START] = arrival.values

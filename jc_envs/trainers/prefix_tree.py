@@ -38,7 +38,7 @@ class PrefixTree:
         wanted = [
             node for path, n in zip(paths, last, strict=True) for node in path[len(path) - n :]
         ]
-        distinct, places = torch.tensor(wanted, dtype=torch.long).unique(return_inverse=True)
+        distinct, places = torch.unique(torch.tensor(wanted, dtype=torch.long), return_inverse=True)
         logits: torch.Tensor = self._model.get_output_embeddings()(self._states[distinct])
         return logits[places].float()
 

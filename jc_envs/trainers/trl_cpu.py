@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from trl import GRPOTrainer
+from trl.trainer.grpo_trainer import GRPOTrainer
 
 from ..errors import UsageError
 from .prefix_tree import PrefixTree, check_architecture
@@ -30,6 +30,7 @@ class CpuGRPOTrainer(GRPOTrainer):
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
+        assert self.model is not None
         check_architecture(self.model.config)
         # A layer under checkpointing ignores its cache, and so would not see a shared prompt.
         self.args.gradient_checkpointing = self.args.activation_checkpointing = False

@@ -76,4 +76,6 @@ def _play(env: KeepEnv, weights: Floats, chance: np.random.Generator) -> Rollout
     earnings = env.stream.gold.earnings(store, UNFINISHED)
     earned = [earnings.get(record.id, 0.0) for record in records]
     room = [record.cost / store.capacity if record.id in store else 0.0 for record in records]
-    return Rollout(np.array(features), noise, np.float32(earned), np.float32(room))
+    return Rollout(
+        np.array(features), noise, np.array(earned, np.float32), np.array(room, np.float32)
+    )
