@@ -81,14 +81,15 @@ def trained(folder: Path, name: str, method: str) -> Policy:
 
 @cache
 def test_envs() -> dict[str, KeepEnv]:
-    envs = {name: KeepEnv(id, split="test") for name, id in ENVS.items()}
-    return envs | {"LongMemEval without filler": KeepEnv(**NO_FILLER, split="test")}
+    envs = {"LongMemEval without filler": KeepEnv(**NO_FILLER, split="test")}
+    return envs | {name: KeepEnv(id, split="test") for name, id in ENVS.items()}
 
 
 def keepers(folder: Path) -> None:
-    """Every rule and every trained keeper, on every test split."""
-    policies = {f"{name}, {m}": trained(folder, name, m) for name in ENVS for m in METHODS}
+    """Every rule and both methods on every test split, and from one set of chats to the other."""
     for name, env in test_envs().items():
+        sources = [name] if name == "JointCore" else ["LongMemEval", "LoCoMo"]
+        policies = {f"{each}, {m}": trained(folder, each, m) for each in sources for m in METHODS}
         found = outcomes_of_rules(env)
         best = best_rule(found)
         found |= {label: outcomes(env, policy) for label, policy in policies.items()}
