@@ -14,7 +14,7 @@ env_id, env_args = sys.argv[1], json.loads("".join(sys.argv[4:]) or "{}")
 rollouts = Rollouts(lambda split: Chat(gym.make(env_id, split=split, **env_args)))
 settings = GRPOConfig(
     output_dir="runs/grpo", max_steps=int(sys.argv[2]), max_completion_length=int(sys.argv[3]),
-    per_device_train_batch_size=32, num_generations=8, learning_rate=5e-5, temperature=0.7,
+    per_device_train_batch_size=32, num_generations=8, learning_rate=4e-5, entropy_coef=0.05,
     use_cpu=True, bf16=False, report_to="none", save_strategy="no", logging_steps=2,
 )  # fmt: skip
 model = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -231,7 +231,14 @@ def memory_table(summary: Summary) -> Table:
     """Each memory after its last update."""
     found = {k: row.memory_facts for k, row in summary.played.items() if row.memory_facts}
     names = sorted({name for facts in found.values() for name in facts.figures})
-    header = ["Policy", "Outcomes", "Items", "Saved size (kB)", "Learning tokens", "Learning (s)"]
+    header = [
+        "Policy",
+        "Success judged by",
+        "Items",
+        "Saved size (kB)",
+        "Learning tokens",
+        "Learning (s)",
+    ]
     rows = []
     for label, facts in found.items():
         size = None if facts.bytes is None else facts.bytes / 1000
@@ -240,7 +247,7 @@ def memory_table(summary: Summary) -> Table:
         rows.append(
             [
                 label,
-                "judges for itself" if facts.judges_itself else "told the truth",
+                "the memory" if facts.judges_itself else "the env",
                 *(number("steps", amount) for amount in amounts),
                 *(_of_any_scale(facts.figures.get(name)) for name in names),
             ]

@@ -61,7 +61,7 @@ def _actor(about: About) -> str:
     if about.model_free:
         parts.append("model-free actor" + (f" that {about.actor_note}" if about.actor_note else ""))
     elif about.actor != "language model":
-        parts.append(f"own actor {about.actor}")
+        parts.append(f"played by your own {about.actor}")
     if about.model:
         parts.append(f"model {_model(about.model)}")
     return ", ".join(parts)

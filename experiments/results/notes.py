@@ -176,7 +176,10 @@ def _policy_notes(policy: PolicyResult, summary: Summary) -> Iterator[str]:
     elif policy.complete and policy.errors and not policy.times("policy_errors"):
         yield f"{counted(policy.errors, 'error')} outside the held-out episodes. The page has them."
     if policy.model_calls and policy.total_tokens is None:
-        yield "the tokens are unknown, because calls were made through a client of your own."
+        yield (
+            "the tokens are unknown, because your own code made the decisions without the run's "
+            "model. Each decision counts as one model call."
+        )
     if policy.attempts and policy.complete:
         yield (
             f"success is the first attempt's. With retries it is "

@@ -48,7 +48,8 @@ def _reasons(policy: PolicyResult, about: About) -> Iterator[str]:
         yield (
             f"{policy.missing:,} of its {policy.missing + policy.episodes:,} held-out episodes are "
             f"missing, with {counted(policy.errors, 'error')}, and at most {about.max_missing:.0%} "
-            "may be. Go on with the run to play them."
+            "may be. The page shows each error. If its cause has passed, go on with the run. "
+            "If you mend your own code, start anew with another --out."
         )
     if policy.memory_error and policy.missing:
         yield (

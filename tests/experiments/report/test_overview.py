@@ -96,7 +96,7 @@ def test_a_policy_with_fewer_seeds_is_named(runs):
 def test_other_settings_are_kept_apart_and_every_format_says_why(runs, format):
     text = tabulate_runs([runs / "whole", runs / "odd"], format=format)
     assert "rounds was 2 and is now 1" in text
-    for condition in ("own actor py:reader", "12 of 12 test tasks", "3 demonstrations"):
+    for condition in ("played by your own py:reader", "12 of 12 test tasks", "3 demonstrations"):
         assert condition in text
 
 

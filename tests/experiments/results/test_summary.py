@@ -164,8 +164,8 @@ def test_each_memory_has_its_size_its_learning_and_its_own_figures(tmp_path, pri
     text = printed(tmp_path)
     proud, notes = rows(text, "Memories: means per seed")
     assert float(proud.pop(5)) < 5
-    assert proud == ["proud", "judges for itself", "–", "2.50", "360.0", "0.75"]
-    assert notes[1] == "told the truth" and "`proud`: judges its episodes itself" in text
+    assert proud == ["proud", "the memory", "–", "2.50", "360.0", "0.75"]
+    assert notes[1] == "the env" and "`proud`: judges its episodes itself" in text
     assert "seconds" not in json.dumps(stored(tmp_path)["policies"])
 
 
