@@ -48,6 +48,7 @@ class KeptMemory:
     """
 
     def __init__(self, run: LiveRun, policy: PlannedPolicy, ledger: Ledger) -> None:
+        self._lock = run.learning_lock(policy)
         self.memory: Memory | None = None
         self.is_foreign = (policy.description.memory or "").startswith("py:")
         self._run, self._policy, self._ledger = run, policy, ledger
@@ -77,7 +78,7 @@ class KeptMemory:
         replies, offline = dict(stored or {}), self._ledger.is_repeating
         repetition = f"{self._ledger.seed}:0"
         with (
-            self._run.memory_lock,
+            self._lock,
             self._ledger.metered(
                 "learning", repetition=repetition, replies=replies, offline=offline
             ) as meter,
@@ -133,7 +134,7 @@ class KeptMemory:
 
     def _required(self, name: str, work: Callable[..., Result], *arguments: Any) -> Result:
         try:
-            with self._run.memory_lock:
+            with self._lock:
                 result = contained(work, *arguments)
         except UnpaidCallError:
             raise self.not_rebuilt("the model gets a prompt that it did not get then") from None
@@ -142,7 +143,7 @@ class KeptMemory:
         return self.checked(name, result)
 
     def _optional(self, name: str, work: Callable[..., Result], *arguments: Any) -> Result | None:
-        with self._run.memory_lock:
+        with self._lock:
             result = contained(work, *arguments)
         if isinstance(result, Failure):
             self._ledger.record_crash(name, result)

@@ -10,6 +10,7 @@ from jc_envs import Episode
 
 from ..planning.jobs import Job
 from ..planning.plan import Plan
+from ..planning.policies import PlannedPolicy
 from .crashes import Failure
 from .executors import Executor
 from .store import RunStore
@@ -30,6 +31,7 @@ class LiveRun:
         self.plan, self.store, self.executor = plan, store, executor
         self.tally = tally
         self.memory_lock = threading.RLock()
+        self._policy_locks = {policy.label: threading.RLock() for policy in plan.policies}
         self._open = functools.lru_cache(maxsize=4096)(self._start_opening)
         self._seed_locks = {seed: threading.Lock() for seed in plan.seeds}
         self._failed_demonstrations: dict[int, Failure] = {}
@@ -38,6 +40,12 @@ class LiveRun:
     def recall_lock(self) -> AbstractContextManager[object]:
         """With a model on a server, recalls mostly wait, so they are made side by side."""
         return nullcontext() if self.executor.recalls_in_threads else self.memory_lock
+
+    def learning_lock(self, policy: PlannedPolicy) -> AbstractContextManager[object]:
+        """A local model answers many calls as fast as one, so built-in memories learn at once."""
+        if self.plan.model and self.plan.model.batches and not policy.has_users_code:
+            return self._policy_locks[policy.label]
+        return self.memory_lock
 
     def open_tasks(self, jobs: Sequence[Job]) -> Future[list[Opening | Failure]]:
         """Start reading each task's text and first observation, once for all policies."""
