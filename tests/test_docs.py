@@ -154,7 +154,7 @@ def check_flags(text):
 @pages_with("toml")
 def test_settings_files_are_valid(page, tmp_path):
     for block in blocks(page):
-        if block.language == "toml":
+        if block.language == "toml" and block.file != "eval.toml":  # That one is verifiers'.
             (tmp_path / "study.toml").write_text(block.text, encoding="utf-8")
             assert load_spec(tmp_path / "study.toml").model_fields_set
 

@@ -153,7 +153,10 @@ def test_an_episode_is_reached_and_read_by_keyboard(visit, report):
     page = visit(report[0])
     page.locator("nav a", has_text="Episodes").press("Enter")
     tab_to(page, "[name=policy]")
-    page.keyboard.type("notes")
+    # Not by typing the name: a busy browser takes slow letters for separate searches.
+    names = page.locator("[name=policy] option").all_inner_texts()
+    for _ in range(names.index(PLUS)):
+        page.keyboard.press("ArrowDown")
     tab_to(page, "#episode-list tr:nth-child(2) a")
     wanted = page.locator(":focus").inner_text()
     page.keyboard.press("Enter")
