@@ -14,7 +14,7 @@ _SERVER = """
 import sys
 from mock_server import MockServer
 def last_listed_action(prompt):
-    return prompt.splitlines()[-1]
+    return prompt.rpartition("Possible actions:")[2].strip().split("\\n\\n")[0].splitlines()[-1]
 with MockServer(last_listed_action, latency=float(sys.argv[1])) as server:
     print(server.url, flush=True)
     sys.stdin.read()
