@@ -74,10 +74,11 @@ class LocalBackend:
                 f"{longest:,} tokens. Lower it, or leave it out."
             )
         self._dtype: str = settings.dtype
-        on_cpu = _device_map(settings.device) == "cpu"
+        device = _device_map(settings.device)
         if self._dtype == "int8":
-            check_int8_runs_on(_device_map(settings.device))
+            check_int8_runs_on(device)
         if self._dtype == "auto":
+            on_cpu = device == "cpu"
             self._dtype = str(torch.float32 if on_cpu else config.dtype or torch.float32)
             self._dtype = self._dtype.removeprefix("torch.")
         self.identity = {
